@@ -1,0 +1,27 @@
+---
+namespace: capo
+name: infra
+version: 0.1.0
+readme: README.md
+authors:
+  - The capo.infra contributors
+description: Builds and keeps the OpenStack side of Kubernetes clusters, with no management cluster and no state file.
+license:
+  - GPL-3.0-or-later
+tags: [cloud, infrastructure, openstack, kubernetes]
+# Galaxy demands an address; this placeholder stands until the project has a public home.
+repository: https://example.org/capo.infra
+build_ignore:
+  - .ansible
+  - .ansible-lint
+  - .ci
+  - .gitignore
+  - .hypothesis
+  - .work
+  - .yamllint
+  - "*.tar.gz"
+  - Makefile
+  - changelogs/.plugin-cache.yaml
+  - extensions/molecule
+  - pyproject.toml
+  - tests
