@@ -1,0 +1,63 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The requests that we make of Kubernetes. Each is safe to repeat."""
+
+from __future__ import annotations
+
+import json
+
+from .errors import Rejected, Unavailable
+from .kubectl import Kubectl
+from .objects import Budget, Json, Node, Pod
+
+
+class Api:
+    """Prefers --raw, which skips API discovery and so costs one request, even in an outage."""
+
+    def __init__(self, kubectl: Kubectl) -> None:
+        self._kubectl = kubectl
+
+    def nodes(self) -> list[Node]:
+        return [Node.parse(item) for item in self._list("/api/v1/nodes")]
+
+    def pods(self, node: str) -> list[Pod]:
+        return [Pod.parse(item) for item in self._list(f"/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")]
+
+    def budgets(self) -> list[Budget]:
+        return [Budget.parse(item) for item in self._list("/apis/policy/v1/poddisruptionbudgets")]
+
+    def set_schedulable(self, node: Node, schedulable: bool) -> None:
+        # Not `kubectl cordon`, which exits with 0 when the change is refused.
+        patch = json.dumps({"spec": {"unschedulable": not schedulable}})
+        self._write("patch", "node", node.name, "--type=merge", f"--patch={patch}")
+
+    def evict(self, pod: Pod) -> None:
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"namespace": pod.namespace, "name": pod.name},
+            # A stateful set reuses the name, perhaps on another node.
+            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        }
+        path = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/eviction"
+        self._write("create", "--raw", path, "--filename=-", body=eviction)
+
+    def delete(self, node: Node) -> None:
+        # The successor may have registered under the same name since we looked.
+        options = {"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": node.uid}}
+        self._write("delete", "--raw", f"/api/v1/nodes/{node.name}", "--filename=-", body=options, moot="Conflict")
+
+    def _list(self, path: str) -> list[Json]:
+        output = self._kubectl("get", "--raw", path)
+        try:
+            return json.loads(output)["items"] or []
+        except (ValueError, LookupError, TypeError):
+            raise Unavailable(f"The answer to {path} is not a Kubernetes list.") from None
+
+    def _write(self, *arguments: str, body: object = None, moot: str = "NotFound") -> None:
+        try:
+            self._kubectl(*arguments, body=body)
+        except Rejected as error:
+            if error.reason not in ("NotFound", moot):
+                raise

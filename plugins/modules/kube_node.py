@@ -1,0 +1,192 @@
+#!/usr/bin/python
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: kube_node
+short_description: Drain, remove or wait for the Kubernetes nodes of OpenStack machines
+description:
+  - Does the Kubernetes side of replacing or removing a machine, using C(kubectl).
+  - A node belongs to a machine if its C(spec.providerID) names the machine's server. A name alone never makes a match.
+  - Outages of the API server are ridden out until O(timeout). Refused credentials end the call early.
+author:
+  - capo.infra contributors (@capo-infra)
+requirements:
+  - kubectl
+  - Kubernetes 1.22 or later
+attributes:
+  check_mode:
+    description: Can run in check mode and say what would change.
+    support: full
+    details:
+      - Nothing is waited for but the API server.
+      - A disruption budget in the way, or a machine that is not Ready, gives a warning.
+  diff_mode:
+    description: Returns what has changed, or would change, when run in diff mode.
+    support: none
+options:
+  kubeconfig:
+    description: Path of the kubeconfig file.
+    type: path
+    required: true
+  context:
+    description: The context to use. By default, the kubeconfig's current one.
+    type: str
+  kubectl:
+    description: Path of the C(kubectl) program. By default it is looked for in E(PATH).
+    type: path
+  machines:
+    description:
+      - The machines, each with C(name) and C(id), the UUID of its Nova server or V(null) if it has none.
+      - Other keys are ignored, so machines can be passed as the other modules of this collection return them.
+    type: list
+    elements: dict
+    required: true
+  state:
+    description:
+      - V(drained) cordons all the nodes, then evicts their pods as far as disruption budgets allow, and waits for them
+        to stop. Data in C(emptyDir) volumes is lost. Pods of daemon sets, static pods and finished pods stay. On a node
+        that is not Ready, pods are evicted but not waited for. On failure, the nodes that this call cordoned are
+        uncordoned.
+      - With V(drained), a machine with no node gives a warning. It is an error if the machine has a server and either
+        no node of the cluster has an OpenStack provider id, or a node with the machine's name lacks that server's.
+        A stale node, as O(remove_stale) defines it, does not count.
+      - V(absent) deletes the Node objects, without draining them.
+      - V(ready) waits until each machine has a node that is Ready. A cordoned node counts, and stays cordoned.
+    type: str
+    choices: [absent, drained, ready]
+    default: ready
+  force:
+    description:
+      - With O(state=drained), also evict pods that no controller would start again. Otherwise they are refused.
+      - Disruption budgets still apply.
+    type: bool
+    default: false
+  remove_stale:
+    description:
+      - With O(state=ready), delete a node that has exactly a machine's name and another server's provider id, and is
+        not Ready. An interrupted replacement leaves one behind, and it holds the name that the new node needs.
+      - A kubelet that starts in time takes such a node over, old provider id included. So where the old server's id
+        is known, use O(state=absent) before creating the new server.
+    type: bool
+    default: false
+  tolerate:
+    description: With O(state=ready), how many of the machines may be without a Ready node.
+    type: int
+    default: 0
+  timeout:
+    description: Seconds to wait, for all machines together. A request under way at that time is allowed to end.
+    type: int
+    default: 900
+"""
+
+EXAMPLES = r"""
+- name: Move the work off a machine
+  capo.infra.kube_node:
+    kubeconfig: ~/.kube/demo
+    machines:
+      - name: demo-worker-0
+        id: 0b1f6c1e-52d4-4f0a-9a3b-7c1d2e3f4a5b
+    state: drained
+
+- name: Wait until all of a pool but one machine is Ready
+  capo.infra.kube_node:
+    kubeconfig: ~/.kube/demo
+    machines: "{{ workers }}"
+    state: ready
+    tolerate: 1
+    remove_stale: true
+"""
+
+RETURN = r"""
+nodes:
+  description: One entry for each machine, in the order given. In check mode, as they would be.
+  returned: success
+  type: list
+  elements: dict
+  contains:
+    machine:
+      description: The machine's name.
+      type: str
+      sample: demo-worker-0
+    node:
+      description: The name of its node, or V(null) if it has none.
+      type: str
+      sample: demo-worker-0
+    ready:
+      description: Whether it has a node that is Ready.
+      type: bool
+    schedulable:
+      description: Whether it has a node that is not cordoned.
+      type: bool
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._kube.api import Api
+from ..module_utils._kube.deadline import Deadline
+from ..module_utils._kube.drain import drain
+from ..module_utils._kube.errors import KubeError
+from ..module_utils._kube.job import Job
+from ..module_utils._kube.kubectl import Kubectl
+from ..module_utils._kube.objects import Machine
+from ..module_utils._kube.ready import await_ready
+from ..module_utils._kube.remove import remove
+
+
+def _is_content(kubeconfig: str) -> bool:
+    """Recognise YAML, JSON, a dictionary made into text, and base64 that begins with apiVersion."""
+    return "\n" in kubeconfig or kubeconfig.lstrip().startswith(("{", "YXBpVmVyc2lvb"))
+
+
+class _Module(AnsibleModule):
+    def log(self, msg: str, log_args: Any = None) -> None:
+        # The constructor sends the arguments to the system log before main() can refuse them.
+        if not _is_content(self.params["kubeconfig"]):
+            super().log(msg, log_args)
+
+
+def main() -> None:
+    module = _Module(
+        argument_spec={
+            "kubeconfig": {"type": "path", "required": True},
+            "context": {"type": "str"},
+            "kubectl": {"type": "path"},
+            "machines": {"type": "list", "elements": "dict", "required": True},
+            "state": {"type": "str", "choices": ["absent", "drained", "ready"], "default": "ready"},
+            "force": {"type": "bool", "default": False},
+            "remove_stale": {"type": "bool", "default": False},
+            "tolerate": {"type": "int", "default": 0},
+            "timeout": {"type": "int", "default": 900},
+        },
+        supports_check_mode=True,
+    )
+    params = module.params
+    job = None
+    try:
+        if _is_content(params["kubeconfig"]):
+            module.no_log_values.add(params["kubeconfig"])  # or the result would echo it
+            raise KubeError("kubeconfig takes the path of a file, not its content.")
+        if params["tolerate"] < 0 or params["timeout"] < 1:
+            raise KubeError("tolerate must be 0 or more, and timeout 1 or more.")
+        machines = [Machine.parse(item) for item in params["machines"]]
+        api = Api(Kubectl(module.run_command, params["kubectl"], params["kubeconfig"], params["context"]))
+        job = Job(api, machines, Deadline(params["timeout"]), module.check_mode, module.warn)
+        if params["state"] == "drained":
+            drain(job, params["force"])
+        elif params["state"] == "absent":
+            remove(job)
+        else:
+            await_ready(job, params["tolerate"], params["remove_stale"])
+        module.exit_json(**job.result())
+    except KubeError as error:
+        module.fail_json(msg=str(error), **(job.result() if job else {}))
+
+
+if __name__ == "__main__":
+    main()

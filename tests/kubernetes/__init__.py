@@ -1,0 +1,1 @@
+"""A regular package, so that an installed Kubernetes client library cannot shadow it."""
