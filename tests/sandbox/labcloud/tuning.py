@@ -1,0 +1,73 @@
+"""Cuts the services' CPU cost. Nothing here changes what an API answers."""
+
+import gc
+import logging
+import threading
+import time
+from typing import Any
+
+TOKEN_CACHE = "labcloud.token_cache"
+
+
+class TokenCache:
+    """Stands where memcached would. keystonemiddleware's fallback scans all its tokens on every request."""
+
+    def __init__(self) -> None:
+        self.entries: dict[str, tuple[float, Any]] = {}
+
+    def get(self, key: str) -> Any:
+        expiry, value = self.entries.get(key, (0, None))
+        return value if expiry > time.monotonic() else None
+
+    def set(self, key: str, value: Any, **options: Any) -> None:
+        self.entries[key] = (time.monotonic() + int(options["time"]), value)
+
+
+def wake_rpc_listeners() -> None:
+    """The in-memory transport polls every 50 ms, which costs CPU when idle and delays every call."""
+    from oslo_messaging._drivers import base, impl_fake
+
+    bells: dict[str, set[threading.Event]] = {}
+    deliver = impl_fake.FakeExchange.deliver_message
+
+    def deliver_and_ring(self: Any, topic: str, *args: Any, **kwargs: Any) -> None:
+        deliver(self, topic, *args, **kwargs)
+        for bell in tuple(bells.get(topic, ())):
+            bell.set()
+
+    def poll(self: Any, timeout: float | None = None) -> Any:
+        bell = self.__dict__.setdefault("bell", threading.Event())
+        for target in self._targets:
+            bells.setdefault(target.topic, set()).add(bell)
+        while not self._stopped.is_set():
+            bell.clear()
+            for target in self._targets:
+                exchange = self._exchange_manager.get_exchange(target.exchange)
+                context, message, replies, requeue = exchange.poll(target, self._pool)
+                if message is not None:
+                    return impl_fake.FakeIncomingMessage(context, message, replies, requeue)
+            if not bell.wait(10 if timeout is None else timeout) and timeout is not None:
+                break
+        return None
+
+    impl_fake.FakeExchange.deliver_message = deliver_and_ring
+    impl_fake.FakeListener.poll = base.batch_poll_helper(poll)
+
+
+def before_loading() -> None:
+    gc.disable()
+
+
+def after_loading(service: str, app: Any) -> Any:
+    logging.disable(logging.INFO)
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    gc.enable()
+    tokens = TokenCache()
+
+    def with_token_cache(environ: dict[str, Any], start_response: Any) -> Any:
+        environ[TOKEN_CACHE] = tokens
+        return app(environ, start_response)
+
+    return with_token_cache
