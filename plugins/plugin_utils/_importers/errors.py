@@ -1,0 +1,10 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The one error that importers raise."""
+
+from __future__ import annotations
+
+
+class ManifestError(ValueError):
+    """The file cannot be converted; the message says where and why."""
