@@ -151,7 +151,7 @@ def _deployment(definition: Definition, deployment: Resource) -> None:
         min_size=min_size,
         max_size=deployment.annotation(f"{_AUTOSCALER}-max-size").integer(),
         availability_zones=machine["failureDomain"].texts(),
-        **rollout(strategy["rollingUpdate.maxSurge"], strategy["rollingUpdate.maxUnavailable"], size),
+        **rollout(strategy["rollingUpdate.maxSurge"], strategy["rollingUpdate.maxUnavailable"]),
     )
 
 

@@ -36,16 +36,15 @@ def metadata(manifest: Manifest, entries: dict[str, Field]) -> dict[str, str]:
     return kept
 
 
-def rollout(surge: Field, unavailable: Field, size: int) -> Options:
-    """Percentages become machines, rounded as in a Kubernetes Deployment."""
-    limits = options(max_surge=_machines(surge, size, 99), max_unavailable=_machines(unavailable, size, 0))
-    return limits if any(limits.values()) else {}
+def rollout(surge: Field, unavailable: Field) -> Options:
+    limits = options(max_surge=_share(surge), max_unavailable=_share(unavailable))
+    return limits if any(limits.values()) else {}  # the role refuses limits that let nothing move
 
 
-def _machines(limit: Field, size: int, rounding: int) -> int | None:
+def _share(limit: Field) -> int | str | None:
     percent = re.fullmatch(r"([0-9]{1,4}) ?%", limit.text() or "")
     if percent:
-        return (size * int(percent[1]) + rounding) // 100
+        return f"{min(int(percent[1]), 100)}%" if int(percent[1]) else 0
     return limit.count(0) if limit else None
 
 
@@ -131,7 +130,7 @@ class Definition:
 
     def _warn_of_gaps(self) -> None:
         note = self.manifest.note
-        has_network = "cidr" in self.network or "network" in self.network
+        has_network = self.network.keys() & {"cidr", "network", "subnets"}
         if not self.pools:
             note("the file describes no machines: add pools to capo_cluster_pools")
         for name, machine in self._machines().items():

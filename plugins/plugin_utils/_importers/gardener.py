@@ -31,7 +31,7 @@ def read(manifest: Manifest) -> Definition:
         spec = deployment.use().spec
         spec.skip(*_CONTROLLER_SETTINGS)
         size = spec["replicas"].count(0)
-        limits = rollout(spec["strategy.rollingUpdate.maxSurge"], spec["strategy.rollingUpdate.maxUnavailable"], size)
+        limits = rollout(spec["strategy.rollingUpdate.maxSurge"], spec["strategy.rollingUpdate.maxUnavailable"])
         _add_pool(definition, deployment, manifest.follow(spec["template.spec.class"], GROUP, *_CLASSES), size, limits)
     if not definition.pools:
         for machine_class in classes:

@@ -57,7 +57,7 @@ def read_group(definition: Definition, cluster: Field, group: Resource) -> None:
             **({"min_size": size, "max_size": max_size} if max_size not in (None, size) else {}),
             policy=group.annotation(f"{_ANNOTATION}serverGroupAffinity").text() or "anti-affinity",
             availability_zones=zones,
-            **_rollout(cluster, spec, role, size),
+            **_rollout(cluster, spec, role),
         )
     for key, annotation in group.body["metadata.annotations"].entries().items():
         if key.startswith(_ANNOTATION) and any(annotation.unread()):
@@ -82,14 +82,14 @@ def _subnets(cluster: Field, spec: Field) -> dict[str, Field]:
     return {name: known[name] for name in names}
 
 
-def _rollout(cluster: Field, spec: Field, role: str, size: int) -> Options:
+def _rollout(cluster: Field, spec: Field, role: str) -> Options:
     if role == "control_plane":
         return {}
     limits = []
     for key in ("rollingUpdate.maxSurge", "rollingUpdate.maxUnavailable"):
         cluster.skip(key)
         limits.append(spec[key] or cluster[key])
-    return rollout(limits[0], limits[1], size)
+    return rollout(limits[0], limits[1])
 
 
 def _machine(manifest: Manifest, cluster: Field, group: Resource, role: str) -> Options:

@@ -24,6 +24,11 @@ _NODE_WEIGHT = 16
 _MAX_WEIGHT = 2 * MAX_BYTES
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_HINTS = (
+    (r"^ *\t", "indent with spaces, not tabs"),
+    (r"^```", "remove the Markdown fence"),
+    ("\xa0", "replace the no-break space on this line or the one before"),
+)
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -70,10 +75,16 @@ def parse(text: str, source_line: Callable[[int], int] = int) -> list[Node]:
         line = source_line(error.problem_mark.line + 1) if error.problem_mark else 1
         start = source_line(error.context_mark.line + 1) if error.context_mark else line
         context = f" ({error.context} that starts on line {start})" if start != line else ""
-        problem = f"line {line}: not valid YAML: {error.problem}{context}"
+        problem = f"line {line}: not valid YAML: {error.problem}{context}{_hint(text, error.problem_mark)}"
     except yaml.YAMLError:
         problem = "not valid YAML: a value in vars holds a control character"
     raise ManifestError(problem)
+
+
+def _hint(text: str, mark: Any) -> str:
+    """Names what a paste from a web page or a chat leaves behind, which is hard to see."""
+    near = "\n".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]) if mark else ""
+    return next((f"; {hint}" for pattern, hint in _HINTS if re.search(pattern, near, re.MULTILINE)), "")
 
 
 def children(node: Node) -> list[Node]:
@@ -140,10 +151,10 @@ def _mapping(nodes: list[Node]) -> dict[str, Node]:
         if not isinstance(key.value, str):
             raise ManifestError(f"line {key.line}: a key must be text; quote a value that starts with {{{{")
         if key.value == "<<":
-            for source in value.value if isinstance(value.value, list) else [value]:
+            for source in reversed(value.value) if isinstance(value.value, list) else [value]:
                 if not isinstance(source.value, dict):
                     raise ManifestError(f"line {key.line}: << merges mappings only")
-                merged = source.value | merged
+                merged |= source.value
         elif key.value in own:
             hint = "; is a --- line missing between two objects?" if key.value in ("apiVersion", "kind") else ""
             raise ManifestError(f"line {key.line}: the key {key.value} is given twice{hint}")

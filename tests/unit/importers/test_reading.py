@@ -68,6 +68,9 @@ def test_names_that_look_like_other_types_stay_as_written(capo, name):
     ("old", "new", "problem"),
     [
         ("configDrive: true", "configDrive: true: 1", "not valid YAML"),
+        ("      configDrive: true", "\tconfigDrive: true", "not tabs"),
+        ("apiVersion", "```yaml\napiVersion", "Markdown fence"),
+        ("kind: Cluster", "kind: Cluster\xa0a: b", "no-break space"),
         ("configDrive: true", "configDrive: perhaps", "expected true or false"),
         ("configDrive: true", "configDrive: \x00", "control character"),
         ("configDrive: true", "configDrive: \udce9", "not UTF-8"),
