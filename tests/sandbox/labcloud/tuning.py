@@ -6,7 +6,8 @@ import threading
 import time
 from typing import Any
 
-TOKEN_CACHE = "labcloud.token_cache"
+from . import tuning_db
+from .layout import TOKEN_CACHE
 
 
 class TokenCache:
@@ -54,11 +55,30 @@ def wake_rpc_listeners() -> None:
     impl_fake.FakeListener.poll = base.batch_poll_helper(poll)
 
 
-def before_loading() -> None:
+def load_policies_once() -> None:
+    """oslo.policy looks for changed files on every check, and one port list makes thousands of checks."""
+    from oslo_policy.policy import Enforcer
+
+    load = Enforcer.load_rules
+
+    def load_rules(self: Any, force_reload: bool = False) -> None:
+        if force_reload or getattr(self, "loaded", None) != (len(self.rules), len(self.registered_rules)):
+            load(self, force_reload)
+            self.loaded = len(self.rules), len(self.registered_rules)
+
+    Enforcer.load_rules = load_rules
+
+
+def before_loading(service: str) -> None:
     gc.disable()
+    tuning_db.apply(service)
 
 
-def after_loading(service: str, app: Any) -> Any:
+def after_loading(app: Any) -> Any:
+    from futurist import _thread  # not earlier: it brings in eventlet, which Nova forbids
+
+    _thread.ThreadWorker.MAX_IDLE_FOR = 600  # hundreds of idle workers would each wake every second
+    load_policies_once()
     logging.disable(logging.INFO)
     gc.collect()
     gc.freeze()
