@@ -69,6 +69,16 @@ def load_policies_once() -> None:
     Enforcer.load_rules = load_rules
 
 
+def skip_reshape_inputs() -> None:
+    """On each boot and delete Nova asks Placement about every server on the host, one request each.
+
+    It needs the answers only to reshape a host's inventory, which a host with no PCI devices or GPUs never does.
+    """
+    from nova.scheduler.client.report import SchedulerReportClient
+
+    SchedulerReportClient.get_allocations_for_provider_tree = lambda *args: {}
+
+
 def before_loading(service: str) -> None:
     gc.disable()
     tuning_db.apply(service)
