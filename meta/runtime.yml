@@ -1,0 +1,11 @@
+---
+requires_ansible: ">=2.18.0"
+action_groups:
+  openstack:
+    - os_bastion
+    - os_capo_cluster
+    - os_capo_info
+    - os_capo_instance
+    - os_capo_lease
+    - os_capo_plan
+    - os_server_group

@@ -1,0 +1,128 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The only use of openstacksdk: its configuration, its authentication and its HTTP session."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .._model.kinds import BALANCER, COMPUTE, IMAGE, NETWORK, SERVICE_NAMES, VOLUME
+from .._spec.connection import ConnectionSpec, secrets_in
+from .._spec.problems import Failure
+from .errors import CloudError
+
+try:
+    import openstack.config
+    import openstack.exceptions
+    import openstack.version
+    from keystoneauth1 import exceptions as auth_errors
+except ImportError:
+    SDK_IMPORT_ERROR: str | None = traceback.format_exc()
+else:
+    SDK_IMPORT_ERROR = None
+
+OLDEST_SDK = (1, 0)
+USER_AGENT = "capo.infra/0.1.0"
+DEFAULT_HTTP_TIMEOUT = 180  # Neutron can take minutes over a bulk request
+_MOST_CONNECTIONS = 80
+
+
+def sdk_is_usable() -> bool:
+    if SDK_IMPORT_ERROR:
+        return False
+    return tuple(int(part) for part in re.findall("[0-9]+", openstack.version.__version__)[:2]) >= OLDEST_SDK
+
+
+class Login:
+    """One authenticated session, shared by all threads."""
+
+    def __init__(self, spec: ConnectionSpec, on_response: Callable[[Any], None]) -> None:
+        try:
+            loader = openstack.config.OpenStackConfig(load_yaml_config=not spec.inline, load_envvars=not spec.inline)
+            self._region = loader.get_one(cloud=spec.cloud, **spec.settings)
+            self._session: Any = self._region.get_session()
+        except Exception as error:  # the SDK, its plugins and its YAML parser each raise their own
+            # A YAML error quotes the faulty line, which may hold the password.
+            cause = re.sub(r"(?s)(line \d+, column \d+).*", r"\1", str(error))
+            raise Failure(
+                f"The connection settings are not usable: {cause} "
+                "Name an entry of clouds.yaml with `cloud` or OS_CLOUD, or give `auth`."
+            ) from None
+        self.secrets = set(secrets_in(self._region.config))
+        for key in ("cacert", "cert", "key"):
+            path = self._region.config.get(key)
+            if path and not Path(path).expanduser().exists():
+                raise Failure(f"The connection setting {key} must be the path of a file, and there is none there.")
+        self._session.timeout = self._session.timeout or DEFAULT_HTTP_TIMEOUT
+        self._session.additional_headers["User-Agent"] = self._session.user_agent = USER_AGENT
+        self._session.session.hooks["response"].append(lambda response, **ignored: on_response(response))
+        adapters: list[Any] = list(self._session.session.adapters.values())
+        for adapter in adapters:
+            adapter.init_poolmanager(len(SERVICE_NAMES) + 1, _MOST_CONNECTIONS)
+        self.project_id = ""
+        self.region: str | None = None
+        self.is_admin = False
+        self.endpoints: dict[str, str] = {}
+
+    def authenticate(self) -> None:
+        with _translated("Logging in"):
+            access = self._session.auth.get_access(self._session)
+        if not access.project_id:
+            raise Failure("The credentials are for no project: add project_name or project_id.")
+        self.project_id = access.project_id
+        self.is_admin = "admin" in access.role_names
+        self.region = self._region.get_region_name(COMPUTE) or None
+        for service in SERVICE_NAMES:
+            found = access.service_catalog.get_endpoint_data_list(
+                service_type=service,
+                interface=self._region.get_interface(service) or "public",
+                region_name=self._region.get_region_name(service) or self.region,
+            )
+            # With no region named, the other services must come from the one that Nova is in.
+            if found and service == COMPUTE:
+                self.region = self.region or found[0].region_name
+            url = self._region.get_endpoint(service) or (found[0].url if found else None)
+            if url:
+                self.endpoints[service] = _versioned(service, url.rstrip("/"), self.project_id)
+        for service in (COMPUTE, NETWORK):
+            if service not in self.endpoints:
+                where = f" in region {self.region!r}" if self.region else ""
+                raise Failure(f"The catalog has no {SERVICE_NAMES[service]}{where}: check region_name and interface.")
+
+    def send(self, method: str, url: str, body: Any, headers: dict[str, str]) -> Any:
+        """One try. The session logs in again by itself when its token has expired."""
+        with _translated(f"{method} {url.partition('?')[0]}"):
+            return self._session.request(url, method, json=body, headers=headers, raise_exc=False, log=False)
+
+    def close(self) -> None:
+        self._session.session.close()
+
+
+def _versioned(service: str, url: str, project_id: str) -> str:
+    """The API's root. Each has had one major version for years, so discovery would only cost a request."""
+    if service == VOLUME:
+        return url if re.search(r"/v3(/|$)", url) else re.sub(r"/v2(/.*)?$", "", url) + f"/v3/{project_id}"
+    if service == COMPUTE and re.search(r"/v2\.1(/|$)", url):
+        return url
+    version = {COMPUTE: "v2.1", NETWORK: "v2.0", IMAGE: "v2", BALANCER: "v2.0"}[service]
+    return re.sub(r"/v2(\.[0-9]+)?(/[^/]*)?$", "", url) + f"/{version}"
+
+
+@contextmanager
+def _translated(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except auth_errors.HttpError as error:
+        raise CloudError(f"{doing}: Keystone answered {error.message}", error.http_status) from None
+    except (auth_errors.ConnectionError, auth_errors.DiscoveryFailure) as error:
+        if isinstance(error, auth_errors.SSLError) and not re.search("EOF|reset", str(error), re.IGNORECASE):
+            raise Failure(f"{doing}: {error} Check ca_cert, client_cert and client_key.") from None
+        raise CloudError(f"{doing}: {error}", slow=isinstance(error, auth_errors.ConnectTimeout)) from None
+    except (auth_errors.ClientException, OSError) as error:
+        raise Failure(f"{doing}: {error}") from None

@@ -1,0 +1,47 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Notices that the playbook which started this process is gone, so that nothing is written for nobody."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+_DEEPEST = 8
+
+
+class Ancestors:
+    """The parent, and where /proc tells, the processes above it as far as `ansible-playbook`."""
+
+    def __init__(self) -> None:
+        self._line = _line_to_ansible()
+
+    def lost(self) -> bool:
+        return any(_parent_of(child) != parent for child, parent in self._line)
+
+
+def _parent_of(process: int) -> int | None:
+    if process == os.getpid():
+        return os.getppid()
+    try:
+        return int(Path(f"/proc/{process}/stat").read_text(encoding="utf-8").rpartition(")")[2].split()[1])
+    except OSError:
+        return None
+
+
+def _is_ansible(process: int) -> bool:
+    try:
+        words = Path(f"/proc/{process}/cmdline").read_bytes().split(b"\0")[:2]
+    except OSError:
+        return False
+    return any(word.rpartition(b"/")[2] in (b"ansible-playbook", b"ansible") for word in words)
+
+
+def _line_to_ansible() -> list[tuple[int, int]]:
+    """Stops at the topmost Ansible process: its own parent may well go, as under nohup."""
+    line = [(os.getpid(), os.getppid())]
+    while len(line) < _DEEPEST and (parent := _parent_of(line[-1][1])):
+        line.append((line[-1][1], parent))
+    ansibles = [depth for depth, (child, parent) in enumerate(line) if _is_ansible(parent)]
+    return line[: ansibles[-1] + 1 if ansibles else 1]

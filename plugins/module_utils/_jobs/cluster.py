@@ -1,0 +1,74 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The work of os_capo_cluster and os_capo_lease."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .._apply.engine import Engine, Job, Report
+from .._model.marks import Slot
+from .._model.world import Query, Record
+from .._plan.cluster import plan_cluster
+from .._plan.context import Context
+from .._plan.estate import servers_named
+from .._plan.shared import read_shared
+from .._plan.teardown import plan_prune, plan_teardown
+from .._report.clusters import describe_shared
+from .._report.machines import kept_volumes
+from .._spec.cluster import CLUSTER_OPTIONS, read_cluster
+from .._spec.fields import Fields
+from .._spec.pool import BASTION, check_name_length
+from .._spec.run import RUN_OPTIONS, Run
+from .call import Module, converging
+from .machines import read_cluster_name, stop_unless_named
+
+
+def _cluster_job(fields: Fields, run: Run) -> Job:
+    name = read_cluster_name(fields, "name")
+    spec, prune = read_cluster(fields) if run.present else None, bool(fields.flag("prune"))
+    if spec:
+        check_name_length(fields, f"{name}-{BASTION}")
+    stop_unless_named(fields, "name")
+
+    def plan(ctx: Context) -> Report:
+        shared = read_shared(ctx)
+        if not spec:
+            plan_teardown(ctx, shared)
+            return lambda: {"cluster": None, "kept_volumes": kept_volumes(ctx)}
+        plan_cluster(ctx, spec, shared)
+        if prune:
+            plan_prune(ctx, shared)
+        return lambda: {"cluster": describe_shared(ctx, read_shared(ctx))}
+
+    everything = prune or not spec
+    servers = Query("server") if everything else servers_named(f"{name}-")
+    return Job(Slot(name), servers, everything, run, fields.problems, plan)
+
+
+def _prepare_lease(fields: Fields, run: Run) -> Callable[[Engine], Record]:
+    name = read_cluster_name(fields, "cluster")
+    fields.require("run_id")
+    present = run.present
+    fields.problems.raise_any()
+
+    def work(engine: Engine) -> Record:
+        lease, groups = engine.lease(Slot(name)), engine.groups()
+        own = bool(lease.among(groups)[0])
+        if engine.host.check_mode:
+            return {"changed": own != present}
+        if not present:
+            lease.release(groups)
+            if not own:
+                lease.outlast(groups, only_if_dead=True)
+        elif not lease.resume(groups):
+            lease.acquire(groups)
+        lease.stop_renewing()
+        return {"changed": own != present}
+
+    return work
+
+
+CLUSTER = Module((*RUN_OPTIONS, "name", *CLUSTER_OPTIONS, "control_plane_size", "prune"), converging(_cluster_job))
+LEASE = Module(("cluster", "run_id", "state", "timeout"), _prepare_lease, writes=False)

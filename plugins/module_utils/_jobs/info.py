@@ -1,0 +1,75 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The work of os_capo_info."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .._apply.engine import Engine
+from .._model.kinds import VOLUME
+from .._model.marks import Slot, mark_of
+from .._model.world import Query, Record, World
+from .._plan.context import Context
+from .._plan.shared import read_shared
+from .._provider_id import server_id
+from .._report.clusters import describe_cluster
+from .._report.text import cluster_table
+from .._spec.fields import Fields
+from .._spec.pool import BASTION
+from .._spec.rules import NODE_ROLES
+from .._spec.run import Run
+from .call import Module
+from .machines import read_cluster_name
+
+_MARKED = ("security_group", "server", "port", "floating_ip", "network", "subnet", "router")
+
+
+def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
+    name = read_cluster_name(fields, "cluster", required=False)
+    role, wanted_id = fields.choice("role", (*NODE_ROLES, BASTION)), fields.value("provider_id", server_id)
+    fields.problems.raise_any()
+
+    def survey(engine: Engine) -> list[Record]:
+        world, found = engine.world, []
+        for owner in [Slot(name)] if name else _owners(world):
+            ctx = Context.start(world, run, fields.problems, owner, Query("server"), with_volumes=True)
+            if not name:
+                ctx.estate.volume_query = Query("volume")
+            ctx.estate.need(*_MARKED, "volume", "server_group")
+            kinds = (*_MARKED, *(["volume"] if ctx.estate.with_volumes else []))
+            if any(part.mark.part != "lease" for kind in kinds for part in ctx.estate.all(kind)):
+                found.append(describe_cluster(ctx, read_shared(ctx), {}, {}))
+            engine.journal.warnings += ctx.plan.problems.lines()
+        return found
+
+    def work(engine: Engine) -> Record:
+        clusters = _with_lone_machines_together(engine.reading(lambda: survey(engine)))
+        for cluster in clusters:
+            machines = (each for each in cluster["machines"] if role in (None, each["role"]))
+            cluster["machines"] = [each for each in machines if wanted_id in (None, each["id"])]
+        clusters = [cluster for cluster in clusters if cluster["machines"] or not wanted_id]
+        return {"clusters": clusters, "table": [line for cluster in clusters for line in cluster_table(cluster)]}
+
+    return work
+
+
+def _owners(world: World) -> list[Slot]:
+    queries = [world.listing(kind) for kind in (*_MARKED, *(["volume"] if VOLUME in world.services else []))]
+    world.need(queries)
+    slots = {mark.slot for query in queries for record in world.read(query) if (mark := mark_of(record))}
+    return sorted({Slot(slot.cluster) if slot.cluster else slot for slot in slots}, key=lambda slot: slot.owner)
+
+
+def _with_lone_machines_together(found: list[Record]) -> list[Record]:
+    """Machines of no cluster come last, in one entry whose name is null."""
+    lone = [each for each in found if not each["name"]]
+    together: Record = {
+        key: [item for each in lone for item in each[key]] for key in ("machines", "kept_volumes", "orphans")
+    }
+    together["ssh_config"] = "\n".join(each["ssh_config"] for each in lone)
+    return [each for each in found if each["name"]] + [each | together | {"name": None} for each in lone[:1]]
+
+
+INFO = Module(("cluster", "role", "provider_id"), _prepare, writes=False)

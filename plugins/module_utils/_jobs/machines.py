@@ -1,0 +1,163 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The work of os_capo_instance, os_bastion and os_server_group."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._apply.engine import Job, Report
+from .._model.marks import Note, Slot
+from .._model.world import Record
+from .._plan.bastion import plan_bastion, plan_bastion_group, plan_bastion_removal
+from .._plan.context import Context
+from .._plan.estate import servers_named
+from .._plan.pool import PoolView, members_of, plan_pool, plan_pool_removal
+from .._plan.roll import RollWish
+from .._plan.server import refuse_taken_name
+from .._plan.shared import read_shared
+from .._plan.single import find, plan_single, plan_single_removal
+from .._plan.wanted import Wanted
+from .._report.clusters import describe_pool
+from .._report.machines import describe_assessed, describe_machine, kept_volumes
+from .._report.ssh import ssh_config
+from .._spec.fields import Fields, to_label, to_text
+from .._spec.machine import MACHINE_OPTIONS, MachineSpec, read_machine
+from .._spec.pool import (
+    BASTION,
+    BASTION_OPTIONS,
+    LARGEST_POOL,
+    LONGEST_NAME,
+    POOL_OPTIONS,
+    PoolSpec,
+    read_bastion,
+    read_pool,
+    read_pool_name,
+)
+from .._spec.rules import NODE_ROLES
+from .._spec.run import MACHINE_RUN_OPTIONS, RUN_OPTIONS, Run
+from .call import Module, converging
+
+
+def uses_volumes(spec: MachineSpec | None) -> bool:
+    return bool(spec and (spec.root_volume or spec.data_volumes is not None))
+
+
+def read_cluster_name(fields: Fields, key: str, *, required: bool = True) -> str:
+    if required:
+        fields.require(key)
+    return fields.value(key, to_label) or ""
+
+
+def stop_unless_named(fields: Fields, *keys: str) -> None:
+    """With no identity there is nothing to look up in the cloud."""
+    if any(fields.problems.touch(key) for key in keys):
+        fields.problems.raise_any()
+
+
+def _instance_job(fields: Fields, run: Run) -> Job:
+    fields.require("name")
+    slot = Slot(read_cluster_name(fields, "cluster", required=False), fields.text("name", LONGEST_NAME) or "")
+    role = fields.choice("role", NODE_ROLES)
+    spec = read_machine(fields) if run.present else MachineSpec()
+    stop_unless_named(fields, "name", "cluster")
+
+    def plan(ctx: Context) -> Report:
+        shared, held = read_shared(ctx), find(ctx, slot)
+        if not run.present:
+            if not (held.server or held.ports or ctx.estate.volumes(slot)):
+                refuse_taken_name(ctx, slot.name, None)
+            plan_single_removal(ctx, shared, held)
+            return lambda: {"machine": None, "kept_volumes": kept_volumes(ctx, [held])}
+        zones = tuple(filter(None, [spec.availability_zone]))
+        wanted = Wanted(slot, spec, role or held.note(Note.ROLE) or ("worker" if slot.cluster else None), zones)
+        machine = plan_single(ctx, shared, wanted, outdated=run.replace)[0]
+        return lambda: {
+            "machine": describe_assessed(ctx, read_shared(ctx), machine),
+            "kept_volumes": kept_volumes(ctx, [held]),
+        }
+
+    owner = Slot(slot.cluster) if slot.cluster else slot
+    with_volumes = uses_volumes(spec) or run.replace or not run.present
+    return Job(owner, servers_named(slot.name, exactly=True), with_volumes, run, fields.problems, plan)
+
+
+def _bastion_job(fields: Fields, run: Run) -> Job:
+    cluster = read_cluster_name(fields, "cluster")
+    spec = read_bastion(fields, cluster) if run.present else None
+    named = bool(fields.flag("force"))
+    if named and not run.replace:
+        fields.refuse("force", "replaces a bastion that is up to date, so it needs replace: true")
+    stop_unless_named(fields, "cluster")
+
+    def plan(ctx: Context) -> Report:
+        shared = read_shared(ctx)
+        if not spec:
+            plan_bastion_removal(ctx, shared)
+            return lambda: {"bastion": None}
+        plan_bastion_group(ctx, shared)
+        machine = plan_bastion(ctx, shared, spec, outdated=run.replace, named=named)[0]
+        return lambda: {"bastion": _with_ssh_config(ctx, describe_assessed(ctx, read_shared(ctx), machine))}
+
+    with_volumes = not spec or uses_volumes(spec.machine) or run.replace
+    return Job(
+        Slot(cluster), servers_named(f"{cluster}-{BASTION}", exactly=True), with_volumes, run, fields.problems, plan
+    )
+
+
+def _with_ssh_config(ctx: Context, bastion: Record) -> Record:
+    """The nodes' ports tell their addresses and their servers' ids, so Nova need not be asked."""
+    shared, nodes = read_shared(ctx), []
+    for slot in sorted({port.mark.slot for port in ctx.estate.all("port")}, key=lambda slot: slot.order):
+        ports = sorted(ctx.estate.of("port", slot), key=lambda port: int(port.mark.note(Note.POSITION) or 0))
+        if slot.name and slot.pool != BASTION and (port := shared.management_port(ports)):
+            address = port.record["ip"].get("4") or port.record["ip"].get("6")
+            nodes.append(
+                {
+                    "name": slot.name,
+                    "id": port.record["device_id"],
+                    "private_ip": address,
+                    "floating_ip": None,
+                    "role": None,
+                }
+            )
+    return bastion | {"ssh_config": ssh_config([bastion, *nodes])}
+
+
+def _pool_job(fields: Fields, run: Run) -> Job:
+    cluster = read_cluster_name(fields, "cluster")
+    spec = read_pool(fields, cluster) if run.present else None
+    name = spec.name if spec else read_pool_name(fields)
+    wish = RollWish(
+        fields.values("members", to_text) or (), run.replace, surge=fields.integer("surge", 0, LARGEST_POOL)
+    )
+    run = replace(run, replace=run.replace or bool(wish.members) or wish.surge is not None)
+    stop_unless_named(fields, "cluster", *([] if name else ["name"]))
+
+    def plan(ctx: Context) -> Report:
+        ctx.unconfirmed = frozenset(wish.members if run.shared else ())
+        shared = read_shared(ctx)
+        view = plan_pool(ctx, shared, spec, wish) if spec else plan_pool_removal(ctx, shared, name)
+        return lambda: {
+            "server_group": _describe(ctx, name, view, spec) if spec else None,
+            "kept_volumes": kept_volumes(ctx, members_of(ctx, name)),
+        }
+
+    with_volumes = not spec or uses_volumes(spec.template) or run.replace
+    return Job(Slot(cluster), servers_named(f"{cluster}-{name}-"), with_volumes, run, fields.problems, plan)
+
+
+def _describe(ctx: Context, name: str, view: PoolView, spec: PoolSpec) -> Record:
+    shared = read_shared(ctx)
+    members = [describe_assessed(ctx, shared, machine) for machine in view.machines]
+    members += [describe_machine(ctx, shared, held) for held in view.leaving if held.server]
+    members.sort(key=lambda member: member["index"])
+    drift = ["policy"] if view.group and any(group["members"] for group in view.group.outdated) else []
+    return describe_pool(ctx, name, members, spec) | {"cluster": ctx.cluster, "members": members, "drift": drift}
+
+
+_COMMON = (*RUN_OPTIONS, *MACHINE_RUN_OPTIONS, "cluster", "force")
+INSTANCE = Module((*_COMMON, "name", "role", *MACHINE_OPTIONS), converging(_instance_job))
+BASTION_MODULE = Module((*_COMMON, *BASTION_OPTIONS), converging(_bastion_job))
+POOL = Module((*_COMMON, "name", *POOL_OPTIONS, "members", "surge"), converging(_pool_job))

@@ -1,0 +1,118 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The work of os_capo_plan."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .._apply.engine import Engine, Job, Report
+from .._model.marks import Slot
+from .._model.world import Query, Record
+from .._plan.context import Context
+from .._plan.shared import read_shared
+from .._plan.whole import Definition, plan_whole
+from .._report.clusters import describe_cluster
+from .._report.text import cluster_table, step_line
+from .._spec.cluster import read_cluster
+from .._spec.definition import DEFINITION_OPTIONS, split_definition
+from .._spec.fields import Fields, to_choice, to_text
+from .._spec.pool import BASTION, PoolSpec, check_name_length, read_bastion, read_pool, read_pool_name
+from .._spec.problems import Refused, nearest
+from .._spec.run import Run
+from .call import Module
+from .machines import read_cluster_name, stop_unless_named
+
+_PARTS = ("cluster", "bastion", "pools")
+_GATES = ("kubeconfig", "before_delete", "after_create")
+_OPTIONS = (
+    *(*DEFINITION_OPTIONS, *_GATES, "cloud_only", "force", "only_pools", "replace_machines", "replace"),
+    *("reuse_volumes", "purge_volumes", "prune", "parts", "on_problem", "timeout", "concurrency", "run_id"),
+)
+
+
+def read_definition(fields: Fields, name: str) -> Definition:
+    split = split_definition(fields)
+    check_name_length(fields, f"{name}-{BASTION}")
+    parts = fields.values("parts", lambda value: to_choice(value, _PARTS)) or _PARTS
+    pools: list[PoolSpec] = []
+    absent = []
+    for raw in split.pools:
+        pool = Fields(raw, f"pools[{raw.get('name') or ''}]", None, fields.problems)
+        if raw["state"] == "absent":
+            absent.append(read_pool_name(pool))
+        else:
+            pools.append(read_pool(pool, name))
+    names = [*(pool.name for pool in pools), *absent]
+    only = fields.values("only_pools", to_text) or None
+    for unknown in sorted(set(only or ()) - {*names, BASTION}):
+        fields.refuse("only_pools", f"there is no pool {unknown!r}; {nearest(unknown, [*names, BASTION])}")
+
+    def chosen(part: str, pool: str) -> bool:
+        return bool(pool) and part in parts and (not only or pool in only)
+
+    has_bastion = bool(split.bastion and split.bastion["state"] == "present")
+    bastion = read_bastion(Fields(split.bastion, BASTION, None, fields.problems), name) if has_bastion else None
+    cluster = read_cluster(Fields(split.cluster, "", None, fields.problems))
+    for rule in cluster.security.rules if cluster.security and split.bastion and not has_bastion else ():
+        if BASTION in rule.remote_roles:
+            fields.problems.add(f"{rule.where}.remote_roles", "names the bastion, which is not enabled")
+    roll = bool(fields.flag("replace"))
+    return Definition(
+        cluster=cluster if "cluster" in parts else None,
+        bastion=bastion if chosen(BASTION, BASTION) else None,
+        bastion_absent=bool(split.bastion) and not has_bastion and chosen(BASTION, BASTION) and not roll,
+        pools=[pool for pool in pools if chosen("pools", pool.name)],
+        absent_pools=[each for each in absent if chosen("pools", each) and not roll],
+        all_pool_names=names if "pools" in parts and fields.given("pools") else None,
+        roll=roll,
+        named=(fields.values("replace_machines", to_text) or ()) if roll else (),
+        gated=bool(fields.flag("cloud_only")) or any(map(fields.given, _GATES)),
+        prune=bool(fields.flag("prune")) and "cluster" in parts,
+    )
+
+
+def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
+    name = read_cluster_name(fields, "name")
+    definition = read_definition(fields, name)
+    lenient = fields.choice("on_problem", ("fail", "warn")) == "warn"
+    if not name:
+        stop_unless_named(fields, "name")
+
+    def plan(ctx: Context) -> Report:
+        work = plan_whole(ctx, definition)
+        specs = {pool.name: pool for pool in definition.pools}
+        todo = {
+            "cluster": work.cluster,
+            "bastion": work.bastion,
+            "replace_bastion": work.replace_bastion,
+            "pools": work.pools,
+        }
+        return lambda: {"work": todo, "cluster": describe_cluster(ctx, read_shared(ctx), work.assessed, specs)}
+
+    def survey(engine: Engine) -> Record:
+        job = Job(Slot(name), Query("server"), True, run, fields.problems, plan)
+        ctx, report = engine.plan(job, capacity=not lenient)
+        problems = ctx.plan.all_problems()
+        if fields.problems.lines() or (problems and not lenient):
+            raise Refused(problems)
+        steps = engine.journal.planned = ctx.plan.summary()
+        engine.journal.warnings += (
+            problems + ctx.plan.warnings + [f"This would stay: {each}." for each in ctx.plan.leftovers]
+        )
+        result = engine.reading(report)
+        cluster = result["cluster"]
+        exists = bool(cluster["machines"] or cluster["kept_volumes"] or cluster["orphans"] or read_shared(ctx).anchor)
+        return result | {
+            "plan": steps,
+            "plan_lines": [step_line(step) for step in steps],
+            "writes": any(step["action"] != "wait" for step in steps),
+            "leased": bool(engine.lease(job.owner).among(engine.groups())[1]),
+            "table": cluster_table(cluster) if exists else [f"There is no cluster {name} in this project."],
+        }
+
+    return survey
+
+
+PLAN = Module(_OPTIONS, _prepare, writes=False)

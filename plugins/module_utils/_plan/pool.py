@@ -1,0 +1,222 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Plans a pool: its Nova group, which slots it fills, and the order in which machines come and go."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from .._model.marks import Note, Slot
+from .._spec.machine import MachineSpec
+from .._spec.pool import LONGEST_NAME, PoolSpec
+from .._spec.problems import nearest
+from .balancer import plan_members
+from .context import Context
+from .drift import ZONE, assess
+from .estate import CONTROL_PLANE, Held
+from .keys import sweep_keys
+from .machine import plan_machine, warn_of_drift
+from .removal import remove_machine
+from .roll import Roll, RollWish, choose_roll
+from .server_group import GroupChoice, choose_group, plan_group, remove_group, remove_groups
+from .shared import ON_MACHINE, Shared
+from .volumes import is_kept
+from .wanted import Assessed, Placement, Wanted
+
+
+@dataclass
+class PoolView:
+    """What the plan found and chose, for the result."""
+
+    role: str | None = None
+    machines: list[Assessed] = field(default_factory=list)
+    leaving: list[Held] = field(default_factory=list)
+    roll: Roll = field(default_factory=Roll)
+    group: GroupChoice | None = None
+
+
+def members_of(ctx: Context, pool: str) -> list[Held]:
+    ctx.estate.need("server_group", "server", "port", "floating_ip", "volume")
+    return ctx.estate.machines(lambda slot: slot.pool == pool and slot.index is not None)
+
+
+def plan_pool(ctx: Context, shared: Shared, spec: PoolSpec, wish: RollWish) -> PoolView:
+    held = members_of(ctx, spec.name)
+    standing = [each for each in held if each.server or each.ports]
+    role = spec.role or next(filter(None, (each.note(Note.ROLE) for each in standing)), None)
+    choice = choose_group(ctx, spec, role, has_machines=any(each.launched for each in standing))
+    role = role or ("worker" if spec.size or standing else None)
+    regular = [each for each in standing if not each.note(Note.SURGE)]
+    machines = [_assess(ctx, shared, spec, role, choice, each) for each in _choose_slots(ctx, spec, regular, held)]
+    for name in sorted(set(wish.members) - {each.slot.name for each in (*standing, *(m.held for m in machines))}):
+        ctx.plan.refuse(
+            "members", f"the pool has no machine {name!r}; {nearest(name, (m.held.slot.name for m in machines))}"
+        )
+    view = PoolView(role, machines, group=choice, roll=choose_roll(ctx, spec, role, machines, wish))
+    extras = [
+        _assess(ctx, shared, spec, role, choice, each, surge=True) for each in _surge_slots(ctx, spec, view, held)
+    ]
+    kept = {machine.held.slot for machine in (*machines, *extras)}
+    view.leaving = [each for each in held if each.slot not in kept and _goes(ctx, spec, each)]
+    _check_control_plane(ctx, shared, spec, view)
+
+    start = len(ctx.plan.steps)
+    boots = [each for each in (*machines, *extras) if each.needs_server] + view.roll.targets
+    unused_old = not any(group["members"] for group in choice.outdated)
+    group_id = plan_group(ctx, spec, choice, needed=bool(boots) or (unused_old and not standing))
+    _plan_machines(ctx, shared, spec, view, extras, group_id)
+    _plan_leaving(ctx, shared, view, "the pool is smaller")
+    _tidy(ctx, spec, view, choice, ctx.plan.since(start))
+    for extra in extras if wish.surge is None else ():
+        ctx.plan.foreseen.append(
+            {"action": "delete", "kind": "server", "name": extra.held.slot.name, "reason": "surge"}
+        )
+    how = "rolling_update, or " + ("members" if role == CONTROL_PLANE else "replace: true") + ", replaces them."
+    if not wish.members and wish.surge is None:  # else this is one stage of a roll
+        warn_of_drift(ctx, [each for each in machines if each not in view.roll.targets], f"The playbook {how}")
+    view.machines = machines + extras
+    return view
+
+
+def _assess(
+    ctx: Context,
+    shared: Shared,
+    spec: PoolSpec,
+    role: str | None,
+    choice: GroupChoice,
+    held: Held,
+    *,
+    surge: bool = False,
+) -> Assessed:
+    template = spec.template or MachineSpec(spec.at("template"))
+    zones = spec.availability_zones or tuple(filter(None, [template.availability_zone]))
+    machine = assess(ctx, shared, Wanted(held.slot, template, role, zones, spec.generation, surge), held)
+    misplaced = held.server and held.launched and choice.misplaces(held.server.id)
+    if misplaced and "server_group" not in (*machine.drift, *template.ignore_drift):
+        machine.drift.append("server_group")
+    return machine
+
+
+def _choose_slots(ctx: Context, spec: PoolSpec, regular: list[Held], held: list[Held]) -> list[Held]:
+    """Growing fills the lowest free indexes. Shrinking takes those with no server, then the highest."""
+    if spec.size is None:
+        return [each for each in regular if each.server or each.being_replaced]
+    staying = sorted(regular, key=lambda each: not (each.server or each.being_replaced))[: spec.size]
+    new = _free_slots(ctx, spec, staying, held, spec.size - len(staying))
+    return sorted(staying + new, key=lambda each: each.slot.order)
+
+
+def _free_slots(ctx: Context, spec: PoolSpec, taken: list[Held], held: list[Held], count: int) -> list[Held]:
+    used, known = {each.slot.index for each in taken}, {each.slot.index: each for each in held}
+    indexes = itertools.islice((index for index in itertools.count() if index not in used), count)
+    slots = [known.get(index) or Held(Slot.in_pool(ctx.cluster, spec.name, index), [], [], []) for index in indexes]
+    if slots and len(name := slots[-1].slot.name) > LONGEST_NAME:
+        ctx.plan.refuse(spec.at("name"), f"the machine name {name!r} would be longer than {LONGEST_NAME} characters")
+    return slots
+
+
+def _surge_slots(ctx: Context, spec: PoolSpec, view: PoolView, held: list[Held]) -> list[Held]:
+    regular = {machine.held.slot for machine in view.machines}
+    there = [each for each in held if each.note(Note.SURGE) and each.slot not in regular][: view.roll.surge]
+    taken = [*there, *(machine.held for machine in view.machines), *(each for each in held if each.server)]
+    return there + _free_slots(ctx, spec, taken, held, view.roll.surge - len(there))
+
+
+def _goes(ctx: Context, spec: PoolSpec, held: Held) -> bool:
+    if spec.size is None and not held.note(Note.SURGE):
+        return False
+    volumes = ctx.estate.volumes(held.slot) if ctx.estate.with_volumes else []
+    loose = any(not is_kept(each) or each.mark.part == "volume:root" or ctx.run.purge_volumes for each in volumes)
+    return bool(held.server or held.ports or held.floating_ips or loose)
+
+
+def _check_control_plane(ctx: Context, shared: Shared, spec: PoolSpec, view: PoolView) -> None:
+    if view.role != CONTROL_PLANE:
+        return
+    live = [each.slot.name for each in view.leaving if each.launched and not each.deleted]
+    if live and not ctx.run.force:
+        ctx.plan.refuse(
+            spec.at("size"), f"would remove {', '.join(live)} from the control plane; set force to allow that"
+        )
+    staying = {*shared.backends, *(each.held.slot for each in view.machines)} - {each.slot for each in view.leaving}
+    if shared.api_mode == ON_MACHINE and len(staying) > 1:
+        ctx.plan.refuse(
+            spec.at("size"),
+            "the cluster's API is the address of its one control-plane machine; "
+            "more need a cluster built with api.load_balancer or api.vip",
+        )
+
+
+def _plan_machines(
+    ctx: Context, shared: Shared, spec: PoolSpec, view: PoolView, extras: list[Assessed], group_id: str | None
+) -> None:
+    """Missing and surge machines come first; then each batch waits until the one before is up."""
+    targets = view.roll.targets
+    zones = _choose_zones(ctx, [*view.machines, *extras])
+    gate: list[int] = []
+    for batch in ([each for each in (*view.machines, *extras) if each not in targets], *view.roll.batches):
+        steps: list[int] = []
+        for machine in batch:
+            place = Placement(zones[machine.held.slot], group_id)
+            steps += plan_machine(ctx, shared, machine, place, replace=machine in targets, after=gate)[0]
+        gate = steps or gate
+
+
+def zone_of(ctx: Context, held: Held) -> str | None:
+    """Where it stands, or stood: its kept volumes may be unable to follow it elsewhere."""
+    volumes = ctx.estate.volumes(held.slot) if ctx.estate.with_volumes else []
+    noted = [held.note(Note.ZONE), *(volume.mark.note(Note.ZONE) for volume in volumes)]
+    return next(filter(None, [held.server.record.get(ZONE) if held.server else None, *noted]), None)
+
+
+def _choose_zones(ctx: Context, machines: list[Assessed]) -> dict[Slot, str | None]:
+    """A machine keeps its zone if that is still allowed; the others go where there are fewest."""
+    zones = {}
+    for machine in machines:
+        zone, allowed = zone_of(ctx, machine.held), machine.wanted.zones
+        if not allowed or zone in allowed:
+            zones[machine.held.slot] = zone
+    counts = Counter(zones.values())
+    for machine in machines:
+        if machine.held.slot not in zones:
+            zones[machine.held.slot] = zone = min(machine.wanted.zones, key=counts.__getitem__)
+            counts[zone] += 1
+    return zones
+
+
+def _plan_leaving(ctx: Context, shared: Shared, view: PoolView, reason: str) -> None:
+    for each in view.leaving:
+        shared.backends.pop(each.slot, None)
+    unlisted = plan_members(ctx, shared) if view.role == CONTROL_PLANE else ()
+    for each in view.leaving:
+        remove_machine(ctx, each, "surge" if each.note(Note.SURGE) else reason, unlisted)
+
+
+def _tidy(ctx: Context, spec: PoolSpec, view: PoolView, choice: GroupChoice, after: list[int]) -> None:
+    ending = [*view.leaving, *(each.held for each in view.machines if each.needs_server or each in view.roll.targets)]
+    leaving = {server.id for each in ending for server in each.servers}
+    for group in choice.outdated:
+        if remove_group(ctx, group, leaving, "its policy changed", after):
+            ctx.plan.warn(
+                f"The server group {group['name']} has the policy {group['policy']}, not as asked. Nova cannot change "
+                "a group: the new policy holds for each machine once it is replaced."
+            )
+    if leaving:
+        sweep_keys(ctx, leaving, after)
+
+
+def plan_pool_removal(ctx: Context, shared: Shared, name: str, where: str = "") -> PoolView:
+    held = members_of(ctx, name)
+    spec = PoolSpec(where, name, size=0)
+    view = PoolView(next(filter(None, (each.note(Note.ROLE) for each in held)), None))
+    view.leaving = [each for each in held if _goes(ctx, spec, each)]
+    _check_control_plane(ctx, shared, replace(spec, size=None), view)
+    start = len(ctx.plan.steps)
+    _plan_leaving(ctx, shared, view, "the pool is absent")
+    leaving, after = {server.id for each in held for server in each.servers}, ctx.plan.since(start)
+    remove_groups(ctx, name, leaving, "the pool is absent", after)
+    sweep_keys(ctx, leaving, after)
+    return view

@@ -1,0 +1,262 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A machine's ports and trunks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from .._model.marks import Note
+from .._model.steps import Send, is_later
+from .._model.world import Record
+from .._spec.ports import pair_text
+from . import marked
+from .addresses import check_fixed_ip
+from .context import Context
+from .estate import CONTROL_PLANE, Part
+from .layout import WantedPort, subnets_of
+from .ledger import CLUSTER_TAGS, GROUPS, MACHINE_TAGS, OWN_PAIRS, OWN_TAGS, POD_PAIRS, Sources, settle
+from .shared import ON_MACHINE, Shared
+from .wanted import Assessed
+
+
+@dataclass
+class PlannedPorts:
+    ports: list[Part] = field(default_factory=list)
+    subnets: dict[str, list[Record]] = field(default_factory=dict)  # by port id
+    ready: list[int] = field(default_factory=list)  # a server may boot after these steps
+
+
+@dataclass(frozen=True)
+class _Access:
+    """What a port lets through: ledger sources, and the entries that follow from the cluster alone."""
+
+    secured: bool
+    groups: Sources
+    pairs: Sources
+    own_groups: list[str]
+    own_pairs: list[str]
+
+
+def plan_ports(
+    ctx: Context,
+    shared: Shared,
+    machine: Assessed,
+    wanted: list[WantedPort],
+    notes: dict[str, str | None],
+    *,
+    boots: bool,
+) -> PlannedPorts:
+    """With `boots`, the machine's old server is gone and ports that no longer fit are made anew."""
+    start, planned = len(ctx.plan.steps), PlannedPorts()
+    existing = {port.label: port for port in machine.held.ports}
+    fitting = {port.suffix for port in wanted if port.suffix in existing and port.fits(existing[port.suffix])}
+    cleared = [
+        remove_port(ctx, port, "no longer fits") for label, port in existing.items() if boots and label not in fitting
+    ]
+    on_cluster = [port for port in wanted if shared.network and port.network["id"] == shared.network["id"]]
+    pods = [port for port in wanted if port.spec.pod_network] or wanted[:1]
+    for position, port in enumerate(wanted):
+        first = bool(on_cluster) and port is on_cluster[0]
+        access = _access(ctx, shared, machine, port, carries_pods=port in pods, carries_api=first)
+        own_notes = notes | {Note.POSITION: str(position or "") if boots else None}
+        if port.suffix in fitting:
+            part = _update(ctx, shared, machine, port, existing[port.suffix], access, own_notes)
+            subnet_ids = [fixed["subnet_id"] for fixed in part.record["fixed_ips"]]
+            subnets = [each for wanted_id in subnet_ids for each in ctx.world.all("subnet") if each["id"] == wanted_id]
+        elif boots or machine.layout_is_current:
+            own_notes[Note.POSITION] = str(position or "")
+            part, subnets = _create(ctx, shared, machine, port, access, own_notes, cleared, carries_api=first)
+        else:
+            continue
+        _plan_trunk(ctx, shared, machine, port, part)
+        _plan_binding(ctx, machine, part, boots=boots)
+        planned.ports.append(part)
+        planned.subnets[part.id] = subnets
+    planned.ready = ctx.plan.since(start)
+    return planned
+
+
+def remove_port(ctx: Context, port: Part, reason: str, after: Iterable[int] = ()) -> int:
+    trunk = trunk_of(ctx, port)
+    return marked.delete(ctx, port, reason, [marked.delete(ctx, trunk, reason, after)] if trunk else after)
+
+
+def trunk_of(ctx: Context, port: Part) -> Part | None:
+    if not port.record.get("trunk_details"):
+        return None
+    return next((each for each in ctx.estate.of("trunk", port.mark.slot) if each.record["port_id"] == port.id), None)
+
+
+def _tags(shared: Shared, machine: Assessed, port: WantedPort) -> Sources:
+    return {MACHINE_TAGS: machine.wanted.spec.tags, CLUSTER_TAGS: shared.tags, OWN_TAGS: port.spec.tags}
+
+
+def _access(
+    ctx: Context, shared: Shared, machine: Assessed, port: WantedPort, *, carries_pods: bool, carries_api: bool
+) -> _Access:
+    spec, role = machine.wanted.spec, machine.wanted.role
+    secured = port.spec.port_security
+    if secured is None:
+        held = next((each for each in machine.held.ports if each.label == port.suffix and port.fits(each)), None)
+        secured = (held.record if held else port.network).get("port_security_enabled") is not False
+    else:
+        ctx.lookup.has_extension(f"{port.spec.where}.port_security", "port-security")
+    if not secured:
+        for key in ("security_groups", "allowed_address_pairs"):
+            if getattr(port.spec, key):
+                ctx.plan.refuse(f"{port.spec.where}.{key}", "needs port_security: true, which is off on this port")
+        return _Access(False, {GROUPS: ()}, {OWN_PAIRS: (), POD_PAIRS: ()}, [], [])
+    refs = spec.security_groups if port.spec.security_groups is None else port.spec.security_groups
+    groups = None if refs is None else [each["id"] for ref in refs for each in ctx.lookup.many("security_group", ref)]
+    pod_pairs = None if spec.pod_cidrs is None else [pair_text(cidr) for cidr in spec.pod_cidrs if carries_pods]
+    managed = shared.managed_group(role)
+    vip = shared.private_api_address if shared.vip and role == CONTROL_PLANE and carries_api else None
+    pairs = {OWN_PAIRS: port.spec.allowed_address_pairs, POD_PAIRS: pod_pairs}
+    return _Access(True, {GROUPS: groups}, pairs, [managed] if managed else [], [vip] if vip else [])
+
+
+def _pair_body(text: str, mac: str | None = None) -> dict[str, str]:
+    address, own_mac = text.partition(" ")[::2]
+    return {"ip_address": address} | ({"mac_address": own_mac or mac or ""} if own_mac or mac else {})
+
+
+def _create(
+    ctx: Context,
+    shared: Shared,
+    machine: Assessed,
+    port: WantedPort,
+    access: _Access,
+    notes: dict[str, str | None],
+    after: list[int],
+    *,
+    carries_api: bool,
+) -> tuple[Part, list[Record]]:
+    slot, spec, fixed = machine.wanted.slot, port.spec, list(port.fixed)
+    name = f"{slot.name}-{port.suffix}"
+    holds_api = carries_api and machine.wanted.role == CONTROL_PLANE and shared.api_mode == ON_MACHINE
+    if holds_api and shared.api_subnet and (address := shared.note(Note.API_FIXED_IP)):
+        fixed = [(shared.api_subnet, address), *(each for each in fixed if each[0]["id"] != shared.api_subnet["id"])]
+    for subnet, chosen in port.fixed:
+        if chosen:
+            check_fixed_ip(ctx, spec.where, chosen, [subnet], name, [each.id for each in machine.held.ports])
+    sources = access.groups
+    if access.secured and sources[GROUPS] is None and not access.own_groups:
+        # What Neutron would choose, but recorded as ours, so that it goes when the user names groups.
+        defaults = [group["id"] for group in ctx.world.all("security_group") if group["name"] == "default"]
+        sources = {GROUPS: defaults or None}
+    groups, pairs = settle((), sources, {}), settle((), access.pairs, {})
+    body = {
+        "network_id": port.network["id"],
+        "fixed_ips": [{"subnet_id": subnet["id"]} | ({"ip_address": ip} if ip else {}) for subnet, ip in fixed] or None,
+        "allowed_address_pairs": [_pair_body(each) for each in dict.fromkeys(pairs.add + access.own_pairs)] or None,
+        "port_security_enabled": spec.port_security,
+        "admin_state_up": spec.admin_state_up,
+        "mac_address": spec.mac_address,
+        "binding:vnic_type": spec.vnic_type,
+        "binding:host_id": spec.host_id,
+        "binding:profile": dict(spec.profile) or None,
+    }
+    if access.secured and (sources[GROUPS] is not None or access.own_groups):
+        body["security_groups"] = list(dict.fromkeys(groups.add + access.own_groups))
+    if body["allowed_address_pairs"]:
+        ctx.lookup.has_extension(spec.where, "allowed-address-pairs")
+    subnets = [subnet for subnet, ip in fixed] or subnets_of(ctx, port.network["id"])
+    if not subnets:
+        ctx.plan.refuse(spec.where, f"the network {port.network.get('name')} has no subnet, and Nova needs an address")
+    counted = subnets if fixed or len(subnets) == 1 else []
+    mark = ctx.mark(f"port:{port.suffix}", slot).noting({**notes, **groups.notes, **pairs.notes})
+    part = marked.create(
+        ctx,
+        "port",
+        name,
+        mark,
+        {key: value for key, value in body.items() if value is not None},
+        tags=_tags(shared, machine, port),
+        text=spec.description or "",
+        after=after,
+        uses={f"addresses:{subnet['id']}": 1 for subnet in counted},
+    )
+    return part, subnets
+
+
+def _update(
+    ctx: Context,
+    shared: Shared,
+    machine: Assessed,
+    port: WantedPort,
+    part: Part,
+    access: _Access,
+    notes: dict[str, str | None],
+) -> Part:
+    record, mac = part.record, part.record["mac_address"]
+    held_groups = record.get("security_groups") or []
+    held_pairs = {
+        pair_text(pair["ip_address"], None if pair["mac_address"] == mac else pair["mac_address"]): pair
+        for pair in record.get("allowed_address_pairs") or ()
+    }
+    own_mac_dropped = {
+        key: items and [each.removesuffix(f" {mac}") for each in items] for key, items in access.pairs.items()
+    }
+    groups, pairs = (
+        settle(held_groups, access.groups, part.mark.notes),
+        settle(held_pairs, own_mac_dropped, part.mark.notes),
+    )
+    asked = (*access.own_groups, *(access.groups[GROUPS] or ()))
+    managed = [group.id for group in shared.groups.values() if group.id in held_groups]
+    dropped = [each for each in (*groups.remove, *managed) if each not in asked] if access.secured else held_groups
+    dropped_pairs = [each for each in pairs.remove if each not in access.own_pairs] if access.secured else held_pairs
+    new_pairs = [each for each in dict.fromkeys(pairs.add + access.own_pairs) if each not in held_pairs]
+    return marked.update(
+        ctx,
+        part,
+        {"port_security_enabled": port.spec.port_security, "admin_state_up": port.spec.admin_state_up},
+        tags=_tags(shared, machine, port),
+        notes={**notes, **groups.notes, **pairs.notes},
+        text=port.spec.description,
+        add={
+            "security_groups": [
+                each for each in dict.fromkeys(groups.add + access.own_groups) if each not in held_groups
+            ],
+            "allowed_address_pairs": [_pair_body(each, mac) for each in new_pairs],
+        },
+        remove={
+            "security_groups": list(dropped),
+            "allowed_address_pairs": [held_pairs[each] for each in dropped_pairs],
+        },
+    )
+
+
+def _plan_trunk(ctx: Context, shared: Shared, machine: Assessed, port: WantedPort, part: Part) -> None:
+    inherited = port.spec.trunk is None
+    wanted = machine.wanted.spec.trunk if inherited else port.spec.trunk
+    where = machine.wanted.spec.at("trunk") if inherited else f"{port.spec.where}.trunk"
+    trunk, tags = trunk_of(ctx, part), _tags(shared, machine, port)
+    if trunk and wanted is False:
+        marked.delete(ctx, trunk, "no longer asked for")
+    elif trunk:
+        marked.update(ctx, trunk, tags=tags)
+    elif wanted and not part.record.get("trunk_details") and ctx.lookup.has_extension(where, "trunk"):
+        mark = ctx.mark(f"trunk:{port.suffix}", machine.wanted.slot)
+        marked.create(ctx, "trunk", part.name, mark, {"port_id": part.id}, tags=tags)
+
+
+def _plan_binding(ctx: Context, machine: Assessed, port: Part, *, boots: bool) -> None:
+    server, holder = machine.held.server, port.record.get("device_id")
+    if holder and not (server and server.id == holder):
+        if ctx.world.get("server", holder) or not str(port.record["device_owner"]).startswith("compute:"):
+            ctx.plan.refuse(
+                "", f"The port {port.name} ({port.id}) is attached to {holder}, which is not ours: detach it."
+            )
+            return
+        unbind = Send("PUT", f"/ports/{port.id}", {"port": {"device_id": "", "device_owner": ""}})
+        ctx.plan.add("detach", "port", port.name, unbind, "its server is gone")
+    elif holder:
+        return
+    if server and not boots and machine.held.status in ("ACTIVE", "SHUTOFF"):
+        path = f"/servers/{server.id}/os-interface"
+        attach = Send("POST", path, {"interfaceAttachment": {"port_id": port.id}}, if_repeated=(409,), via="server")
+        earlier = [step.key for step in ctx.plan.steps_of(machine.wanted.slot) if step.name == port.name]
+        ctx.plan.add("attach", "port", port.name, attach, "missing" if is_later(port.id) else "unbound", after=earlier)

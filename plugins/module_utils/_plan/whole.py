@@ -1,0 +1,160 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Plans a whole definition at once, and says which module calls would carry it out."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from .._model.marks import Note, Slot
+from .._model.world import Record
+from .._spec.cluster import ClusterSpec
+from .._spec.pool import BASTION, BastionSpec, PoolSpec
+from .._spec.problems import nearest
+from .bastion import plan_bastion, plan_bastion_group, plan_bastion_removal
+from .cluster import plan_cluster
+from .context import Context
+from .estate import CONTROL_PLANE
+from .pool import PoolView, plan_pool, plan_pool_removal
+from .roll import RollWish
+from .shared import Shared, read_shared
+from .teardown import plan_prune
+from .wanted import Assessed
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A part that is None, or a pool that is not listed, is left alone."""
+
+    cluster: ClusterSpec | None
+    bastion: BastionSpec | None
+    bastion_absent: bool
+    pools: list[PoolSpec]
+    absent_pools: list[str]
+    all_pool_names: Collection[str] | None  # None where only some are planned
+    roll: bool
+    named: Collection[str]  # machines to replace; if any, only these are
+    gated: bool  # the user has said how nodes are drained and checked, or that they are not
+    prune: bool
+
+
+@dataclass
+class Work:
+    cluster: bool = False
+    bastion: bool = False
+    replace_bastion: bool = False
+    pools: list[Record] = field(default_factory=list)
+    assessed: dict[Slot, Assessed] = field(default_factory=dict)
+
+
+def plan_whole(ctx: Context, definition: Definition) -> Work:
+    ctx.estate.need(
+        "server", "server_group", "volume", "router", "security_group", "network", "subnet", "port", "floating_ip"
+    )
+    shared, work, plan = read_shared(ctx), Work(), ctx.plan
+    if definition.roll and not (shared.anchor or ctx.estate.all("server")):
+        plan.refuse("name", f"there is no cluster {ctx.cluster} in this project, so nothing can be rolled")
+
+    def busy_since(start: tuple[int, int]) -> bool:
+        return (len(plan.steps), len(plan.foreseen)) != start
+
+    def now() -> tuple[int, int]:
+        return len(plan.steps), len(plan.foreseen)
+
+    start = now()
+    if definition.bastion:
+        if definition.cluster and definition.cluster.tags is not None:
+            shared.tags = definition.cluster.tags
+        plan_bastion_group(ctx, shared)
+    work.bastion, start = busy_since(start), now()
+    if definition.cluster:
+        plan_cluster(ctx, definition.cluster, shared)
+    work.cluster, start = busy_since(start), now()
+    _plan_bastion(ctx, shared, definition, work)
+    work.bastion |= busy_since(start)
+
+    live = []
+    for spec in sorted(definition.pools, key=lambda pool: pool.role != CONTROL_PLANE):
+        start = now()
+        named = [name for name in definition.named if _is_member(ctx, spec.name, name)]
+        view = plan_pool(
+            ctx, shared, spec, RollWish(named, definition.roll and not definition.named, control_plane_too=True)
+        )
+        work.assessed |= {machine.held.slot: machine for machine in view.machines}
+        live += _record(work, spec.name, view, busy=busy_since(start), roll=definition.roll)
+    for name in definition.absent_pools:
+        start = now()
+        live += _record(
+            work, name, plan_pool_removal(ctx, shared, name, f"pools[{name}]"), busy=busy_since(start), roll=False
+        )
+    start = now()
+    if definition.prune:
+        leaving = {step.machine for step in plan.steps if step.machine}
+        plan_prune(ctx, shared, {*work.assessed, *leaving})
+    work.cluster |= busy_since(start)
+    _check_whole(ctx, definition, work, live)
+    return work
+
+
+def _is_member(ctx: Context, pool: str, name: str) -> bool:
+    return name.removeprefix(f"{ctx.cluster}-{pool}-").isdigit() and name.startswith(f"{ctx.cluster}-{pool}-")
+
+
+def _plan_bastion(ctx: Context, shared: Shared, definition: Definition, work: Work) -> None:
+    if definition.bastion:
+        outdated, named = definition.roll and not definition.named, f"{ctx.cluster}-{BASTION}" in definition.named
+        machine, work.replace_bastion = plan_bastion(ctx, shared, definition.bastion, outdated=outdated, named=named)
+        work.assessed[machine.held.slot] = machine
+    elif definition.bastion_absent:
+        plan_bastion_removal(ctx, shared)
+
+
+def _record(work: Work, name: str, view: PoolView, *, busy: bool, roll: bool) -> list[str]:
+    """Note a pool's work. Returns the live nodes that it takes down."""
+    leaving = [each.slot.name for each in view.leaving if each.launched]
+    # A replacement that a stopped roll left unchecked counts as arriving once more.
+    new = [each for each in view.machines if each.needs_server or not each.held.launched or each.held.being_replaced]
+    arriving = [each.held.slot.name for each in new if each not in view.roll.targets]
+    if busy:
+        entry = {"name": name, "role": view.role, "leaving": leaving, "arriving": arriving}
+        work.pools.append(entry | {"stages": _stages(view, leaving, arriving) if roll else []})
+    going = [*view.leaving, *(machine.held for machine in view.roll.targets)]
+    return [each.slot.name for each in going if each.launched and not each.deleted]
+
+
+def _stages(view: PoolView, leaving: list[str], arriving: list[str]) -> list[Record]:
+    """One os_server_group call each, with a drain before it and a health check after."""
+
+    def stage(members: list[str], surge: int, leaving: list[str], arriving: list[str]) -> Record:
+        return {"members": members, "surge": surge, "leaving": leaving, "arriving": arriving}
+
+    surge = view.roll.surge
+    extras = [each.held.slot.name for each in view.machines if each.wanted.surge]
+    unchecked = [each.held.slot.name for each in view.machines if each.held.note(Note.REPLACES)]
+    stages = [stage([name for name in unchecked if name in arriving], surge, leaving, sorted({*arriving, *extras}))]
+    for batch in view.roll.batches:
+        names = [machine.held.slot.name for machine in batch]
+        stages.append(stage(names, surge, names, names))
+    return [*stages, stage([], 0, extras, [])]
+
+
+def _check_whole(ctx: Context, definition: Definition, work: Work, live: list[str]) -> None:
+    known = [slot.name for slot in work.assessed]
+    for name in definition.named:
+        if name not in known and not any(_is_member(ctx, spec.name, name) for spec in definition.pools):
+            ctx.plan.refuse("replace_machines", f"the definition has no machine {name!r}; {nearest(name, known)}")
+    if live and not definition.gated:
+        ctx.plan.refuse(
+            "",
+            f"This run would take down {', '.join(live)}, and has no way to drain a node or to tell that a new one is "
+            "healthy. Set capo_cluster_kubeconfig, capo_cluster_before_delete or capo_cluster_after_create; or set "
+            "capo_cluster_cloud_only=true to go on with nothing drained or checked.",
+        )
+    if definition.all_pool_names is not None:
+        standing = {each.mark.slot.pool for each in ctx.estate.all("server") if each.mark.slot.index is not None}
+        for name in sorted(standing - set(definition.all_pool_names)):
+            ctx.plan.warn(
+                f"The pool {name} is not in the definition, and is left alone. List it with state: absent to remove it."
+            )

@@ -1,0 +1,98 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Clusters and pools as the modules return them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from .._model.marks import Note, Slot
+from .._model.world import Record
+from .._plan.context import Context
+from .._plan.estate import CONTROL_PLANE
+from .._plan.server_group import groups_of, per_host
+from .._plan.shared import BALANCED, ON_MACHINE, VIP, Shared
+from .._plan.teardown import orphans
+from .._plan.wanted import Assessed
+from .._spec.pool import BASTION, PoolSpec
+from .machines import describe_assessed, describe_machine, kept_volumes
+from .ssh import ssh_config
+
+_API_MODES = {BALANCED: "load_balancer", VIP: "vip", ON_MACHINE: "machine"}
+_ROLE_ORDER = {BASTION: 0, CONTROL_PLANE: 1}
+
+
+def describe_shared(ctx: Context, shared: Shared) -> Record:
+    """`shared` must be the cluster as it stands, not as a plan would leave it."""
+    router, noted = ctx.estate.one("router", "router"), shared.note(Note.ROUTER)
+    users_router = (each["id"] for each in ctx.world.all("router") if noted and each["id"].startswith(noted))
+    return {
+        "name": ctx.cluster,
+        "api_mode": _API_MODES.get(shared.api_mode),
+        "api_address": shared.api_address,
+        "api_private_address": shared.private_api_address,
+        "api_port": next(iter(shared.api_ports), None),
+        "network_id": shared.network["id"] if shared.network else None,
+        "subnet_ids": [subnet["id"] for subnet in shared.subnets],
+        "router_id": router.id if router else next(users_router, None),
+        "security_group_ids": {role: found for role in shared.groups if (found := shared.managed_group(role))},
+        "load_balancer_id": shared.balancer.part.id if shared.balancer else None,
+        "vip_port_id": shared.vip.id if shared.vip else None,
+        "floating_ip_id": shared.floating_ip["id"] if shared.floating_ip else None,
+        "tags": list(shared.tags or ()),
+        "protected": bool(shared.note(Note.PROTECTED)),
+    }
+
+
+def describe_pool(ctx: Context, name: str, machines: list[Record], spec: PoolSpec | None) -> Record:
+    group = max(groups_of(ctx, name), key=lambda each: len(each["members"]), default={})
+    hosts = defaultdict(list)
+    for machine in machines if group.get("policy") == "soft-anti-affinity" else ():
+        hosts[machine["host_id"]].append(machine["name"])
+    return {
+        "name": name,
+        "id": group.get("id"),
+        "policy": group.get("policy", "none"),
+        "max_server_per_host": per_host(group) if group.get("policy") == "anti-affinity" else None,
+        "role": next((machine["role"] for machine in machines), spec.role if spec else None),
+        "size": sum(bool(machine["id"]) for machine in machines),
+        "target_size": spec.size if spec else None,
+        "min_size": spec.min_size if spec else None,
+        "max_size": spec.max_size if spec else None,
+        "ready": sum(machine["healthy"] for machine in machines),
+        "outdated": sum(machine["needs_update"] for machine in machines),
+        "sharing_a_host": [names for host, names in hosts.items() if host and len(names) > 1],
+    }
+
+
+def describe_cluster(
+    ctx: Context, shared: Shared, assessed: Mapping[Slot, Assessed], specs: Mapping[str, PoolSpec]
+) -> Record:
+    """All of it. Drift is known only for the machines that a definition was compared with."""
+    ctx.estate.need("server_group", "router")
+    held = ctx.estate.machines()
+    machines = [
+        describe_assessed(ctx, shared, assessed[each.slot])
+        if each.slot in assessed
+        else describe_machine(ctx, shared, each)
+        for each in held
+        if each.server or each.being_replaced
+    ]
+    machines.sort(key=lambda machine: _ROLE_ORDER.get(machine["role"], len(_ROLE_ORDER)))
+    names = [*(machine["pool"] for machine in machines), *specs, *(g["name"].partition("/")[2] for g in groups_of(ctx))]
+    stray = [part for parts in orphans(ctx, held, assessed).values() for part in parts]
+    return describe_shared(ctx, shared) | {
+        "pools": [
+            describe_pool(ctx, name, [each for each in machines if each["pool"] == name], specs.get(name))
+            for name in dict.fromkeys(filter(None, names))
+        ],
+        "machines": machines,
+        "bastion": next((machine for machine in machines if machine["role"] == BASTION), None),
+        "kept_volumes": kept_volumes(ctx),
+        "orphans": [
+            {"kind": each.kind, "id": each.id, "name": each.name, "machine": each.mark.slot.name} for each in stray
+        ],
+        "ssh_config": ssh_config(machines),
+    }

@@ -1,0 +1,92 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""References to things that exist in the cloud: a name, an id, or a filter."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .fields import Fields, to_address, to_cidr, to_text
+
+_TAG_TESTS: dict[str, Callable[[set[str], set[str]], bool]] = {
+    "tags": lambda asked, held: asked <= held,
+    "tags_any": lambda asked, held: bool(asked & held),
+    "not_tags": lambda asked, held: not asked <= held,
+    "not_tags_any": lambda asked, held: not asked & held,
+}
+_TEXT_FILTERS = ("name", "id", "project_id", "description", "ipv6_address_mode", "ipv6_ra_mode")
+FILTERS = ("name", "id", *_TAG_TESTS, "project_id", "description")
+SUBNET_FILTERS = (*FILTERS, "cidr", "ip_version", "gateway_ip", "ipv6_address_mode", "ipv6_ra_mode")
+IMAGE_FILTERS = (*FILTERS, "newest")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+@dataclass(frozen=True)
+class Ref:
+    """Either `text`, which is a name or an id, or `filters`, which must all hold."""
+
+    where: str = field(compare=False)
+    text: str | None = None
+    filters: tuple[tuple[str, Any], ...] = ()
+    newest: bool = False
+
+    def __str__(self) -> str:
+        return repr(self.text) if self.text else "{" + ", ".join(f"{key}: {value}" for key, value in self.filters) + "}"
+
+    @property
+    def id(self) -> str | None:
+        """The id, where the reference plainly is one."""
+        return self.text if self.text and _UUID.fullmatch(self.text) else dict(self.filters).get("id")
+
+    @property
+    def name(self) -> str | None:
+        return self.text or dict(self.filters).get("name")
+
+    @property
+    def canonical(self) -> Any:
+        return self.text or dict(self.filters)
+
+    def matches(self, record: Mapping[str, Any]) -> bool:
+        if self.text:
+            return self.text in (record.get("id"), record.get("name"))
+        return all(_holds(key, value, record) for key, value in self.filters)
+
+
+def _holds(key: str, value: Any, record: Mapping[str, Any]) -> bool:
+    if key in _TAG_TESTS:
+        return _TAG_TESTS[key](set(value), set(record.get("tags") or ()))
+    return bool(record.get(key) == value)
+
+
+def read_ref(fields: Fields, key: str, known: tuple[str, ...] = FILTERS) -> Ref | None:
+    return _to_ref(fields, fields.at(key), fields.raw[key], known) if fields.given(key) else None
+
+
+def read_refs(fields: Fields, key: str, known: tuple[str, ...] = FILTERS) -> tuple[Ref, ...] | None:
+    if not fields.given(key):
+        return None
+    refs = (_to_ref(fields, where, item, known) for where, item in fields.items(key))
+    return tuple(dict.fromkeys(ref for ref in refs if ref))
+
+
+def _to_ref(parent: Fields, where: str, raw: Any, known: tuple[str, ...]) -> Ref | None:
+    if not isinstance(raw, Mapping):
+        text = Fields({where: raw}, "", None, parent.problems).text(where)
+        return Ref(where, text) if text else None
+    fields = Fields(raw, where, known, parent.problems)
+    filters: dict[str, Any] = {key: fields.text(key) for key in _TEXT_FILTERS}
+    filters |= {key: tuple(sorted(fields.values(key, to_text) or ())) for key in _TAG_TESTS}
+    filters |= {"cidr": fields.value("cidr", to_cidr), "gateway_ip": fields.value("gateway_ip", to_address)}
+    filters["ip_version"] = int(fields.choice("ip_version", ("4", "6")) or 0)
+    newest = bool(fields.flag("newest"))
+    given = tuple(sorted((key, value) for key, value in filters.items() if value))
+    if parent.problems.touch(where):
+        return None  # what is left of a faulty filter would match too much
+    if not given:
+        parent.problems.add(where, f"an empty filter would match everything; give one of {', '.join(known)}")
+        return None
+    return Ref(where, filters=given, newest=newest)

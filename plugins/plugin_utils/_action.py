@@ -1,0 +1,121 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Runs a module's job inside the controller's own worker where it can.
+
+That spares each task a second of imports, and lets progress be shown while machines boot.
+Wherever the task asks for another host, user or interpreter, the module runs as usual.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from ansible.plugins.action import ActionBase
+from ansible.release import __version__
+from ansible.utils.display import Display
+
+from ..module_utils._apply.engine import Host
+from ..module_utils._cloud.login import sdk_is_usable
+from ..module_utils._edge.ancestors import Ancestors
+from ..module_utils._jobs.call import Module, call
+from ..module_utils._spec.connection import CONNECTION_ALIASES
+
+_SIGN_OF_LIFE = 12
+display = Display()
+
+
+class EngineAction(ActionBase):
+    MODULE: ClassVar[Module]
+    _supports_check_mode = True
+    _supports_async = True
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        task_vars = task_vars or {}
+        with self._signs_of_life():
+            if self._can_run_here(task_vars):
+                return self._run_here()
+            wrap_async = self._task.async_val and not self._connection.has_native_async
+            try:
+                return self._execute_module(task_vars=task_vars, wrap_async=wrap_async)
+            finally:
+                if not wrap_async:
+                    self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    def _can_run_here(self, task_vars: Mapping[str, Any]) -> bool:
+        local = self._connection.transport.rpartition(".")[2] == "local"
+        # On macOS, looking up proxies in a forked process can crash it.
+        if (
+            not local
+            or self._connection.become
+            or self._task.async_val
+            or sys.platform == "darwin"
+            or not sdk_is_usable()
+        ):
+            return False
+        if self._task.delegate_to:
+            task_vars = task_vars.get("ansible_delegated_vars", {}).get(self._task.delegate_to, {})
+        return self._templar.template(task_vars.get("ansible_python_interpreter")) in (None, sys.executable)
+
+    def _run_here(self) -> dict[str, Any]:
+        names = {alias: name for name, alias in CONNECTION_ALIASES.items()}
+        plain = json.loads(json.dumps(self._task.args, default=str))
+        arguments = {names.get(name, name): value for name, value in plain.items()}
+        with self._task_environment():
+            result = call(self.MODULE, arguments, Host(bool(self._task.check_mode), self._say, Ancestors().lost))
+        for warning in result.pop("warnings"):
+            if not self._task.no_log:
+                display.warning(warning)
+        if not self._task.diff:
+            del result["diff"]
+        return _never_templated(result)
+
+    def _say(self, text: str) -> None:
+        self._spoke = time.monotonic()
+        display.display("  ... still at work" if self._task.no_log else f"  ... {text}")
+
+    @contextmanager
+    def _signs_of_life(self) -> Iterator[None]:
+        """For the times when the engine itself says nothing."""
+        started = self._spoke = time.monotonic()
+        done = threading.Event()
+
+        def beat() -> None:
+            while not done.wait(1):
+                if time.monotonic() - self._spoke > _SIGN_OF_LIFE:
+                    self._say(f"still at work after {time.monotonic() - started:.0f} s")
+
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    @contextmanager
+    def _task_environment(self) -> Iterator[None]:
+        wanted: dict[str, Any] = {}
+        self._compute_environment_string(wanted)
+        before = dict(os.environ)
+        os.environ.update({str(name): str(value) for name, value in wanted.items()})
+        try:
+            yield
+        finally:
+            os.environ.clear()
+            os.environ.update(before)
+
+
+def _never_templated(result: dict[str, Any]) -> dict[str, Any]:
+    """Text from the cloud is data. From 2.19 on, ansible-core assumes so by itself."""
+    if tuple(map(int, __version__.split(".")[:2])) >= (2, 19):
+        return result
+    from ansible.utils.unsafe_proxy import wrap_var
+
+    return dict(wrap_var(result))

@@ -1,0 +1,12 @@
+import pytest
+
+
+@pytest.fixture
+def op():
+    """An operator with an empty sandbox project of its own."""
+    from labcloud.client import Project
+    from support.driver import Operator
+
+    project = Project.create()
+    project.timing(boot=0.2, volume=0.1)
+    return Operator(project)
