@@ -1,42 +1,66 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""An SSH config for a cluster. Values come from the cloud, so only harmless ones are written."""
+"""How SSH reaches a cluster's machines. Values come from the cloud, so only harmless ones are passed on."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from .._model.world import Record
+from .._spec.pool import BASTION
 
-_PLAIN = re.compile(r"[A-Za-z0-9_:][A-Za-z0-9._:-]*")
+_WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]*")
+_ADDRESS = re.compile(r"[0-9A-Fa-f:][0-9A-Fa-f.:]+")
+_TAKEN = ("localhost", "all", "ungrouped", BASTION)  # Ansible or Kubespray gives these host names a meaning
 
 
 def is_plain(value: object) -> bool:
-    """Whether ssh and a shell both take it as one word with no special meaning."""
-    return isinstance(value, str) and bool(_PLAIN.fullmatch(value))
+    """Whether ssh, a shell, Jinja and a host pattern all take it as one word with no special meaning."""
+    return isinstance(value, str) and bool(_WORD.fullmatch(value))
+
+
+@dataclass(frozen=True)
+class Route:
+    """The way to one machine. Every text but those in `machine` is safe to write anywhere."""
+
+    machine: Record
+    name: str
+    address: str
+    user: str | None
+    jump: Route | None
+
+    @property
+    def key_options(self) -> dict[str, str]:
+        """A replaced machine keeps its address but not its host key, so keys are filed under the server's id."""
+        return {"HostKeyAlias": self.machine["id"], "StrictHostKeyChecking": "accept-new"}
+
+
+def routes(machines: Iterable[Record], user: str | None = None, taken: Iterable[str] = ()) -> list[Route]:
+    """The bastion comes first. A machine with no server or no address is left out; one with an odd name goes by id."""
+    found: list[Route] = []
+    jump, names = None, {*_TAKEN, *taken}
+    for machine in sorted(machines, key=lambda each: each["role"] != BASTION):
+        # With a bastion, the security groups let SSH in from nowhere else.
+        address = machine["private_ip"] if jump else machine["floating_ip"] or machine["private_ip"]
+        if not is_plain(machine["id"]) or not _ADDRESS.fullmatch(address or ""):
+            continue
+        name = machine["name"] if is_plain(machine["name"]) and machine["name"] not in names else machine["id"]
+        names.add(name)
+        login = next(filter(is_plain, (machine.get("ssh_user"), user, jump and jump.user)), None)
+        found.append(Route(machine, name, address, login, jump))
+        if machine["role"] == BASTION and not jump:
+            jump = found[-1]
+    return found
 
 
 def ssh_config(machines: Iterable[Record]) -> str:
-    """A replaced machine keeps its address but not its host key, so keys are filed under the server's id."""
-    known = [each for each in machines if is_plain(each["id"]) and is_plain(each["floating_ip"] or each["private_ip"])]
-    bastion = next((each for each in known if each["role"] == "bastion"), None)
-    blocks = []
-    for machine in known:
-        jumps = bastion and machine is not bastion
-        user = machine.get("ssh_user") or (bastion or {}).get("ssh_user")
-        settings = {
-            "HostName": machine["private_ip"] if jumps else machine["floating_ip"] or machine["private_ip"],
-            "User": user,
-            "HostKeyAlias": machine["id"],
-            "StrictHostKeyChecking": "accept-new",
-            "ProxyJump": _alias(bastion) if bastion and jumps else None,
-        }
-        lines = [f"  {key} {value}\n" for key, value in settings.items() if is_plain(value)]
-        blocks.append(f"Host {_alias(machine)}\n" + "".join(lines))
-    return "\n".join(blocks)
+    return "\n".join(map(_block, routes(machines)))
 
 
-def _alias(machine: Record) -> str:
-    return str(machine["name"] if is_plain(machine["name"]) else machine["id"])
+def _block(route: Route) -> str:
+    jump = route.jump.name if route.jump else None
+    settings = {"HostName": route.address, "User": route.user, **route.key_options, "ProxyJump": jump}
+    return f"Host {route.name}\n" + "".join(f"  {key} {value}\n" for key, value in settings.items() if value)

@@ -1,0 +1,98 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The cluster_hosts filter."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: cluster_hosts
+short_description: Turn a cluster into hosts for add_host
+version_added: 0.1.0
+author: capo.infra contributors (@capo-infra)
+description:
+  - Gives the hosts, groups and variables that the inventory plugin P(capo.infra.cluster#inventory) would give.
+  - A machine that has no server or no address yet is left out.
+positional: ssh_user
+options:
+  _input:
+    description: One item of the C(clusters) that M(capo.infra.os_capo_info) returns.
+    type: dict
+    required: true
+  ssh_user:
+    description:
+      - The user to log in as. A bastion that was made with its own C(ssh_user) keeps that one.
+      - By default the bastion's user, or else the one that Ansible would choose.
+    type: str
+  private_key_file:
+    description:
+      - The key for the hop to the bastion, beside those of the SSH agent and C(~/.ssh).
+      - By default C(ansible_ssh_private_key_file) or C(ansible_private_key_file) where the filter runs,
+        or else the key from C(--private-key) or Ansible's configuration.
+    type: str
+  kubespray:
+    description: Whether to put the hosts in Kubespray's groups. Those can hold only one cluster.
+    type: bool
+    default: true
+"""
+
+EXAMPLES = r"""
+- name: Read the cluster
+  capo.infra.os_capo_info:
+    cluster: demo
+  register: found
+
+- name: Add its machines to the inventory
+  ansible.builtin.add_host: "{{ item.vars | combine({'name': item.name, 'groups': item.groups}) }}"
+  loop: "{{ found.clusters[0] | capo.infra.cluster_hosts(ssh_user='ubuntu') }}"
+  loop_control:
+    label: "{{ item.name }}"
+"""
+
+RETURN = r"""
+_value:
+  description:
+    - A mapping of C(name), C(groups) and C(vars) for each machine.
+    - The bastion comes first, then the control plane, then the workers, each by pool and index.
+  type: list
+  elements: dict
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ansible.errors import AnsibleFilterError
+from jinja2 import pass_context
+from jinja2.runtime import Context
+
+from ..plugin_utils._hosts import configured_key_file, hosts_of
+from ..plugin_utils._importers.edge import as_text
+
+
+@pass_context
+def cluster_hosts(
+    context: Context,
+    cluster: object,
+    ssh_user: str | None = None,
+    private_key_file: str | None = None,
+    kubespray: bool = True,
+) -> list[dict[str, Any]]:
+    if not isinstance(cluster, Mapping) or "machines" not in cluster or "name" not in cluster:
+        raise AnsibleFilterError("expected one cluster, such as clusters[0] of what capo.infra.os_capo_info returns")
+    key_file = (
+        private_key_file
+        or context.get("ansible_ssh_private_key_file")
+        or context.get("ansible_private_key_file")
+        or configured_key_file()
+    )
+    try:
+        return as_text(hosts_of(cluster, ssh_user, key_file, kubespray=kubespray))
+    except ValueError as error:
+        problem = str(error)
+    # Raised out here, or Ansible would print the message a second time as its own cause.
+    raise AnsibleFilterError(problem)
+
+
+class FilterModule:
+    def filters(self) -> dict[str, Callable[..., list[dict[str, Any]]]]:
+        return {"cluster_hosts": cluster_hosts}
