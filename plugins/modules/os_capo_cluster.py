@@ -4,6 +4,170 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 from __future__ import annotations
 
+DOCUMENTATION = r"""
+module: os_capo_cluster
+short_description: Manage the network, security groups and API endpoint of a Kubernetes cluster on OpenStack
+version_added: 0.1.0
+description:
+  - Keeps what a cluster's machines share, which is the network, subnets, router, security groups and API endpoint. It
+    makes no machine.
+  - With O(state=absent) it removes the whole cluster, B(machines and bastion included). Kept volumes stay unless
+    O(purge_volumes=true). If something that is not the collection's is in the way, the call removes all else and then
+    fails, naming it.
+author:
+  - capo.infra contributors (@capo-infra)
+extends_documentation_fragment:
+  - capo.infra._connection
+  - capo.infra._run
+  - capo.infra._cluster
+options:
+  control_plane_size:
+    description:
+      - Integer. How many control-plane machines there will be. It only chooses the endpoint of a new cluster where
+        O(api) does not; V(1) means that machine's address, and V(0) with no O(api) means none.
+    type: raw
+seealso:
+  - module: capo.infra.os_server_group
+  - module: capo.infra.os_bastion
+  - module: capo.infra.os_capo_plan
+"""
+
+EXAMPLES = r"""
+- name: Make a network and a load balancer for the cluster demo
+  capo.infra.os_capo_cluster:
+    cloud: mycloud
+    name: demo
+    network:
+      cidr: 10.6.0.0/24
+      external_network: public
+    api:
+      load_balancer: true
+      allowed_cidrs: [203.0.113.0/24]
+    security:
+      cni: calico
+      rules:
+        - {description: Ingress, roles: [worker], protocol: tcp, port_range_min: 443}
+  register: demo
+
+- name: Show the API's address
+  ansible.builtin.debug:
+    msg: "https://{{ demo.cluster.api_address }}:{{ demo.cluster.api_port }}"
+
+- name: Put a protected cluster on your own network, with an address for kube-vip
+  capo.infra.os_capo_cluster:
+    cloud: mycloud
+    name: edge
+    network: {network: office}
+    api: {vip: true, fixed_ip: 10.9.0.20, floating_ip: false}
+    protected: true
+
+- name: Destroy the cluster demo with all its machines
+  capo.infra.os_capo_cluster:
+    cloud: mycloud
+    name: demo
+    state: absent
+"""
+
+RETURN = r"""
+cluster:
+  description: The cluster as it stands, or null with O(state=absent). What does not exist is null or empty.
+  type: dict
+  returned: success
+  contains:
+    name:
+      description: The cluster's name.
+      type: str
+    api_mode:
+      description: V(load_balancer), V(vip) or V(machine).
+      type: str
+    api_address:
+      description: The API's floating address, or else its private one.
+      type: str
+    api_private_address:
+      description: The API's address on the cluster's network.
+      type: str
+    api_port:
+      description: The API's port.
+      type: int
+    network_id:
+      description: The network's id.
+      type: str
+    subnet_ids:
+      description: The subnets' ids, IPv4 first.
+      type: list
+      elements: str
+    router_id:
+      description: The id of the router that was made or named.
+      type: str
+    security_group_ids:
+      description: The managed groups' ids, under C(control_plane), C(worker) and C(bastion).
+      type: dict
+    load_balancer_id:
+      description: The load balancer's id.
+      type: str
+    vip_port_id:
+      description: The reserved port's id, where the endpoint is a VIP.
+      type: str
+    floating_ip_id:
+      description: The id of the API's floating IP.
+      type: str
+    tags:
+      description: The cluster's tags.
+      type: list
+      elements: str
+    protected:
+      description: Whether destroying it is refused.
+      type: bool
+kept_volumes:
+  description: The volumes that stay, each with the keys of RV(capo.infra.os_capo_instance#module:machine.volumes).
+  type: list
+  elements: dict
+  returned: success, with O(state=absent)
+events:
+  description: The steps that were done, in the order in which they ended.
+  type: list
+  elements: dict
+  returned: always
+  contains:
+    action:
+      description: V(create), V(update), V(attach), V(detach), V(delete) or V(wait).
+      type: str
+    kind:
+      description: The kind of resource, such as V(server), V(port) or V(volume).
+      type: str
+    name:
+      description: The resource's name.
+      type: str
+    reason:
+      description: Why the step is needed.
+      type: str
+    id:
+      description: The resource's id, where the step knows it.
+      type: str
+    time:
+      description: When the step began, in ISO 8601.
+      type: str
+    seconds:
+      description: How long it took.
+      type: float
+pending:
+  description:
+    - The steps not yet done, each with C(action), C(kind), C(name) and C(reason). In check mode, the whole plan.
+  type: list
+  elements: dict
+  returned: always
+api_requests:
+  description: For each service that was asked, the number of requests C(made), and how many of them C(failed).
+  type: dict
+  returned: always
+  sample: {compute: {made: 4, failed: 0}}
+problems:
+  description: Every fault that was found, each after the path of its option if it has one.
+  type: list
+  elements: str
+  returned: when the call is refused
+"""
+
 from ..module_utils._edge.module import run_module
 from ..module_utils._jobs.cluster import CLUSTER
 
