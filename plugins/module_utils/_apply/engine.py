@@ -205,8 +205,12 @@ class Engine:
         groups = self.groups()
         if lease.resume(groups) or ctx.plan.all_problems() or not ctx.plan.writes:
             return False
+        self.acquire(lease)
+        return True
+
+    def acquire(self, lease: Lease) -> None:
         try:
-            lease.acquire(groups)
+            lease.acquire(self.groups())
         except CloudError as error:
             if error.status != 409 or "quota" not in str(error).lower():
                 raise
@@ -214,7 +218,6 @@ class Engine:
             self.journal.warnings.append(
                 f"The quota has no room for the lease, so nothing keeps other runs out. {error}"
             )
-        return True
 
     def _read_again(self, kinds: set[str] | None = None) -> None:
         stale = self.world.forget(kinds)

@@ -88,7 +88,7 @@ class Runner:
     def _should_poll(self) -> bool:
         if self.outcome.halt or self._until == "blocked" or not any(each.waiting for each in self._pollers.values()):
             return False
-        return self._until == "ready" or any(step.writes for step in self._open.values())
+        return self._until == "ready" or any(step.action == "create" for step in self._open.values())
 
     def _keep_time(self) -> None:
         now = time.monotonic()

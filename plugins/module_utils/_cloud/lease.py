@@ -40,6 +40,7 @@ class Lease:
         self._record: Record | None = None
         self._renewed = 0.0
         self._lost = False
+        self.met_a_rival = False
         self._lock = threading.Lock()
         self._done = threading.Event()
 
@@ -98,6 +99,7 @@ class Lease:
         first = {group["id"]: group.get("revision_number") for group in self.among(groups)[1]}
         told = 0.0
         while rivals := self.among(groups)[1]:
+            self.met_a_rival = True
             if only_if_dead and any(first.get(group["id"]) != group.get("revision_number") for group in rivals):
                 return
             live = [group for group in rivals if not self._expired(group) or not self._remove(group["id"], group)]

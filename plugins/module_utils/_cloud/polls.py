@@ -12,7 +12,7 @@ from .._model.world import Record
 from .http import Http
 from .reads import answer, get, list_all
 
-News = dict[str, Record | None]
+News = dict[str, Record | None]  # pylint: disable=unsupported-binary-operation
 _FEW = 2
 _THOROUGH_EVERY = 4
 

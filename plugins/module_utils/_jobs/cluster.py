@@ -17,6 +17,7 @@ from .._plan.shared import read_shared
 from .._plan.teardown import plan_prune, plan_teardown
 from .._report.clusters import describe_shared
 from .._report.machines import kept_volumes
+from .._report.text import step_line
 from .._spec.cluster import CLUSTER_OPTIONS, read_cluster
 from .._spec.fields import Fields
 from .._spec.pool import BASTION, check_name_length
@@ -36,7 +37,7 @@ def _cluster_job(fields: Fields, run: Run) -> Job:
         shared = read_shared(ctx)
         if not spec:
             plan_teardown(ctx, shared)
-            return lambda: {"cluster": None, "kept_volumes": kept_volumes(ctx)}
+            return lambda: _after_teardown(ctx)
         plan_cluster(ctx, spec, shared)
         if prune:
             plan_prune(ctx, shared)
@@ -47,6 +48,17 @@ def _cluster_job(fields: Fields, run: Run) -> Job:
     return Job(Slot(name), servers, everything, run, fields.problems, plan)
 
 
+def _after_teardown(ctx: Context) -> Record:
+    """In check mode the steps are still to come, and the summary lists them."""
+    kept = kept_volumes(ctx)
+    steps = [step_line(step) for step in ctx.plan.summary() if step["action"] == "delete"]
+    summary = ["Still to do:", *steps] if steps else [f"The cluster {ctx.cluster} is gone."]
+    if kept and not ctx.run.purge_volumes:
+        summary += ["These volumes are kept; capo_cluster_purge_volumes=true deletes them:"]
+        summary += [f"{volume['name']} ({volume['size']} GiB, {volume['id']})" for volume in kept]
+    return {"cluster": None, "kept_volumes": kept, "summary": summary}
+
+
 def _prepare_lease(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     name = read_cluster_name(fields, "cluster")
     fields.require("run_id")
@@ -55,17 +67,17 @@ def _prepare_lease(fields: Fields, run: Run) -> Callable[[Engine], Record]:
 
     def work(engine: Engine) -> Record:
         lease, groups = engine.lease(Slot(name)), engine.groups()
-        own = bool(lease.among(groups)[0])
+        own, rivals = map(bool, lease.among(groups))
         if engine.host.check_mode:
-            return {"changed": own != present}
+            return {"changed": own != present, "waited": False}
         if not present:
             lease.release(groups)
             if not own:
                 lease.outlast(groups, only_if_dead=True)
         elif not lease.resume(groups):
-            lease.acquire(groups)
+            engine.acquire(lease)
         lease.stop_renewing()
-        return {"changed": own != present}
+        return {"changed": own != lease.held, "waited": rivals or lease.met_a_rival}
 
     return work
 

@@ -33,9 +33,11 @@ _OPTIONS = (
 
 
 def read_definition(fields: Fields, name: str) -> Definition:
+    parts = fields.values("parts", lambda value: to_choice(value, _PARTS)) or _PARTS
+    if parts == (BASTION,):  # asking for the bastion alone is enough to get one
+        fields.raw.setdefault(BASTION, {})
     split = split_definition(fields)
     check_name_length(fields, f"{name}-{BASTION}")
-    parts = fields.values("parts", lambda value: to_choice(value, _PARTS)) or _PARTS
     pools: list[PoolSpec] = []
     absent = []
     for raw in split.pools:
@@ -106,6 +108,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         exists = bool(cluster["machines"] or cluster["kept_volumes"] or cluster["orphans"] or read_shared(ctx).anchor)
         return result | {
             "plan": steps,
+            "run_id": fields.text("run_id") or run.id,
             "plan_lines": [step_line(step) for step in steps],
             "writes": any(step["action"] != "wait" for step in steps),
             "leased": bool(engine.lease(job.owner).among(engine.groups())[1]),

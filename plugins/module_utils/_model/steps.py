@@ -80,7 +80,7 @@ class Await:
 
 
 GONE = "gone"
-Operation = Create | Send | Amend | Delete | Await
+Operation = Create | Send | Amend | Delete | Await  # pylint: disable=unsupported-binary-operation
 
 
 @dataclass(frozen=True)

@@ -83,11 +83,11 @@ def plan_whole(ctx: Context, definition: Definition) -> Work:
             ctx, shared, spec, RollWish(named, definition.roll and not definition.named, control_plane_too=True)
         )
         work.assessed |= {machine.held.slot: machine for machine in view.machines}
-        live += _record(work, spec.name, view, busy=busy_since(start), roll=definition.roll)
+        live += _record(ctx, work, spec.name, view, busy=busy_since(start), roll=definition.roll)
     for name in definition.absent_pools:
         start = now()
         live += _record(
-            work, name, plan_pool_removal(ctx, shared, name, f"pools[{name}]"), busy=busy_since(start), roll=False
+            ctx, work, name, plan_pool_removal(ctx, shared, name, f"pools[{name}]"), busy=busy_since(start), roll=False
         )
     start = now()
     if definition.prune:
@@ -111,7 +111,7 @@ def _plan_bastion(ctx: Context, shared: Shared, definition: Definition, work: Wo
         plan_bastion_removal(ctx, shared)
 
 
-def _record(work: Work, name: str, view: PoolView, *, busy: bool, roll: bool) -> list[str]:
+def _record(ctx: Context, work: Work, name: str, view: PoolView, *, busy: bool, roll: bool) -> list[str]:
     """Note a pool's work. Returns the live nodes that it takes down."""
     leaving = [each.slot.name for each in view.leaving if each.launched]
     # A replacement that a stopped roll left unchecked counts as arriving once more.
@@ -119,16 +119,17 @@ def _record(work: Work, name: str, view: PoolView, *, busy: bool, roll: bool) ->
     arriving = [each.held.slot.name for each in new if each not in view.roll.targets]
     if busy:
         entry = {"name": name, "role": view.role, "leaving": leaving, "arriving": arriving}
-        work.pools.append(entry | {"stages": _stages(view, leaving, arriving) if roll else []})
+        work.pools.append(entry | {"stages": _stages(ctx, view, leaving, arriving)[: None if roll else 1]})
     going = [*view.leaving, *(machine.held for machine in view.roll.targets)]
     return [each.slot.name for each in going if each.launched and not each.deleted]
 
 
-def _stages(view: PoolView, leaving: list[str], arriving: list[str]) -> list[Record]:
+def _stages(ctx: Context, view: PoolView, leaving: list[str], arriving: list[str]) -> list[Record]:
     """One os_server_group call each, with a drain before it and a health check after."""
 
     def stage(members: list[str], surge: int, leaving: list[str], arriving: list[str]) -> Record:
-        return {"members": members, "surge": surge, "leaving": leaving, "arriving": arriving}
+        names = {"members": members, "leaving": leaving, "arriving": arriving}
+        return names | {"surge": surge, "peers": [], "spare_peers": 0}
 
     surge = view.roll.surge
     extras = [each.held.slot.name for each in view.machines if each.wanted.surge]
@@ -137,6 +138,10 @@ def _stages(view: PoolView, leaving: list[str], arriving: list[str]) -> list[Rec
     for batch in view.roll.batches:
         names = [machine.held.slot.name for machine in batch]
         stages.append(stage(names, surge, names, names))
+        if view.role == CONTROL_PLANE and batch[0].held.healthy and not ctx.run.force:
+            plane = {held.slot.name for held in (*ctx.estate.control_plane(), *(each.held for each in view.machines))}
+            peers = sorted(plane - {*names, *leaving})
+            stages[-1] |= {"peers": peers, "spare_peers": max(len(peers) - ((len(peers) + 1) // 2 + 1), 0)}
     return [*stages, stage([], 0, extras, [])]
 
 

@@ -1,0 +1,51 @@
+# Each target sets up all that it needs under .work/. See CONTRIBUTING.md.
+SHELL := bash
+PYTHON ?= python3
+VENV := $(CURDIR)/.work/venv
+export PATH := $(VENV)/bin:$(PATH)
+export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.work/collections
+READY := $(VENV)/.locked
+WITH_SANDBOX := tests/with-sandbox
+
+.PHONY: demo demo-down test quick lint sanity test-kubernetes sweep bench lock
+
+demo: $(READY)
+	@tests/demo
+
+demo-down:
+	tests/sandbox/lab down
+
+test: $(READY)
+	tests/run
+
+quick: $(READY)
+	ruff check . && ruff format --check . && mypy
+	pytest -q tests/unit
+
+lint: $(READY)
+	ruff check . && ruff format --check . && mypy
+	ansible-lint
+
+sanity: $(READY)
+	tests/sanity/run
+
+test-kubernetes: $(READY)
+	tests/kubernetes/install
+	$(WITH_SANDBOX) pytest tests/kubernetes
+
+sweep: $(READY)
+	$(WITH_SANDBOX) pytest -n 4 tests/sweep --whole-sweep
+
+bench: $(READY)
+	$(WITH_SANDBOX) tests/bench/run
+
+lock: $(READY)
+	uv pip compile --quiet --no-header --python-version 3.11 tests/requirements.in -o tests/requirements.txt
+
+$(READY): tests/requirements.txt
+	test -x $(VENV)/bin/python || $(PYTHON) -m venv $(VENV)
+	test -x $(VENV)/bin/uv || $(VENV)/bin/pip install --quiet "$$(grep '^uv==' $<)"
+	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV)/bin/python -r $<
+	mkdir -p .work/collections/ansible_collections/capo
+	ln -sfn ../../../.. .work/collections/ansible_collections/capo/infra
+	touch $@

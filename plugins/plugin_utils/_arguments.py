@@ -1,0 +1,84 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Turns the `capo_cluster_*` variables into the arguments of each module that the roles call."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS
+from ..module_utils._spec.definition import DEFINITION_OPTIONS, split_definition
+from ..module_utils._spec.fields import Fields, without_blanks
+from ..module_utils._spec.problems import Problems
+
+PREFIX = "capo_cluster_"
+HOOKS = ("before_delete", "after_create")
+_PACE = ("timeout", "concurrency")
+_VOLUMES = ("reuse_volumes", "purge_volumes")
+_PLAN = (
+    *(*DEFINITION_OPTIONS, *HOOKS, *_PACE, *_VOLUMES),
+    *("kubeconfig", "cloud_only", "force", "only_pools", "replace_machines", "prune"),
+)
+_KUBE_NODE = {
+    "kubeconfig": "kubeconfig",
+    "kube_context": "context",
+    "kubectl": "kubectl",
+    "node_timeout": "timeout",
+    "drain_unmanaged_pods": "force",
+}
+VARIABLES = (*_PLAN, *_KUBE_NODE, "connection", "on_failure", "add_hosts", "ssh_user")
+_POOL_SIZE = re.compile("(.+)_size")
+
+
+def is_known(variable: str) -> bool:
+    return variable in VARIABLES or bool(_POOL_SIZE.fullmatch(variable))
+
+
+def arguments_for(use: str, variables: Mapping[str, Any], pool: str | None = None) -> dict[str, Any]:
+    """`variables` are named without their prefix. Faults in the definition are left for os_capo_plan to report."""
+    given = without_blanks(variables)
+    if use == "kube_node":
+        return {option: given[name] for name, option in _KUBE_NODE.items() if name in given}
+    common = _connection(given)
+    if use == "lease":
+        return common | _only(given, ("timeout",)) | {"cluster": given.get("name")}
+    if use == "destroy":
+        return common | _only(given, ("name", *_PACE, "purge_volumes"))
+    definition = _only(given, _PLAN) | _pool_sizes(given)
+    if use == "plan":
+        return common | definition
+    parts = split_definition(Fields({"bastion": {}} | definition, "", None, Problems()))
+    if use == "cluster":
+        return common | _only(given, _PACE) | parts.cluster
+    common |= _only(given, (*_PACE, *_VOLUMES, "on_failure"))
+    if use == "bastion":
+        return common | (parts.bastion or {})
+    if use == "pool":
+        return common | _only(given, ("force",)) | {str(each["name"]): each for each in parts.pools}[str(pool)]
+    raise ValueError(f"{use!r} is not one of plan, lease, cluster, bastion, pool, destroy, kube_node")
+
+
+def _only(given: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: given[name] for name in names if name in given}
+
+
+def _connection(given: Mapping[str, Any]) -> dict[str, Any]:
+    problems = Problems()
+    known = (*CONNECTION_OPTIONS, *CONNECTION_ALIASES.values())
+    fields = Fields(given.get("connection"), f"{PREFIX}connection", known, problems)
+    problems.raise_any()
+    return fields.raw
+
+
+def _pool_sizes(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A survey's answers are flat: `capo_cluster_worker_size` sets the size of the pool `worker`."""
+    flat = {found[1]: size for name, size in given.items() if (found := _POOL_SIZE.fullmatch(name))}
+    pools, sizes = given.get("pools"), given.get("pool_sizes", {})
+    if not flat or not isinstance(sizes, Mapping):
+        return {}
+    names = [str(pool.get("name")) for pool in (pools if isinstance(pools, list) else ()) if isinstance(pool, Mapping)]
+    by_variable = {re.sub(r"\W", "_", name): name for name in names}
+    return {"pool_sizes": {**sizes, **{by_variable.get(name, name): size for name, size in flat.items()}}}

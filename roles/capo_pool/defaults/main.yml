@@ -1,0 +1,2 @@
+---
+capo_pool_replace: false
