@@ -73,7 +73,7 @@ options:
         description: The API's port; V(6443) for a new cluster.
         type: int
       additional_ports:
-        description: Further TCP ports served like the API's. If O(api) has other keys but not this one, there are none.
+        description: Further TCP ports served like the API's. An empty list removes them.
         type: list
         elements: int
       allowed_cidrs:

@@ -45,7 +45,9 @@ options:
       - Passwords, secrets and tokens are masked in the result; names are not.
     type: raw
   auth_type:
-    description: The authentication plugin, such as V(password) or V(v3applicationcredential).
+    description:
+      - The authentication plugin, such as V(password) or V(v3applicationcredential). The latter is implied where
+        O(auth) holds C(application_credential_secret).
     type: str
   region_name:
     description: The region to work in.

@@ -32,7 +32,7 @@ options:
   wait_until:
     description:
       - How long to wait. V(ready), the default, waits until every step is done. V(requested) returns once the last
-        write is sent, while servers may still be booting.
+        resource is asked for, while servers may still be booting.
     type: raw
   timeout:
     description:

@@ -26,7 +26,7 @@ options:
   allowed_cidrs:
     description:
       - A list of CIDRs from which SSH is admitted; an empty list admits nobody. If omitted, the sources stay as they
-        are, and a bastion that has none is opened to V(0.0.0.0/0).
+        are, and a bastion that was never given any is open to V(0.0.0.0/0).
     type: raw
   ssh_user:
     description: The login name to put in RV(bastion.ssh_config), for the bastion and the nodes. No account is made.

@@ -123,6 +123,11 @@ kept_volumes:
   type: list
   elements: dict
   returned: success, with O(state=absent)
+summary:
+  description: Lines of text that say what is still to delete, and which volumes are kept.
+  type: list
+  elements: str
+  returned: success, with O(state=absent)
 events:
   description: The steps that were done, in the order in which they ended.
   type: list

@@ -75,6 +75,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+waited:
+  description: Whether another run's lease was met, so that the cluster may have changed meanwhile.
+  type: bool
+  returned: success
 api_requests:
   description: For each service that was asked, the number of requests C(made), and how many of them C(failed).
   type: dict

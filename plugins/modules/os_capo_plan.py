@@ -69,7 +69,9 @@ options:
     description: Integer, V(0) by default. Raise it to outdate every machine.
     type: raw
   parts:
-    description: A list of what to plan, out of V(cluster), V(bastion) and V(pools). By default all three.
+    description:
+      - A list of what to plan, out of V(cluster), V(bastion) and V(pools). By default all three. V(bastion) alone plans
+        one even if O(bastion) is omitted.
     type: raw
   only_pools:
     description: A list of the pools to plan, in which V(bastion) names the bastion. By default all.
@@ -177,6 +179,10 @@ plan:
     reason:
       description: Why the step is needed.
       type: str
+run_id:
+  description: O(run_id), or else a new id for the tasks that carry the plan out.
+  type: str
+  returned: success
 plan_lines:
   description: The plan as lines of text.
   type: list
@@ -235,11 +241,32 @@ work:
           type: list
           elements: str
         stages:
-          description:
-            - With O(replace=true), one entry for each call of M(capo.infra.os_server_group), with its C(members) and
-              C(surge), the machines C(leaving) before it, and those C(arriving) with it.
+          description: One entry for each call of M(capo.infra.os_server_group). Only a roll has more than one.
           type: list
           elements: dict
+          contains:
+            members:
+              description: The call's O(capo.infra.os_server_group#module:members).
+              type: list
+              elements: str
+            surge:
+              description: The call's O(capo.infra.os_server_group#module:surge).
+              type: int
+            leaving:
+              description: The machines to drain before the call.
+              type: list
+              elements: str
+            arriving:
+              description: The machines to check after it.
+              type: list
+              elements: str
+            peers:
+              description: The other control-plane machines, whose health to check before a healthy one is taken down.
+              type: list
+              elements: str
+            spare_peers:
+              description: How many of the peers may be unhealthy without etcd losing its quorum.
+              type: int
 api_requests:
   description: For each service that was asked, the number of requests C(made), and how many of them C(failed).
   type: dict
