@@ -12,16 +12,11 @@ tags: [cloud, infrastructure, openstack, kubernetes]
 # Galaxy demands an address; this placeholder stands until the project has a public home.
 repository: https://example.org/capo.infra
 build_ignore:
-  - .ansible
-  - .ansible-lint
-  - .ci
-  - .gitignore
-  - .hypothesis
-  - .work
-  - .yamllint
+  - ".*"
   - "*.tar.gz"
   - Makefile
   - changelogs/.plugin-cache.yaml
-  - extensions/molecule
+  - extensions
+  - playbooks/collections
   - pyproject.toml
   - tests
