@@ -26,7 +26,8 @@ KUBESPRAY_GROUPS = {
 LATE_SSH_ARGS = (
     "{% set key = ansible_ssh_private_key_file | default(ansible_private_key_file) | default(capo_private_key_file) %}"
     "-o HostKeyAlias={{ capo_id }} -o StrictHostKeyChecking=accept-new -o "
-    "{{ ('ProxyCommand=' ~ capo_proxy_command ~ (' -i ' ~ (key | replace('%', '%%') | quote) if key else '')) | quote }}"
+    "{{ ('ProxyCommand=' ~ capo_proxy_command"
+    " ~ (' -i ' ~ (key | replace('%', '%%') | quote) if key else '')) | quote }}"
 )
 _MACHINE_FACTS = (
     *("id", "name", "status", "role", "pool", "index", "provider_id", "availability_zone", "flavor"),

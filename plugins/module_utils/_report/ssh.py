@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import ipaddress
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,13 +14,19 @@ from .._model.world import Record
 from .._spec.pool import BASTION
 
 _WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]*")
-_ADDRESS = re.compile(r"[0-9A-Fa-f:][0-9A-Fa-f.:]+")
 _TAKEN = ("localhost", "all", "ungrouped", BASTION)  # Ansible or Kubespray gives these host names a meaning
 
 
 def is_plain(value: object) -> bool:
     """Whether ssh, a shell, Jinja and a host pattern all take it as one word with no special meaning."""
     return isinstance(value, str) and bool(_WORD.fullmatch(value))
+
+
+def _is_address(value: object) -> bool:
+    try:
+        return "%" not in str(ipaddress.ip_address(str(value)))  # any text may follow the % of an IPv6 scope
+    except ValueError:
+        return False
 
 
 @dataclass(frozen=True)
@@ -41,15 +48,16 @@ class Route:
 def routes(machines: Iterable[Record], user: str | None = None, taken: Iterable[str] = ()) -> list[Route]:
     """The bastion comes first. A machine with no server or no address is left out; one with an odd name goes by id."""
     found: list[Route] = []
-    jump, names = None, {*_TAKEN, *taken}
+    jump: Route | None = None
+    names = {*_TAKEN, *taken}
     for machine in sorted(machines, key=lambda each: each["role"] != BASTION):
         # With a bastion, the security groups let SSH in from nowhere else.
         address = machine["private_ip"] if jump else machine["floating_ip"] or machine["private_ip"]
-        if not is_plain(machine["id"]) or not _ADDRESS.fullmatch(address or ""):
+        if not is_plain(machine["id"]) or not _is_address(address):
             continue
         name = machine["name"] if is_plain(machine["name"]) and machine["name"] not in names else machine["id"]
         names.add(name)
-        login = next(filter(is_plain, (machine.get("ssh_user"), user, jump and jump.user)), None)
+        login = next(filter(is_plain, (machine.get("ssh_user"), user, jump.user if jump else None)), None)
         found.append(Route(machine, name, address, login, jump))
         if machine["role"] == BASTION and not jump:
             jump = found[-1]

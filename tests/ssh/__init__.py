@@ -1,0 +1,1 @@
+"""Tests over real sshd processes, in namespaces of their own."""
