@@ -9,6 +9,7 @@ import re
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,6 @@ from .errors import CloudError
 try:
     import openstack.config
     import openstack.exceptions
-    import openstack.version
     from keystoneauth1 import exceptions as auth_errors
 except ImportError:
     SDK_IMPORT_ERROR: str | None = traceback.format_exc()
@@ -36,7 +36,7 @@ _MOST_CONNECTIONS = 80
 def sdk_is_usable() -> bool:
     if SDK_IMPORT_ERROR:
         return False
-    return tuple(int(part) for part in re.findall("[0-9]+", openstack.version.__version__)[:2]) >= OLDEST_SDK
+    return tuple(int(part) for part in re.findall("[0-9]+", version("openstacksdk"))[:2]) >= OLDEST_SDK
 
 
 class Login:

@@ -20,7 +20,7 @@ from .estate import CONTROL_PLANE
 from .floating_ips import Target, Wish, plan_floating_ip
 from .ledger import Sources
 from .network import NetworkChoice
-from .security import api_rules
+from .security import api_rules, api_sources
 from .shared import API_ADDRESS, API_PORT, BALANCED, DEFAULT_API_PORT, ON_MACHINE, VIP, Shared
 
 _MODE_NAMES = {BALANCED: "a load balancer", VIP: "a VIP port", ON_MACHINE: "its control-plane machine's address"}
@@ -30,7 +30,7 @@ def api_notes(ctx: Context, spec: ClusterSpec, shared: Shared, network: NetworkC
     """The settings that the anchor records. An omitted one stays as it is."""
     api, mode = spec.api, _choose_mode(ctx, spec, shared, network)
     port = api.port or next(iter(shared.api_ports), DEFAULT_API_PORT)
-    more = (api.additional_ports or ()) if api.given else shared.api_ports[1:]
+    more = shared.api_ports[1:] if api.additional_ports is None else api.additional_ports
     floating = shared.note(Note.API_FLOATING)
     if api.floating_ip is not None:
         floating = api.floating_ip if isinstance(api.floating_ip, str) else str(int(api.floating_ip))
@@ -87,8 +87,8 @@ def bastion_addresses(ctx: Context) -> list[str]:
 
 def plan_api(
     ctx: Context, api: ApiSpec, shared: Shared, outbound: list[str], tags: Sources, attached_before: str
-) -> list[RuleSpec] | None:
-    """Returns the rules that open the API's ports, or None to leave them alone."""
+) -> list[RuleSpec]:
+    """Returns the rules that open the API's ports."""
     subnet, mode = shared.api_subnet, shared.api_mode
     if not subnet or not mode:
         return api_rules(shared.api_ports, None)
@@ -106,7 +106,7 @@ def plan_api(
     _plan_address(ctx, shared, tags, attached_before)
     if mode == BALANCED or not shared.note(Note.API_RESTRICTED):
         return api_rules(shared.api_ports, None)
-    return api_rules(shared.api_ports, [*api.allowed_cidrs, *inside]) if api.allowed_cidrs else None
+    return api_rules(shared.api_ports, [*(api.allowed_cidrs or api_sources(shared)), *inside])
 
 
 def _family(address: str) -> int:

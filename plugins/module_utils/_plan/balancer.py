@@ -29,6 +29,7 @@ def plan_balancer(ctx: Context, api: ApiSpec, shared: Shared, always_allowed: li
     allowed = None if api.allowed_cidrs is None else [*api.allowed_cidrs, *always_allowed] if api.allowed_cidrs else []
     held = ctx.estate.one("load_balancer", "balancer")
     if not held:
+        allowed = _last_resort(ctx, shared, always_allowed) if allowed is None else allowed
         _create(ctx, api, shared, shared.api_subnet, allowed, tags)
         return
     balancer = shared.balancer = Balancer(held)
@@ -39,6 +40,8 @@ def plan_balancer(ctx: Context, api: ApiSpec, shared: Shared, always_allowed: li
     ctx.world.need(ctx.world.listing(kind) for kind in ("listener", "balancer_pool"))
     _plan_tags(ctx, balancer, tags)
     listeners = _listeners(ctx, balancer)
+    # A port added later is as closed as the others, even if the option is omitted this time.
+    inherited = next((each.record["allowed_cidrs"] for each in listeners.values()), None)
     for port in [port for port in listeners if port not in shared.api_ports]:
         _change(
             ctx, balancer, "delete", "listener", listeners[port].name, Delete(listeners[port].id), "no longer asked for"
@@ -47,13 +50,20 @@ def plan_balancer(ctx: Context, api: ApiSpec, shared: Shared, always_allowed: li
     for pool in ctx.estate.all("balancer_pool"):
         if int(pool.label) not in shared.api_ports:
             _change(ctx, balancer, "delete", "balancer_pool", pool.name, Delete(pool.id), "no longer asked for")
-    # A port added later is as closed as the others, even if the option is omitted this time.
-    inherited = next((each.record["allowed_cidrs"] for each in listeners.values()), None) or []
     for port in shared.api_ports:
-        _plan_listener(
-            ctx, api, shared, balancer, port, inherited if allowed is None and port not in listeners else allowed
-        )
+        sources = allowed
+        if allowed is None and port not in listeners:
+            sources = inherited or _last_resort(ctx, shared, always_allowed)
+        _plan_listener(ctx, api, shared, balancer, port, sources)
     plan_members(ctx, shared)
+
+
+def _last_resort(ctx: Context, shared: Shared, always_allowed: list[str]) -> list[str]:
+    """The listeners were the only record of the user's sources. A restricted API must not come back open."""
+    if not shared.note(Note.API_RESTRICTED):
+        return []
+    ctx.plan.warn("The API's listeners are made again, and admit only the cluster: give api.allowed_cidrs again.")
+    return always_allowed
 
 
 def _create(

@@ -46,9 +46,10 @@ def plan_bastion(
     assessed, replaced, address = plan_single(ctx, shared, wanted, outdated=outdated, named=named)
     after = [host_cidr(address)] if address else before if machine.floating_ip is not False else []
 
-    group = shared.groups[BASTION]
-    # Omitted, the sources stay as they are; a new bastion is open to all.
-    if spec.allowed_cidrs is not None or not _has_ingress(group.record):
+    # Omitted, the sources stay as they are; only a bastion that never had any is open to all.
+    if spec.allowed_cidrs is not None:
+        _note_restriction(ctx, shared)
+    if spec.allowed_cidrs is not None or not shared.groups[BASTION].mark.note(Note.API_RESTRICTED):
         sources = ("0.0.0.0/0",) if spec.allowed_cidrs is None else spec.allowed_cidrs
         own = [*EGRESS, *(replace(_SSH, remote_ip_prefix=cidr) for cidr in sources)]
         plan_rules(ctx, shared, [BASTION], {FOR_BASTION: [replace(rule, roles=(BASTION,)) for rule in own]})
@@ -56,9 +57,12 @@ def plan_bastion(
     return assessed, replaced
 
 
-def _has_ingress(group: dict[str, object]) -> bool:
-    rules = group.get("security_group_rules")
-    return isinstance(rules, list) and any(rule["direction"] == "ingress" for rule in rules)
+def _note_restriction(ctx: Context, shared: Shared) -> None:
+    """The rules cannot tell: there may be none, by choice or because someone deleted them."""
+    group = shared.groups[BASTION]
+    earlier = [step.key for step in ctx.plan.steps if (step.kind, step.name) == (group.kind, group.name)]
+    notes: dict[str, str] = {Note.API_RESTRICTED: "1"}
+    shared.groups[BASTION] = marked.update(ctx, group, notes=notes, after=earlier, reason="allowed_cidrs")
 
 
 def _admit(ctx: Context, shared: Shared, before: list[str], after: list[str], rules: list[RuleSpec]) -> list[int]:

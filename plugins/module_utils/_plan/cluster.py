@@ -38,6 +38,5 @@ def plan_cluster(ctx: Context, spec: ClusterSpec, shared: Shared) -> None:
     outbound = plan_network(ctx, spec.network, network, shared, tags)
     api = plan_api(ctx, spec.api, shared, outbound, tags, attached_before)
     rules = {FOR_CLUSTER: cluster_rules(security, shared)} if security else {}
-    if api is not None:
-        rules[FOR_API] = api if managed else []
+    rules[FOR_API] = api if managed else []
     plan_rules(ctx, shared, NODE_ROLES, rules)

@@ -10,6 +10,7 @@ the user wrote, and of the id that it led to. This is a stored format: see docs/
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from .._model.marks import digest
@@ -21,6 +22,7 @@ from .estate import Held, Part
 from .layout import WantedPort, as_they_are, layout_digest, wanted_ports
 from .lookup import Lookup
 from .shared import Shared
+from .trunks import trunk_is_stuck, wants_trunk
 from .wanted import Assessed, Wanted
 
 BUILT_KEY = "capo:built"
@@ -86,6 +88,10 @@ def assess(ctx: Context, shared: Shared, wanted: Wanted, held: Held) -> Assessed
     built = _recorded(server)
     machine = _assess_ports(ctx, shared, wanted, held, built.get("networks", ["", ""]))
     differs = _differences(ctx, wanted, server, built)
+    existing = {port.label: port for port in held.ports}
+    there = [port for port in machine.ports or () if port.suffix in existing]
+    if any(trunk_is_stuck(ctx, wants_trunk(spec, port), existing[port.suffix]) for port in there):
+        differs.append("trunk")
     ignored = {*spec.ignore_drift, *(_IGNORED_WITH.get(option) for option in spec.ignore_drift)}
     machine.drift = [each for each in (*differs, *machine.drift) if each not in ignored]
     return machine
@@ -112,7 +118,11 @@ def _assess_ports(ctx: Context, shared: Shared, wanted: Wanted, held: Held, buil
         return Assessed(wanted, held, None, layout_is_current=False)
     existing = {port.label: port for port in held.ports}
     fitting = [port.fits(existing[port.suffix]) for port in ports if port.suffix in existing]
-    current = all(fitting) and (layout_digest(ports) == built[-1] or len(fitting) == len(ports) == len(existing))
+    same_order = [port.suffix for port in ports] == list(existing)
+    current = all(fitting) and (layout_digest(ports) == built[-1] or same_order)
+    if same_text and not current:  # the cloud changed, as with a new subnet; the ports still need looking after
+        ports = [replace(port, fixed=()) for port in ports if port.suffix in existing]
+        current = len(ports) == len(existing) and all(port.fits(existing[port.suffix]) for port in ports)
     drift = [] if current or same_text else ["ports" if spec.ports else "networks"]
     return Assessed(wanted, held, ports, current, drift)
 

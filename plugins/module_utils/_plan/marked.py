@@ -82,7 +82,7 @@ def update(
     old_text = text_beside_mark(record["description"])
     body = {key: value for key, value in (values or {}).items() if value is not None and record.get(key) != value}
     lists = sorted({key for entries in (add or {}, remove or {}) for key, items in entries.items() if items})
-    reason = reason or ", ".join([*body, *lists]) or "description"
+    reason = reason or ", ".join([*body, *lists]) or ("mark" if text in (None, old_text) else "description")
     if mark != part.mark or text not in (None, old_text):
         body["description"] = described(ctx, part.name, mark, old_text if text is None else text)
     if lists:

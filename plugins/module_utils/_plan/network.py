@@ -58,6 +58,12 @@ def choose_network(ctx: Context, spec: ClusterNetworkSpec, shared: Shared) -> Ne
     moved = choice.notes.get(Note.NETWORK) not in (None, shared.note(Note.NETWORK))
     if moved and shared.network and (choice.own_network or choice.cidrs):
         ctx.plan.refuse("network", f"the cluster stands on {shown(shared.network)}; destroy it to move it")
+    elif shared.api_subnet and (shared.balancer or shared.vip or shared.backends):
+        first = next(iter(choice.cidrs or [subnet["cidr"] for subnet in choice.own_subnets]), None)
+        if first not in (None, shared.api_subnet["cidr"]) and not ctx.plan.problems.touch("network"):
+            ctx.plan.refuse(
+                "network", f"the API is on the subnet {shown(shared.api_subnet)}, and cannot move to {first}"
+            )
     _choose_way_out(ctx, spec, shared, choice)
     return choice
 
@@ -109,9 +115,18 @@ def _choose_way_out(ctx: Context, spec: ClusterNetworkSpec, shared: Shared, choi
             ctx.plan.refuse("network.router", f"{shown(router)} has no gateway on the given external_network")
         if choice.cidrs and (ctx.estate.one("router", "router") or not router["id"].startswith(noted_router)):
             ctx.plan.refuse("network.router", "the cluster has another router; destroy the cluster to change it")
+        _refuse_overlap(ctx, router, choice.cidrs)
         choice.external_id = gateway_of(router)
         choice.notes[Note.ROUTER] = router["id"][:ID_START]
     choice.notes[Note.EXTERNAL] = _ISOLATED if spec.isolated else (choice.external_id or "")[:ID_START] or noted
+
+
+def _refuse_overlap(ctx: Context, router: Record, cidrs: list[str]) -> None:
+    """Neutron would say so only once the network is made."""
+    for subnet in ctx.world.all("subnet"):
+        clashing = [cidr for cidr in cidrs if ipaddress.ip_network(cidr).overlaps(ipaddress.ip_network(subnet["cidr"]))]
+        if clashing and not ctx.estate.ours("subnet", subnet) and router in routers_on(ctx, subnet["id"]):
+            ctx.plan.refuse("network.cidr", f"{clashing[0]} overlaps {shown(subnet)}, which is on the same router")
 
 
 def plan_network(

@@ -19,6 +19,8 @@ from .estate import CONTROL_PLANE, Part
 from .layout import WantedPort, subnets_of
 from .ledger import CLUSTER_TAGS, GROUPS, MACHINE_TAGS, OWN_PAIRS, OWN_TAGS, POD_PAIRS, Sources, settle
 from .shared import ON_MACHINE, Shared
+from .trunks import TRUNKED, plan_trunk, wants_trunk
+from .trunks import trunk_of as trunk_of
 from .wanted import Assessed
 
 
@@ -62,6 +64,11 @@ def plan_ports(
         first = bool(on_cluster) and port is on_cluster[0]
         access = _access(ctx, shared, machine, port, carries_pods=port in pods, carries_api=first)
         own_notes = notes | {Note.POSITION: str(position or "") if boots else None}
+        if position and notes.get(Note.REPLACES):  # one port is enough to tell, and each costs two requests
+            own_notes[Note.REPLACES] = None
+        bound = not boots and port.suffix in fitting and existing[port.suffix].record["device_id"]
+        if not bound and (trunked := wants_trunk(machine.wanted.spec, port)) is not None:
+            own_notes[TRUNKED] = "1" * trunked
         if port.suffix in fitting:
             part = _update(ctx, shared, machine, port, existing[port.suffix], access, own_notes)
             subnet_ids = [fixed["subnet_id"] for fixed in part.record["fixed_ips"]]
@@ -71,7 +78,7 @@ def plan_ports(
             part, subnets = _create(ctx, shared, machine, port, access, own_notes, cleared, carries_api=first)
         else:
             continue
-        _plan_trunk(ctx, shared, machine, port, part)
+        plan_trunk(ctx, machine.wanted.spec, port, part, _tags(shared, machine, port), boots=boots)
         _plan_binding(ctx, machine, part, boots=boots)
         planned.ports.append(part)
         planned.subnets[part.id] = subnets
@@ -82,12 +89,6 @@ def plan_ports(
 def remove_port(ctx: Context, port: Part, reason: str, after: Iterable[int] = ()) -> int:
     trunk = trunk_of(ctx, port)
     return marked.delete(ctx, port, reason, [marked.delete(ctx, trunk, reason, after)] if trunk else after)
-
-
-def trunk_of(ctx: Context, port: Part) -> Part | None:
-    if not port.record.get("trunk_details"):
-        return None
-    return next((each for each in ctx.estate.of("trunk", port.mark.slot) if each.record["port_id"] == port.id), None)
 
 
 def _tags(shared: Shared, machine: Assessed, port: WantedPort) -> Sources:
@@ -136,6 +137,7 @@ def _create(
 ) -> tuple[Part, list[Record]]:
     slot, spec, fixed = machine.wanted.slot, port.spec, list(port.fixed)
     name = f"{slot.name}-{port.suffix}"
+    fixed = fixed or _towards_access_subnet(ctx, machine, port)
     holds_api = carries_api and machine.wanted.role == CONTROL_PLANE and shared.api_mode == ON_MACHINE
     if holds_api and shared.api_subnet and (address := shared.note(Note.API_FIXED_IP)):
         fixed = [(shared.api_subnet, address), *(each for each in fixed if each[0]["id"] != shared.api_subnet["id"])]
@@ -182,6 +184,15 @@ def _create(
     return part, subnets
 
 
+def _towards_access_subnet(ctx: Context, machine: Assessed, port: WantedPort) -> list[tuple[Record, str | None]]:
+    """Left to itself, Neutron takes any one subnet of each family."""
+    ref, subnets = machine.wanted.spec.access_subnet, subnets_of(ctx, port.network["id"])
+    if not ref or not any(map(ref.matches, subnets)):
+        return []
+    by_family = {subnet["ip_version"]: subnet for subnet in sorted(subnets, key=ref.matches)}  # the match wins
+    return [(by_family[family], None) for family in sorted(by_family)] if len(by_family) < len(subnets) else []
+
+
 def _update(
     ctx: Context,
     shared: Shared,
@@ -216,6 +227,8 @@ def _update(
         tags=_tags(shared, machine, port),
         notes={**notes, **groups.notes, **pairs.notes},
         text=port.spec.description,
+        # Its own reason, or the engine would take it for a repeat of the update before the boot.
+        reason="replacement done" if notes.get(Note.REPLACES) == "" and part.mark.note(Note.REPLACES) else "",
         add={
             "security_groups": [
                 each for each in dict.fromkeys(groups.add + access.own_groups) if each not in held_groups
@@ -227,20 +240,6 @@ def _update(
             "allowed_address_pairs": [held_pairs[each] for each in dropped_pairs],
         },
     )
-
-
-def _plan_trunk(ctx: Context, shared: Shared, machine: Assessed, port: WantedPort, part: Part) -> None:
-    inherited = port.spec.trunk is None
-    wanted = machine.wanted.spec.trunk if inherited else port.spec.trunk
-    where = machine.wanted.spec.at("trunk") if inherited else f"{port.spec.where}.trunk"
-    trunk, tags = trunk_of(ctx, part), _tags(shared, machine, port)
-    if trunk and wanted is False:
-        marked.delete(ctx, trunk, "no longer asked for")
-    elif trunk:
-        marked.update(ctx, trunk, tags=tags)
-    elif wanted and not part.record.get("trunk_details") and ctx.lookup.has_extension(where, "trunk"):
-        mark = ctx.mark(f"trunk:{port.suffix}", machine.wanted.slot)
-        marked.create(ctx, "trunk", part.name, mark, {"port_id": part.id}, tags=tags)
 
 
 def _plan_binding(ctx: Context, machine: Assessed, port: Part, *, boots: bool) -> None:

@@ -22,6 +22,7 @@ from .shared import Shared, group_part
 # Who asks for a rule. Each call answers only for its own sources.
 FOR_CLUSTER, FOR_API, FOR_BASTION = "cluster", "api", "bastion"
 TCP, UDP = "6", "17"
+_ANYWHERE = {"IPv4": "0.0.0.0/0", "IPv6": "::/0"}
 EGRESS = [RuleSpec(direction="egress", ether_type=family) for family in ("IPv4", "IPv6")]
 
 
@@ -68,6 +69,13 @@ def api_rules(ports: Iterable[int], sources: Collection[str] | None) -> list[Rul
     """With no sources, from anywhere."""
     rules = [RuleSpec(TCP, port, port, (CONTROL_PLANE,), description="Kubernetes API") for port in ports]
     return rules if sources is None else [replace(rule, remote_ip_prefix=cidr) for rule in rules for cidr in sources]
+
+
+def api_sources(shared: Shared) -> list[str]:
+    """Whom the API's rules admit now."""
+    rules = shared.anchor.record.get("security_group_rules", ()) if shared.anchor else ()
+    ours = (rule for rule in rules if (mark := mark_of(rule)) and mark.note(Note.RULE_SOURCE) == FOR_API)
+    return sorted({rule["remote_ip_prefix"] or _ANYWHERE[rule["ethertype"]] for rule in ours})
 
 
 def plan_group(ctx: Context, role: str, held: Part | None, notes: Mapping[str, str | None], tags: Sources) -> Part:

@@ -114,7 +114,9 @@ def plan_boot(
     if len(tags.add) > MOST_TAGS:
         ctx.plan.refuse(spec.at("tags"), f"with the cluster's they are {len(tags.add)}; the most is {MOST_TAGS}")
     ledger = {_LEDGER_KEYS[key]: text for key, text in settle((), sources, {}).notes.items() if text}
-    mark = ctx.mark("server", slot).noting(_notes(wanted))
+    old = ctx.estate.machine(slot).server
+    inherited: dict[str, str] = {key: old.mark.note(key) for key in (Note.ID_STYLE, Note.SSH_USER)} if old else {}
+    mark = ctx.mark("server", slot).noting(inherited).noting(_notes(wanted))
     built = fingerprints(wanted, {option: record["id"] for option, record in found.items()}, layout)
     metadata = {**(spec.metadata or {}), MARK_KEY: str(mark), BUILT_KEY: built, **ledger}
     body = {

@@ -91,10 +91,14 @@ def _read_network(fields: Fields) -> ClusterNetworkSpec:
     for cidr in cidrs:
         if ipaddress.ip_network(cidr).num_addresses < 8 or cidr.endswith("/0"):
             fields.refuse("cidr", f"{cidr} cannot hold a subnet; try a /24, or a /64 for IPv6")
+    servers = fields.values("dns_nameservers", to_address)
+    for server in servers if servers and cidrs and not fields.problems.touch(fields.at("cidr")) else ():
+        if all((":" in server) != (":" in cidr) for cidr in cidrs):
+            fields.refuse("dns_nameservers", f"{server} would go unused: cidr has no subnet of its address family")
     isolated = str(fields.raw.get("external_network")).lower() == "false"
     return ClusterNetworkSpec(
         cidrs=tuple(cidrs),
-        dns_nameservers=fields.values("dns_nameservers", to_address),
+        dns_nameservers=servers,
         mtu=fields.integer("mtu", 1280 if any(":" in cidr for cidr in cidrs) else 68, 65535),
         external_network=None if isolated else read_ref(fields, "external_network"),
         isolated=isolated,

@@ -34,11 +34,15 @@ class ConnectionSpec:
 
 def read_connection(fields: Fields) -> ConnectionSpec:
     inline = isinstance(fields.raw.get("cloud"), Mapping)
+    # YAML reads a password or a project's name of digits as a number, which Keystone refuses.
+    auth = {key: str(each) if type(each) is int else each for key, each in fields.section("auth", None).raw.items()}
+    implied_type = "v3applicationcredential" if "application_credential_secret" in auth else None
     settings = {
-        "auth": fields.section("auth", None).raw or None,
-        "auth_type": fields.text("auth_type"),
+        "auth": auth or None,
+        "auth_type": fields.text("auth_type") or implied_type,
         "region_name": fields.text("region_name"),
         "verify": fields.flag("validate_certs"),
+        "insecure": False if fields.flag("validate_certs") else None,  # in clouds.yaml, it would beat `verify`
         "cacert": fields.text("ca_cert", 4096),
         "cert": fields.text("client_cert", 4096),
         "key": fields.text("client_key", 4096),
@@ -74,8 +78,12 @@ def secrets_in(value: Any) -> Iterator[str]:
 def masked(value: Any) -> Any:
     """A copy of module arguments that is fit to show."""
     if isinstance(value, Mapping):
-        return {
-            key: "********" if _SECRET_KEY.fullmatch(str(key)) and item is not None else masked(item)
-            for key, item in value.items()
-        }
+        return {key: "********" if _is_secret(str(key), item) else masked(item) for key, item in value.items()}
     return [masked(item) for item in value] if isinstance(value, (list, tuple)) else value
+
+
+def _is_secret(key: str, value: Any) -> bool:
+    """Also what is one only by mistake: a private key pasted in, or text where a mapping with secrets belongs."""
+    if isinstance(value, str) and (key in ("auth", "template") or "PRIVATE KEY" in value):
+        return True
+    return bool(_SECRET_KEY.fullmatch(key)) and value is not None

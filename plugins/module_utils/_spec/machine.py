@@ -24,7 +24,7 @@ MACHINE_OPTIONS = (
 )
 DRIFT_OPTIONS = (
     *("image", "flavor", "user_data", "key_name", "ssh_public_key", "availability_zone", "root_volume"),
-    *("networks", "ports", "server_group", "config_drive", "scheduler_hints"),
+    *("networks", "ports", "server_group", "config_drive", "scheduler_hints", "trunk"),
 )
 ROOT = "root"
 MOST_TAGS = 50  # Nova's and Neutron's limit

@@ -35,7 +35,10 @@ class Ref:
     newest: bool = False
 
     def __str__(self) -> str:
-        return repr(self.text) if self.text else "{" + ", ".join(f"{key}: {value}" for key, value in self.filters) + "}"
+        if self.text:
+            return repr(self.text)
+        shown = ((key, f"[{', '.join(value)}]" if key in _TAG_TESTS else value) for key, value in self.filters)
+        return "{" + ", ".join(f"{key}: {value}" for key, value in shown) + "}"
 
     @property
     def id(self) -> str | None:

@@ -25,6 +25,7 @@ _NUMBERS = {
 _SENT_BY_NAME = {"1": "icmp", "6": "tcp", "17": "udp", "58": "ipv6-icmp"}
 _WITH_PORTS = ("6", "17", "33", "132", "136")
 _ICMP = ("1", "58")
+_ONLY_IPV6 = ("41", "43", "44", "58", "59", "60")  # Neutron refuses these in an IPv4 rule
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,9 @@ def read_rule(fields: Fields) -> RuleSpec:
     low, high = _read_ports(fields, protocol)
     prefix = fields.value("remote_ip_prefix", to_cidr)
     ether_type = fields.choice("ether_type", ("IPv4", "IPv6"))
-    implied = ether_type_of(prefix) if prefix else "IPv6" if protocol in ("43", "44", "58", "59", "60") else None
+    implied = ether_type_of(prefix) if prefix else "IPv6" if protocol in _ONLY_IPV6 else None
+    if protocol in _ONLY_IPV6 and implied == "IPv4":
+        fields.refuse("protocol", f"exists only in IPv6, and {prefix} is IPv4")
     if ether_type and implied and ether_type != implied:
         fields.refuse("ether_type", f"is {ether_type}, but the rest of the rule is {implied}")
     remote_roles = fields.values("remote_roles", lambda value: to_choice(value, (*NODE_ROLES, "bastion")))

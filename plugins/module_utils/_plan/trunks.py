@@ -1,0 +1,51 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Trunks. Only OVN can make or delete one while its port is bound, and a member cannot tell OVN from the others.
+
+So a changed `trunk` needs a new server. But a trunk that was deleted under a running server shows that the cloud
+allows it, and is put back; the port's mark records that it had one.
+"""
+
+from __future__ import annotations
+
+from .._spec.machine import MachineSpec
+from . import marked
+from .context import Context
+from .estate import Part
+from .layout import WantedPort
+from .ledger import Sources
+
+TRUNKED = "tr"  # a note in the port's mark
+
+
+def trunk_of(ctx: Context, port: Part) -> Part | None:
+    if not port.record.get("trunk_details"):
+        return None
+    return next((each for each in ctx.estate.of("trunk", port.mark.slot) if each.record["port_id"] == port.id), None)
+
+
+def wants_trunk(spec: MachineSpec, port: WantedPort) -> bool | None:
+    return spec.trunk if port.spec.trunk is None else port.spec.trunk
+
+
+def trunk_is_stuck(ctx: Context, wanted: bool | None, port: Part) -> bool:
+    """Whether the port's trunk can follow the definition only once its server is gone."""
+    if wanted is None or not port.record.get("device_id"):
+        return False
+    if wanted:
+        return not port.record.get("trunk_details") and not port.mark.note(TRUNKED)
+    return bool(trunk_of(ctx, port))
+
+
+def plan_trunk(ctx: Context, spec: MachineSpec, port: WantedPort, part: Part, tags: Sources, *, boots: bool) -> None:
+    wanted, trunk = wants_trunk(spec, port), trunk_of(ctx, part)
+    stuck = not boots and trunk_is_stuck(ctx, wanted, part)
+    where = spec.at("trunk") if port.spec.trunk is None else f"{port.spec.where}.trunk"
+    if trunk and wanted is False and not stuck:
+        marked.delete(ctx, trunk, "no longer asked for")
+    elif trunk:
+        marked.update(ctx, trunk, tags=tags)
+    elif wanted and not part.record.get("trunk_details") and ctx.lookup.has_extension(where, "trunk") and not stuck:
+        mark = ctx.mark(f"trunk:{port.suffix}", part.mark.slot)
+        marked.create(ctx, "trunk", part.name, mark, {"port_id": part.id}, tags=tags)
