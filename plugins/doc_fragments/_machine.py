@@ -110,7 +110,7 @@ options:
     type: raw
     suboptions:
       network:
-        description: A reference. Needed unless O(networks[].subnets) is given.
+        description: A reference. Needed unless C(subnets) is given.
         type: raw
       subnets:
         description: References to subnets.
@@ -198,7 +198,9 @@ options:
         gets the project's default group.
     type: raw
   trunk:
-    description: Boolean. Whether each port is the parent of a trunk. A new machine has none by default.
+    description:
+      - Boolean. Whether each port is the parent of a trunk. A new machine has none by default. A change needs a new
+        server, but a trunk that was deleted is put back.
     type: raw
   pod_cidrs:
     description:
@@ -225,6 +227,6 @@ options:
     description:
       - A list of options whose change never outdates the machine, out of V(image), V(flavor), V(user_data),
         V(key_name), V(ssh_public_key), V(availability_zone), V(root_volume), V(networks), V(ports), V(server_group),
-        V(config_drive) and V(scheduler_hints).
+        V(config_drive), V(scheduler_hints) and V(trunk).
     type: raw
 """

@@ -62,7 +62,7 @@ EXAMPLES = r"""
 - name: Save a config for ssh -F
   ansible.builtin.copy:
     content: "{{ jump.bastion.ssh_config }}"
-    dest: ~/.ssh/demo.config
+    dest: "{{ playbook_dir }}/demo.ssh_config"
     mode: "0600"
 
 - name: Remove the bastion

@@ -151,7 +151,6 @@ def test_notes_keep_their_keys():
         "BUILT_FROM": "from",
         "RULE_SOURCE": "for",
         "RULE_DIGEST": "d",
-        "BASTION_ADDRESS": "b",
         "NETWORK": "net",
         "SUBNETS": "sub",
         "ROUTER": "rt",
@@ -201,7 +200,7 @@ def test_a_machine_with_every_fingerprint_and_ledger():
         "port demo-cp-0-0": "[capo/1 c=demo p=cp i=0 k=port:0 r=0123456789 o=control_plane pp=PMxA tm=Oq4A z=az1]",
         "port demo-cp-0-fast": (
             "Storage [capo/1 c=demo p=cp i=0 k=port:fast r=0123456789 a=KjBa g=3Fg0 n=1 o=control_plane t=S8kn "
-            "tm=Oq4A z=az1]"
+            "tm=Oq4A tr=1 z=az1]"
         ),
         "trunk demo-cp-0-fast": "[capo/1 c=demo p=cp i=0 k=trunk:fast r=0123456789 t=S8kn tm=Oq4A]",
         "volume demo-cp-0-root": {
