@@ -1,0 +1,1 @@
+"""Times the collection and its peers on the sandbox."""
