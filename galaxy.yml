@@ -15,6 +15,7 @@ build_ignore:
   - ".*"
   - "*.tar.gz"
   - Makefile
+  - awx
   - changelogs/.plugin-cache.yaml
   - extensions
   - playbooks/collections

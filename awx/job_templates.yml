@@ -1,0 +1,94 @@
+---
+capo_awx_job_templates:
+  - name: capo create
+    description: Build a cluster, or complete one.
+    playbook: playbooks/cluster.yml
+    inventory: capo clusters
+    survey:
+      - &name
+        variable: capo_cluster_name
+        question_name: Cluster name
+        type: text
+        required: true
+      - &image
+        variable: capo_cluster_image
+        question_name: Image
+        question_description: Its name or ID. Machines with another image count as outdated.
+        type: text
+        required: true
+      - &flavor
+        variable: capo_cluster_flavor
+        question_name: Flavor
+        question_description: Its name or ID. Machines with another flavor count as outdated.
+        type: text
+        required: true
+      - variable: capo_cluster_cp_size
+        question_name: Control-plane machines
+        type: multiplechoice
+        choices: ["1", "3", "5"]
+        default: "3"
+        required: true
+      - &workers
+        variable: capo_cluster_worker_size
+        question_name: Workers
+        type: integer
+        min: 0
+        max: 1000
+        required: true
+
+  - name: capo scale
+    description: Change the number of workers.
+    playbook: playbooks/cluster.yml
+    inventory: capo clusters
+    survey:
+      - *name
+      - *image
+      - *flavor
+      - *workers
+      - &cloud_only
+        variable: capo_cluster_cloud_only
+        question_name: Delete nodes without draining them?
+        question_description: If not, a job that deletes nodes needs the cluster's kubeconfig credential.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
+
+  - name: capo rolling update
+    description: Replace outdated machines.
+    playbook: playbooks/rolling_update.yml
+    inventory: capo clusters
+    survey:
+      - *name
+      - *image
+      - *flavor
+      - *cloud_only
+
+  - name: capo status
+    description: Show a cluster's machines, and which are outdated.
+    playbook: playbooks/status.yml
+    inventory: capo clusters
+    survey:
+      - *name
+      - *image
+      - *flavor
+
+  - name: capo destroy
+    description: Remove a cluster.
+    playbook: playbooks/destroy.yml
+    inventory: capo clusters
+    survey:
+      - *name
+      - variable: capo_cluster_purge_volumes
+        question_name: Delete kept volumes too?
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
+
+  - name: capo fleet
+    description: Build every cluster of the fleet, or bring it in line.
+    playbook: playbooks/cluster.yml
+    inventory: capo fleet
+    job_slice_count: 2
+    survey: []
