@@ -1,0 +1,198 @@
+"""AWX cannot run here, so jobs go through ansible-runner, laid out as AWX lays them out."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from labcloud.fronts import tls_front
+from support.driver import KEY, ROOT, SMALL
+
+BIN = Path(sys.executable).parent
+MACHINES = {"capo_cluster_image": SMALL["image"], "capo_cluster_flavor": SMALL["flavor"]}
+
+
+def load(path):
+    return yaml.safe_load((ROOT / path).read_text().replace("!unsafe ", ""))
+
+
+TEMPLATES = {each["name"]: each for each in load("awx/job_templates.yml")["capo_awx_job_templates"]}
+APPLICATION_CREDENTIAL, KUBECONFIG = load("awx/credential_types.yml")["capo_awx_credential_types"]
+
+
+def run(home, tool, *arguments, **variables):
+    """With no variable of Ansible or OpenStack but those given, and so with no collection installed."""
+    environment = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "HOME": str(home), "LANG": "C.UTF-8"} | variables
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.run([BIN / tool, *arguments], cwd=home, env=environment, text=True, timeout=600, **streams)
+
+
+class Awx:
+    """The private data directory of a job, and the steps by which AWX fills it."""
+
+    def __init__(self, directory):
+        self.directory = directory
+        self.environment, self.credential_vars, self.jobs = {}, {}, 0
+        for name in ("meta", "playbooks", "plugins", "roles"):
+            shutil.copytree(ROOT / name, directory / "project" / name, symlinks=True)
+        for name in ("env", "inventory"):
+            (directory / name).mkdir()
+        definition = load("awx/definition.yml") | {"capo_cluster_ssh_public_key": KEY}
+        self.inventory({"all": {"hosts": ["localhost"], "vars": definition}, "_meta": {"hostvars": {}}})
+
+    def inventory(self, content):
+        script = self.directory / "inventory/hosts"
+        script.write_text(f"#!{sys.executable}\nprint({json.dumps(content)!r})\n")
+        script.chmod(0o700)
+
+    def openstack_credential(self, project):
+        auth = {key: project.auth[key] for key in ("auth_url", "username", "password", "project_name")}
+        cloud = {"auth": auth | {"domain_name": "Default"}, "verify": True}
+        path = self.directory / "env/openstack"
+        path.write_text(yaml.safe_dump({"clouds": {"devstack": cloud}}))
+        self.environment["OS_CLIENT_CONFIG_FILE"] = str(path)
+
+    def custom_credential(self, kind, **inputs):
+        assert set(kind["inputs"]["required"]) <= set(inputs) <= {field["id"] for field in kind["inputs"]["fields"]}
+        path = self.directory / "env" / kind["name"].split()[0]
+
+        def render(text):
+            tower = SimpleNamespace(filename=str(path))
+            return ImmutableSandboxedEnvironment().from_string(text).render(tower=tower, **inputs)
+
+        path.write_text(render(kind["injectors"]["file"]["template"]))
+        for section, target in (("env", self.environment), ("extra_vars", self.credential_vars)):
+            target.update({name: render(text) for name, text in kind["injectors"].get(section, {}).items()})
+
+    def launch(self, name, fails=False, **answers):
+        """Answers the template's survey. Returns the job's `output`, `artifacts` and raw `events`."""
+        survey = {question["variable"]: question for question in TEMPLATES[name]["survey"]}
+        answers = {variable: each["default"] for variable, each in survey.items() if "default" in each} | answers
+        assert {variable for variable, each in survey.items() if each["required"]} <= set(answers) <= set(survey)
+        lines = [f"{key}: !unsafe {json.dumps(text)}\n" for key, text in (answers | self.credential_vars).items()]
+        extra_vars = self.directory / "env/answers"
+        extra_vars.write_text("".join(lines) or "{}")
+        self.jobs += 1
+        job = ("--playbook", TEMPLATES[name]["playbook"], "--ident", str(self.jobs), f"--cmdline=-e @{extra_vars}")
+        done = run(self.directory, "ansible-runner", "run", ".", *job, **self.environment)
+        assert bool(done.returncode) == fails, done.stdout
+        assert "DEPRECATION" not in done.stdout, done.stdout
+        events = [path.read_text() for path in self.directory.glob(f"artifacts/{self.jobs}/job_events/*.json")]
+        (stats,) = (each["event_data"] for each in map(json.loads, events) if each["event"] == "playbook_on_stats")
+        return SimpleNamespace(output=done.stdout, artifacts=stats["artifact_data"], events="".join(events))
+
+
+@pytest.fixture
+def awx(tmp_path):
+    return Awx(tmp_path)
+
+
+def test_surveys_create_scale_and_destroy(op, awx):
+    awx.openstack_credential(op.project)
+    named = {"capo_cluster_name": "shop"}
+
+    job = awx.launch("capo create", **named, **MACHINES, capo_cluster_cp_size="1", capo_cluster_worker_size="0")
+    servers, result = op.held("servers"), job.artifacts["capo_results"]["shop"]
+    assert set(servers) == {"shop-bastion", "shop-cp-0"}
+    assert {each["name"]: each["id"] for each in result["machines"]} == {n: each["id"] for n, each in servers.items()}
+    floating = {each["floating_ip_address"] for each in op.held("floatingips").values()}
+    assert {result["api_address"], result["bastion"]["floating_ip"]} == floating
+    assert op.project.auth["password"] not in job.events
+
+    job = awx.launch("capo scale", **named, **MACHINES, capo_cluster_worker_size="1")
+    assert set(op.held("servers")) == {*servers, "shop-worker-0"}
+    assert len(job.artifacts["capo_results"]["shop"]["machines"]) == 3
+
+    # The survey's default is the text "false", which must not pass for consent.
+    op.project.requests()
+    job = awx.launch("capo scale", fails=True, **named, **MACHINES, capo_cluster_worker_size="0")
+    assert "capo_cluster_cloud_only" in job.output
+    assert op.project.writes() == []
+
+    awx.launch("capo scale", **named, **MACHINES, capo_cluster_worker_size="0", capo_cluster_cloud_only="true")
+    assert {each["id"] for each in op.held("servers").values()} == {each["id"] for each in servers.values()}
+
+    job = awx.launch("capo destroy", **named)
+    assert job.artifacts == {"capo_destroyed": {"shop": {"kept_volumes": []}}}
+    assert op.project.census() == {}
+
+
+def test_a_fleet_gets_a_cluster_for_each_host(op, awx):
+    awx.openstack_credential(op.project)
+    fleet = load("awx/fleet.yml")["capo_fleet"]
+    hosts = {name: own | {"capo_cluster_worker_size": 0} for name, own in fleet["hosts"].items()}
+    awx.inventory({"capo_fleet": {"hosts": list(hosts), "vars": fleet["vars"]}, "_meta": {"hostvars": hosts}})
+
+    results = awx.launch("capo fleet").artifacts["capo_results"]
+    servers = op.held("servers")
+    assert set(servers) == {"blue-cp-0", "green-cp-0"}
+    assert {name: [machine["id"] for machine in each["machines"]] for name, each in results.items()} == {
+        name: [servers[f"{name}-cp-0"]["id"]] for name in hosts
+    }
+    assert {each["cidr"] for each in op.held("subnets").values()} == {"10.7.0.0/24", "10.8.0.0/24"}
+
+
+def test_the_application_credential_logs_in(op, awx):
+    made = op.sdk.identity.create_application_credential(op.project.user_id, "awx", secret="a \"hard': $ecret")
+    inputs = {"id": made.id, "secret": made.secret}
+    op.cluster(name="shop", network={"cidr": "10.6.0.0/24"}, api={"floating_ip": False})
+    (network,) = op.held("networks").values()
+
+    def read_the_cluster():
+        job = awx.launch("capo status", capo_cluster_name="shop", **MACHINES)
+        assert job.artifacts["capo_results"]["shop"]["network_id"] == network["id"]
+        assert "$ecret" not in job.events
+
+    awx.custom_credential(APPLICATION_CREDENTIAL, auth_url=op.project.auth["auth_url"], **inputs)
+    read_the_cluster()
+
+    with tls_front(op.project) as front:
+        optional = {"ca_cert": Path(front.ca_cert).read_text(), "region": "RegionOne", "interface": "public"}
+        awx.custom_credential(APPLICATION_CREDENTIAL, auth_url=front.auth["auth_url"], **inputs, **optional)
+        read_the_cluster()
+        assert front.seen
+
+
+def test_the_kubeconfig_credential_gives_the_role_a_file(awx):
+    awx.custom_credential(KUBECONFIG, kubeconfig="kind: Config")
+    ((variable, path),) = awx.credential_vars.items()
+    assert variable in load("roles/capo_cluster/defaults/main.yml")
+    assert Path(path).read_text() == "kind: Config"
+
+
+@pytest.mark.parametrize("template", TEMPLATES.values(), ids=TEMPLATES)
+def test_a_survey_asks_for_what_its_playbook_reads(template):
+    (task,) = load(template["playbook"])[0]["tasks"]
+    entry = task["ansible.builtin.import_role"].get("tasks_from", "main")
+    options = load("roles/capo_cluster/meta/argument_specs.yml")["argument_specs"][entry]["options"]
+    sizes = {f"capo_cluster_{pool['name']}_size" for pool in load("awx/definition.yml")["capo_cluster_pools"]}
+    asked = [question["variable"] for question in template["survey"]]
+    assert len(asked) == len(set(asked))
+    assert set(asked) <= set(options) | sizes
+    # An answer beats the inventory, so one would give every cluster of a fleet the same name.
+    assert ("capo_cluster_name" in asked) == (template["inventory"] != "capo fleet")
+    for question in template["survey"]:
+        assert {"question_name", "type", "required"} <= set(question)
+        if question["type"] == "multiplechoice":
+            assert question["default"] in question["choices"]
+
+
+def test_the_execution_environment_gets_the_sdk(tmp_path):
+    done = run(tmp_path, "ansible-builder", "create", "--file", ROOT / "execution-environment.yml", "--context", "ee")
+    assert done.returncode == 0, done.stdout
+    assert "openstacksdk" in (tmp_path / "ee/_build/requirements.txt").read_text()
+    (recipe,) = (tmp_path / "ee").glob("*file")
+    assert "ansible-core>=2.18" in recipe.read_text()
+
+    done = run(tmp_path, "ansible-galaxy", "collection", "install", "--offline", ROOT, "-p", "installed")
+    assert done.returncode == 0, done.stdout
+    assert not (tmp_path / "installed/ansible_collections/capo/infra/playbooks/collections").exists()
+    done = run(tmp_path, "ansible-builder", "introspect", "installed")
+    assert done.returncode == 0, done.stdout
+    assert "openstacksdk>=1.0.0  # from collection capo.infra" in done.stdout
