@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import traceback
 from collections.abc import Callable, Iterator
@@ -45,7 +46,10 @@ class Login:
     def __init__(self, spec: ConnectionSpec, on_response: Callable[[Any], None]) -> None:
         try:
             loader = openstack.config.OpenStackConfig(load_yaml_config=not spec.inline, load_envvars=not spec.inline)
-            self._region = loader.get_one(cloud=spec.cloud, **spec.settings)
+            # The SDK takes a file's only entry for the default, and would send its password to this other address.
+            unasked = loader.default_cloud not in (os.environ.get("OS_CLOUD"), loader.envvar_key)
+            no_entry = unasked and not spec.inline and "auth_url" in (spec.settings.get("auth") or {})
+            self._region = loader.get_one(cloud=spec.cloud or ("" if no_entry else None), **spec.settings)
             self._session: Any = self._region.get_session()
         except Exception as error:  # the SDK, its plugins and its YAML parser each raise their own
             # A YAML error quotes the faulty line, which may hold the password.
@@ -121,8 +125,11 @@ def _translated(doing: str) -> Iterator[None]:
     except auth_errors.HttpError as error:
         raise CloudError(f"{doing}: Keystone answered {error.message}", error.http_status) from None
     except (auth_errors.ConnectionError, auth_errors.DiscoveryFailure) as error:
-        if isinstance(error, auth_errors.SSLError) and not re.search("EOF|reset", str(error), re.IGNORECASE):
-            raise Failure(f"{doing}: {error} Check ca_cert, client_cert and client_key.") from None
-        raise CloudError(f"{doing}: {error}", slow=isinstance(error, auth_errors.ConnectTimeout)) from None
+        # Discovery wraps a TLS error in one of its own, which blames the auth_url.
+        tls = re.search("SSL exception.*", str(error), re.DOTALL)
+        message = f"{doing}: {tls[0]} Check ca_cert, client_cert and client_key." if tls else f"{doing}: {error}"
+        if tls and not re.search("EOF|reset", tls[0], re.IGNORECASE):
+            raise Failure(message) from None
+        raise CloudError(message, slow=isinstance(error, auth_errors.ConnectTimeout)) from None
     except (auth_errors.ClientException, OSError) as error:
         raise Failure(f"{doing}: {error}") from None

@@ -34,8 +34,7 @@ class ConnectionSpec:
 
 def read_connection(fields: Fields) -> ConnectionSpec:
     inline = isinstance(fields.raw.get("cloud"), Mapping)
-    # YAML reads a password or a project's name of digits as a number, which Keystone refuses.
-    auth = {key: str(each) if type(each) is int else each for key, each in fields.section("auth", None).raw.items()}
+    auth = {key: _digits_as_text(each) for key, each in fields.section("auth", None).raw.items()}
     implied_type = "v3applicationcredential" if "application_credential_secret" in auth else None
     settings = {
         "auth": auth or None,
@@ -56,6 +55,11 @@ def read_connection(fields: Fields) -> ConnectionSpec:
         settings=(dict(fields.raw["cloud"]) if inline else {}) | given,
         request_log=fields.text("request_log", 4096),
     )
+
+
+def _digits_as_text(value: Any) -> Any:
+    """YAML reads a password or a project's name of digits as a number, which Keystone refuses."""
+    return str(value) if isinstance(value, int) and not isinstance(value, bool) else value
 
 
 def _to_interface(value: Any) -> str:
