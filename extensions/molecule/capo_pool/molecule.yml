@@ -1,0 +1,4 @@
+---
+# See ../config.yml.
+scenario:
+  name: capo_pool
