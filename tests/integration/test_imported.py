@@ -1,0 +1,27 @@
+"""What the importers write builds as it is. A unit test holds `expected/` equal to their output."""
+
+import pytest
+from support.driver import ROOT, changed_count
+
+EXPECTED = ROOT / "tests/fixtures/manifests/expected"
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "servers"),
+    [
+        ("capo-v1beta2", {"cp": 1, "general": 1}, {"demo-bastion", "demo-cp-0", "demo-general-0"}),
+        ("gardener", {"cpu-z1": 1}, {"shoot--lab--one-cpu-z1-0", "shoot--lab--one-old-z2-0"}),
+        ("kops", {}, {f"lab.k8s.local-{each}" for each in ("bastion", "cp-az1-0", "nodes-0", "nodes-1")}),
+    ],
+    ids=["capo", "gardener", "kops"],
+)
+def test_a_converted_file_builds_and_a_rerun_writes_nothing(op, name, sizes, servers):
+    if name == "gardener":
+        op.network("nodes")
+    arguments = ("cluster", {"capo_cluster_pool_sizes": sizes}, "-e", f"@{EXPECTED / name}.yml")
+    op.playbook(*arguments)
+    assert {name: each["status"] for name, each in op.held("servers").items()} == dict.fromkeys(servers, "ACTIVE")
+
+    op.project.requests()
+    assert changed_count(op.playbook(*arguments)) == 0
+    assert op.project.writes() == []
