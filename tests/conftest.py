@@ -10,3 +10,7 @@ def op():
     project = Project.create()
     project.timing(boot=0.2, volume=0.1)
     return Operator(project)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--whole-sweep", action="store_true", help="run every trial of the fault sweep, not a sample")

@@ -33,7 +33,7 @@ class Operator:
         self.project = project
         self.sdk = project.sdk
         self.connection = {"cloud": {"auth": project.auth}}
-        self.host = {"lease_seconds": 20, "grace_seconds": 3}
+        self.host = {}
 
     def __getattr__(self, module):
         if module not in MODULES:

@@ -14,7 +14,7 @@ from .._cloud.cloud import Cloud
 from .._cloud.errors import CloudError, Stopped, TimedOut
 from .._cloud.lease import Lease
 from .._model.marks import Slot
-from .._model.steps import Create, Step
+from .._model.steps import Create, Step, readable
 from .._model.world import Query, Record, Unread, World
 from .._plan.capacity import check_capacity
 from .._plan.context import Context
@@ -41,6 +41,7 @@ class Job:
     run: Run
     faulty_input: Problems
     plan: Callable[[Context], Report]
+    also_reads: tuple[str, ...] = ("server",)  # kinds that it is sure to ask for, read along with the usual ones
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,6 @@ class Host:
     say: Callable[[str], None] = lambda text: None
     abandoned: Callable[[], bool] = lambda: False  # true once nobody waits for the result any more
     lease_seconds: float = 45
-    grace_seconds: float = 30
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Journal:
 class Engine:
     def __init__(self, connection: ConnectionSpec, run: Run, host: Host, journal: Journal) -> None:
         self.run, self.host, self.journal = run, host, journal
-        self.cloud = Cloud(connection, run.timeout, run.concurrency, host.grace_seconds)
+        self.cloud = Cloud(connection, run.timeout, run.concurrency)
         journal.api_requests = self.cloud.http.counts
         journal.secrets |= self.cloud.http.login.secrets
         self.world = World("", ())
@@ -98,7 +98,8 @@ class Engine:
     def plan(self, job: Job, *, capacity: bool = True) -> tuple[Context, Report]:
         def attempt() -> tuple[Context, Report]:
             ctx = self.context(job)
-            ctx.estate.need("security_group", "server", "port", "floating_ip", "network", "subnet", "volume")
+            kinds = ("security_group", "port", "floating_ip", "network", "subnet", "volume", *job.also_reads)
+            ctx.estate.need(*kinds)
             report = job.plan(ctx)
             if capacity:
                 own = self.lease(job.owner).among(self.world.all("security_group"))[0]
@@ -119,7 +120,7 @@ class Engine:
         return self.reading(lambda: self.world.all("security_group"))
 
     def converge(self, job: Job) -> Record:
-        ctx, report = self.plan(job)
+        ctx, report = self.plan(job, capacity=not self.run.checked)
         if self.host.check_mode or job.faulty_input.lines():
             self._refuse_or_warn(ctx)
             self.journal.planned = ctx.plan.summary()
@@ -174,7 +175,7 @@ class Engine:
             outcome = self._apply(steps, self.run.until)
             if outcome.failed or outcome.halt:
                 raise self._failure(job, outcome)
-            done |= {tuple(step.summary().values()) for step in outcome.done}
+            done |= {_identity(step) for step in outcome.done}
             self._read_again({step.kind for step in outcome.done} | {step.kind for step in outcome.pending})
             ctx, report = self.plan(job, capacity=False)
             if outcome.pending:
@@ -285,7 +286,12 @@ def _failure_line(step: Step, why: str) -> str:
 
 def _not_yet_tried(steps: list[Step], done: set[tuple[str, ...]]) -> list[Step]:
     """A write that is planned again did not have its effect, and sending it once more will not help."""
-    again = [step for step in steps if step.writes and tuple(step.summary().values()) in done]
+    again = [step for step in steps if step.writes and _identity(step) in done]
     if missing := [step for step in again if isinstance(step.operation, Create)]:
         raise Failure(f"The {missing[0].kind} {missing[0].name} was made, but is gone or cannot be seen. Run again.")
     return [step for step in steps if step not in again]
+
+
+def _identity(step: Step) -> tuple[str, ...]:
+    """The same for a step that is done and for the same step planned anew."""
+    return step.kind, readable(step.name), "" if isinstance(step.operation, Create) else repr(step.operation)

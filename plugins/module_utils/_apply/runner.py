@@ -169,7 +169,9 @@ class Runner:
         poller.busy = False
         poller.turn += 1
         poller.pause = min(poller.pause * 1.25, _SLOWEST_POLL)
-        poller.due = time.monotonic() + poller.pause
+        # A service that answers slowly is busy, most likely with our own machines: ask it less often.
+        took = time.monotonic() - poller.due
+        poller.due = time.monotonic() + max(poller.pause, min(took * 2, _SIGN_OF_LIFE / 2))
         try:
             news = future.result()
         except Failure as error:
@@ -183,6 +185,7 @@ class Runner:
     def _judge(self, poller: _Poller, step: Step, goal: Await, record: Record | None) -> None:
         status = str(record.get(KINDS[step.kind].status)) if record else GONE
         status = GONE if status == "DELETED" else status
+        status = "placed" if goal.host and record and record.get("hostId") else status
         if status in goal.done and (not record or record.get("size", 0) >= goal.size):
             del poller.waiting[step.key]
             self._finish(step, record)
@@ -214,6 +217,9 @@ class Runner:
                 "seconds": round(time.time() - started, 2),
             }
         )
+        self._release_followers(step)
+
+    def _release_followers(self, step: Step) -> None:
         for key in self._followers[step.key]:
             self._missing[key].discard(step.key)
             if not self._missing[key] and key in self._open:
@@ -233,6 +239,8 @@ class Runner:
         self.outcome.failed.append((step, why))
         dropped = [step.key]
         while dropped:
-            key = dropped.pop()
-            if self._open.pop(key, None):
-                dropped += self._followers[key]
+            lost = self._open.pop(dropped.pop(), None)
+            if lost and isinstance(lost.operation, Await) and lost.operation.host:
+                self._release_followers(lost)
+            elif lost:
+                dropped += self._followers[lost.key]

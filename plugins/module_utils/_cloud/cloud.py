@@ -16,11 +16,9 @@ from .http import Http
 
 
 class Cloud:
-    def __init__(self, connection: ConnectionSpec, timeout: float, concurrency: int, grace: float) -> None:
+    def __init__(self, connection: ConnectionSpec, timeout: float, concurrency: int) -> None:
         self.http = Http(connection, timeout)
         self.pool = ThreadPoolExecutor(concurrency, thread_name_prefix="capo")
-        self.concurrency = concurrency
-        self._grace = grace
 
     def open(self) -> World:
         self.http.authenticate()
@@ -37,7 +35,7 @@ class Cloud:
         world.answers.update(zip(queries, answers, strict=True))
 
     def create(self, kind: str, operations: Sequence[Create]) -> list[Record]:
-        return creates.create(self.http, kind, operations, self._grace)
+        return creates.create(self.http, kind, operations)
 
     def change(self, kind: str, operation: Send | Amend | Delete) -> str | None:
         """Returns a warning, if there is one."""

@@ -19,14 +19,12 @@ from .reads import get, list_all, normalised
 
 _ADMIN_FIELDS = ("binding:profile", "binding:host_id", "floating_ip_address")
 _BALANCER_PATIENCE = 300  # Octavia takes one change at a time
+_GRACE = 30  # seconds for which a request that got no answer may still be on its way
 _MOST_TRIES = 5
 
 
-def create(http: Http, kind: str, operations: Sequence[Create], grace: float) -> list[Record]:
-    """Several operations go in one request, which Neutron carries out whole or not at all.
-
-    `grace` is for how many seconds a request that got no answer may still be on its way.
-    """
+def create(http: Http, kind: str, operations: Sequence[Create]) -> list[Record]:
+    """Several operations go in one request, which Neutron carries out whole or not at all."""
     pauses, busy = http.pauses(_BALANCER_PATIENCE), http.pauses(_BALANCER_PATIENCE)
     tries = 0
     while True:
@@ -39,7 +37,7 @@ def create(http: Http, kind: str, operations: Sequence[Create], grace: float) ->
                 raise
             tries += 1
             if error.transient or (error.status in (400, 409) and tries > 1) or _made_already(kind, error):
-                waiting = grace if error.maybe_in_flight else 0
+                waiting = _GRACE if error.maybe_in_flight else 0
                 if found := _look_for(http, kind, operations, waiting * (4 if error.slow else 1)):
                     return found
             if _made_already(kind, error) and len(operations) == 1 and kind == "security_group_rule":
@@ -108,4 +106,5 @@ def _explained(error: CloudError, operations: Sequence[Create]) -> CloudError:
     asked = [field for field in _ADMIN_FIELDS if any(field in operation.body for operation in operations)]
     if error.status != 403 or not asked:
         return error
-    return CloudError(f"{error} On most clouds only an admin may set {' or '.join(asked)}.", error.status)
+    service = ", and binding:profile needs the service role" if "binding:profile" in asked else ""
+    return CloudError(f"{error} On most clouds only an admin may set {' or '.join(asked)}{service}.", error.status)

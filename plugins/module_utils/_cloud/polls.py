@@ -23,6 +23,7 @@ def poll(http: Http, kind: str, waits: Sequence[Await], turn: int) -> News:
     news: News = {}
     if len(ids) > _FEW and kind == "server":
         news, ids = _servers(http, waits, turn)
+        ids += [wait.id for wait in waits if wait.host]
     elif len(ids) > _FEW:
         for query in {wait.among for wait in waits if wait.among}:
             news |= {record["id"]: record for record in answer(http, query)}
@@ -36,7 +37,7 @@ def _servers(http: Http, waits: Sequence[Await], turn: int) -> tuple[News, list[
     def listed(**filters: str) -> set[str]:
         return {server["id"] for server in list_all(http, "server", filters, whole=False)}
 
-    going = {wait.id for wait in waits if GONE in wait.done}
+    going = {wait.id for wait in waits if wait.done == (GONE,)}
     booting = {wait.id for wait in waits} - going
     active = booting & listed(status="ACTIVE") if booting else set()
     unclear = going - listed() if going else set()

@@ -12,7 +12,6 @@ from .._model.marks import Slot
 from .._model.world import Query, Record
 from .._plan.cluster import plan_cluster
 from .._plan.context import Context
-from .._plan.estate import servers_named
 from .._plan.shared import read_shared
 from .._plan.teardown import plan_prune, plan_teardown
 from .._report.clusters import describe_shared
@@ -44,8 +43,8 @@ def _cluster_job(fields: Fields, run: Run) -> Job:
         return lambda: {"cluster": describe_shared(ctx, read_shared(ctx))}
 
     everything = prune or not spec
-    servers = Query("server") if everything else servers_named(f"{name}-")
-    return Job(Slot(name), servers, everything, run, fields.problems, plan)
+    also_reads = ("router", "server") if everything else ("router",)
+    return Job(Slot(name), Query("server"), everything, run, fields.problems, plan, also_reads)
 
 
 def _after_teardown(ctx: Context) -> Record:

@@ -20,7 +20,7 @@ from .._spec.definition import DEFINITION_OPTIONS, split_definition
 from .._spec.fields import Fields, to_choice, to_text
 from .._spec.pool import BASTION, PoolSpec, check_name_length, read_bastion, read_pool, read_pool_name
 from .._spec.problems import Refused, nearest
-from .._spec.run import Run
+from .._spec.run import CHECKED, Run
 from .call import Module
 from .machines import read_cluster_name, stop_unless_named
 
@@ -108,7 +108,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         exists = bool(cluster["machines"] or cluster["kept_volumes"] or cluster["orphans"] or read_shared(ctx).anchor)
         return result | {
             "plan": steps,
-            "run_id": fields.text("run_id") or run.id,
+            "run_id": fields.text("run_id") or CHECKED * (not lenient) + run.id,
             "plan_lines": [step_line(step) for step in steps],
             "writes": any(step["action"] != "wait" for step in steps),
             "leased": bool(engine.lease(job.owner).among(engine.groups())[1]),

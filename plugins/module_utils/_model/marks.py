@@ -42,7 +42,6 @@ class Note(StrEnum):
     BUILT_FROM = "from"
     RULE_SOURCE = "for"
     RULE_DIGEST = "d"
-    BASTION_ADDRESS = "b"
     NETWORK = "net"
     SUBNETS = "sub"
     ROUTER = "rt"

@@ -75,6 +75,7 @@ class Await:
     failed: tuple[str, ...] = ()
     among: Query | None = None  # a list that answers for many waits at once
     size: int = 0
+    host: bool = False  # only until the server has a host; what follows goes on even if it never gets one
     nudge: tuple[str, Send] | None = None  # a request to send once, on seeing this status
     seen: Record | None = None  # what the snapshot showed, so that a known failure needs no waiting
 

@@ -55,7 +55,8 @@ def api_notes(ctx: Context, spec: ClusterSpec, shared: Shared, network: NetworkC
 def _choose_mode(ctx: Context, spec: ClusterSpec, shared: Shared, network: NetworkChoice) -> str:
     api, current, size = spec.api, shared.api_mode, spec.control_plane_size
     if not network.cidrs and not network.own_subnets:
-        if api.given and not (spec.network.network or spec.network.subnets):
+        asked = api.load_balancer or api.vip or api.floating_ip or api.fixed_ip
+        if asked and not (spec.network.network or spec.network.subnets):
             ctx.plan.refuse("network", "an API endpoint needs a network: give cidr, or your own network")
         return current
     if api.load_balancer:

@@ -18,6 +18,7 @@ from .estate import Part
 from .lookup import Lookup, shown
 from .shared import Shared
 
+# pylint: disable-next=unsupported-binary-operation
 Fixed = tuple[tuple[Record, str | None], ...]  # subnets, each with a chosen address or none
 
 

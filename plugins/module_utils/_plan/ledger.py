@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from .._model.marks import digest
 
 # By the key under which they are recorded. None: the option was omitted, so its entries stay.
+# pylint: disable-next=unsupported-binary-operation
 Sources = Mapping[str, Sequence[str] | None]
 
 OWN_TAGS, MACHINE_TAGS, CLUSTER_TAGS = "t", "tm", "tc"

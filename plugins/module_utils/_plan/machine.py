@@ -70,7 +70,7 @@ def _build(ctx: Context, shared: Shared, machine: Assessed, place: Placement, *,
         disks = plan_boot_volumes(ctx, shared, machine, place.zone, found.get("image"), cleared)
         # A floating IP that cannot be had should fail the machine before a server is spent on it.
         first = [step.key for step in ctx.plan.steps_of(wanted.slot) if step.kind == "floating_ip"]
-        made = plan_boot(ctx, shared, wanted, place, found, layout or [], ports, disks, first, reason)
+        made = plan_boot(ctx, shared, wanted, place, found, layout or [], ports, disks, [*first, *place.after], reason)
         if disks.kept_root:
             note(ctx, disks.kept_root, {Note.BOOTED: "1"}, "booted", [made])
         await_boot(ctx, wanted, made, grouped=bool(place.group_id or spec.server_group))

@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from .._model.marks import Note, Slot
+from .._model.steps import GONE, Await, Step, later
 from .._spec.machine import MachineSpec
 from .._spec.pool import LONGEST_NAME, PoolSpec
 from .._spec.problems import nearest
@@ -156,13 +157,29 @@ def _plan_machines(
     """Missing and surge machines come first; then each batch waits until the one before is up."""
     targets = view.roll.targets
     zones = _choose_zones(ctx, [*view.machines, *extras])
+    strict = bool(view.group and view.group.policy in ("affinity", "anti-affinity"))
     gate: list[int] = []
     for batch in ([each for each in (*view.machines, *extras) if each not in targets], *view.roll.batches):
         steps: list[int] = []
+        last_in_zone: dict[str | None, Step] = {}
         for machine in batch:
-            place = Placement(zones[machine.held.slot], group_id)
-            steps += plan_machine(ctx, shared, machine, place, replace=machine in targets, after=gate)[0]
+            zone = zones[machine.held.slot]
+            boots = machine.needs_server or machine in targets
+            place = Placement(zone, group_id, _await_host(ctx, last_in_zone.get(zone)) if strict and boots else ())
+            keys = plan_machine(ctx, shared, machine, place, replace=machine in targets, after=gate)[0]
+            for step in (ctx.plan.steps[key] for key in keys):
+                if (step.action, step.kind) == ("create", "server"):
+                    last_in_zone[zone] = step
+            steps += keys
         gate = steps or gate
+
+
+def _await_host(ctx: Context, create: Step | None) -> tuple[int, ...]:
+    """Nova's scheduler counts only the members that have a host, so two at once could get the same one."""
+    if not create:
+        return ()
+    goal = Await(later(create.key), ("placed", "ACTIVE", "ERROR", GONE), host=True)
+    return (ctx.plan.wait("server", create.name, goal),)
 
 
 def zone_of(ctx: Context, held: Held) -> str | None:

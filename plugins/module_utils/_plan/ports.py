@@ -19,8 +19,7 @@ from .estate import CONTROL_PLANE, Part
 from .layout import WantedPort, subnets_of
 from .ledger import CLUSTER_TAGS, GROUPS, MACHINE_TAGS, OWN_PAIRS, OWN_TAGS, POD_PAIRS, Sources, settle
 from .shared import ON_MACHINE, Shared
-from .trunks import TRUNKED, plan_trunk, wants_trunk
-from .trunks import trunk_of as trunk_of
+from .trunks import TRUNKED, plan_trunk, trunk_of, wants_trunk
 from .wanted import Assessed
 
 

@@ -13,8 +13,9 @@ from .._model.world import Record
 from .context import Context
 from .estate import Held, Part
 from .floating_ips import release
-from .ports import remove_port, trunk_of
+from .ports import remove_port
 from .server import server_quota
+from .trunks import trunk_of
 from .volumes import await_volume, delete_volume, detach, has_snapshots, holders, is_kept, is_root, retire_root
 
 _ATTACHED = "os-extended-volumes:volumes_attached"

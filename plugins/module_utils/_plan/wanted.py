@@ -31,6 +31,7 @@ class Placement:
 
     zone: str | None = None
     group_id: str | None = None
+    after: tuple[int, ...] = ()  # steps that its create request waits for
 
 
 @dataclass(eq=False)

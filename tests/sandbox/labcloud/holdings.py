@@ -52,6 +52,8 @@ def census(member: Api, project_id: str, kinds: tuple[str, ...] = tuple(KINDS)) 
             found = [item["keypair"] for item in found]
         if kind == "security_groups":
             found = [item for item in found if item["name"] != "default"]
+            for group in found:  # Neutron gives them in no fixed order
+                group["security_group_rules"].sort(key=lambda rule: rule["id"])
         return sorted(found, key=lambda item: (item.get("name") or "", item.get("id", "")))
 
     with ThreadPoolExecutor(6) as pool:

@@ -1,0 +1,75 @@
+"""Two runs at once, and runs that are stopped."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.driver import SMALL
+from support.runs import build, eventually
+
+INSIDE = {"cidr": "10.6.0.0/24", "external_network": False}
+DEFINITION = {"name": "c", "network": INSIDE, "pools": [{"name": "w", "size": 2, "template": SMALL}]}
+
+
+def test_overlapping_runs_in_an_empty_project_build_one_cluster(op):
+    with ThreadPoolExecutor() as pool:
+        for run in [pool.submit(build, op, DEFINITION) for number in range(3)]:
+            run.result()
+    assert sorted(op.held("servers")) == ["c-w-0", "c-w-1"]
+    assert sorted(op.held("ports")) == ["c-w-0-0", "c-w-1-0"]
+    assert sorted(op.held("security_groups")) == ["c-control-plane", "c-worker"]
+    assert list(op.held("networks")) == ["c"]
+
+
+def test_overlapping_runs_build_one_machine_of_no_cluster(op):
+    op.network()
+    with ThreadPoolExecutor() as pool:
+        runs = [pool.submit(op.instance, name="m", networks=[{"network": "own"}], **SMALL) for number in range(2)]
+    assert sorted(run.result()["changed"] for run in runs) == [False, True]
+    assert (list(op.held("servers")), list(op.held("ports")), op.held("security_groups")) == (["m"], ["m-0"], {})
+
+
+def test_a_waiting_run_says_who_is_at_work(op, monkeypatch):
+    monkeypatch.setenv("JOB_ID", "17")
+    op.host["lease_seconds"] = 120
+    op.lease(cluster="c", run_id="first")
+    assert "AWX-job-17 has been at work" in op.refused("cluster", name="c", network=INSIDE, timeout=3)
+    op.cluster(name="c", network=INSIDE, run_id="first")
+    op.cluster(name="other", network=INSIDE)
+    op.lease(cluster="c", run_id="first", state="absent")
+    assert not [name for name in op.held("security_groups") if "lease" in name]
+
+
+def test_a_run_that_lost_its_lease_stops_writing(op):
+    op.host["lease_seconds"] = 2
+    op.network()
+    op.project.timing(volume=6)
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(
+            op.fails, "instance", name="m", networks=[{"network": "own"}], root_volume={"size": 1}, **SMALL
+        )
+        eventually(lambda: op.held("volumes"))
+        op.sdk.network.delete_security_group(op.held("security_groups")["capo-lease-m"]["id"])
+    assert "passed to another run" in run.result()
+    assert op.held("servers") == {}
+
+
+@pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
+def test_a_stopped_playbook_writes_nothing_more(op, stop):
+    held = op.project.fault("neutron POST /v2.0/networks$", "hold")
+    process = op.start_playbook("cluster", {f"capo_cluster_{key}": value for key, value in DEFINITION.items()})
+    held.wait(timeout=120)
+    if stop == "ctrl-c":
+        os.killpg(process.pid, signal.SIGINT)
+    else:
+        process.kill()  # the playbook alone: its worker lives on
+    process.wait(timeout=60)
+    held.clear()
+    time.sleep(5)
+    process.stdout.close()
+    assert list(op.held("networks")) == ["c"]
+    assert op.held("subnets") == {}
+    (lease,) = (each for name, each in op.held("security_groups").items() if "lease" in name)
+    assert " ttl=45" in lease["description"]

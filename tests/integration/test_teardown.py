@@ -1,0 +1,113 @@
+"""Teardown works from marks alone, and spares all that is not ours."""
+
+from labcloud.client import Project
+from support.driver import KEY, SMALL, Operator
+from support.runs import build, destroy
+
+INSIDE = {"cidr": "10.6.0.0/24", "external_network": False}
+DATA = {"data_volumes": [{"name": "etcd", "size": 1}]}
+
+
+def test_foreign_things_survive_and_blockers_are_named(op):
+    cluster = op.cluster(name="c", network={"cidr": "10.6.0.0/24"})["cluster"]
+    template = SMALL | {"root_volume": {"size": 1}, "floating_ip": True}
+    op.pool(name="w", cluster="c", size=2, template=template)
+    servers, sdk = op.held("servers"), op.sdk
+    op.delete_by_hand(servers["c-w-1"]["id"])
+    port = sdk.network.create_port(name="theirs", network_id=op.network()[0].id)
+    sdk.compute.create_server_interface(servers["c-w-0"]["id"], port_id=port.id)
+    volume = sdk.block_storage.wait_for_status(
+        sdk.block_storage.create_volume(name="pvc", size=1), "available", interval=0.3
+    )
+    attachment = {"volumeAttachment": {"volumeId": volume.id, "delete_on_termination": True}}
+    sdk.compute.post(f"/servers/{servers['c-w-0']['id']}/os-volume_attachments", json=attachment, microversion="2.79")
+    sdk.block_storage.wait_for_status(volume, "in-use", interval=0.3)
+    balancer = sdk.load_balancer.create_load_balancer(name="kube_service_web", vip_subnet_id=cluster["subnet_ids"][0])
+    sdk.load_balancer.wait_for_load_balancer(balancer.id, interval=0.3)
+
+    message = op.fails("cluster", name="c", state="absent")
+    assert "the network c" in message
+    assert balancer.id in message
+    census = {kind: sorted(each["name"] for each in records) for kind, records in op.project.census().items()}
+    assert "theirs" in census.pop("ports")
+    assert census == {
+        "volumes": ["pvc"],
+        "networks": ["c", "own"],
+        "subnets": ["c-ipv4", "own"],
+        "loadbalancers": ["kube_service_web"],
+    }
+
+    sdk.load_balancer.delete_load_balancer(balancer)
+    sdk.load_balancer.wait_for_delete(balancer, interval=0.3)
+    op.cluster(name="c", state="absent")
+    assert (list(op.held("networks")), list(op.held("ports"))) == (["own"], ["theirs"])
+    op.unchanged("cluster", name="c", state="absent")
+
+
+def test_protection_locks_orphans_and_old_etcd_data(op):
+    pools = [{"name": "cp", "role": "control_plane", "size": 1, "template": SMALL | DATA}]
+    definition = {"name": "c", "network": INSIDE, "pools": pools}
+    build(op, definition | {"protected": True})
+    assert "is protected" in op.refused("cluster", name="c", state="absent")
+    build(op, definition)  # saying nothing leaves it protected
+    assert "is protected" in op.refused("cluster", name="c", state="absent")
+    build(op, definition | {"protected": False})
+    server = op.held("servers")["c-cp-0"]["id"]
+    op.sdk.compute.lock_server(server)
+    assert f"({server}) is locked" in op.refused("cluster", name="c", state="absent")
+    op.sdk.compute.unlock_server(server)
+
+    op.delete_by_hand(op.instance(name="extra", cluster="c", **SMALL, **DATA)["machine"]["id"])
+    (cluster,) = op.info(cluster="c")["clusters"]
+    assert [(each["kind"], each["name"]) for each in cluster["orphans"]] == [("port", "extra-0")]
+    assert [each["name"] for each in cluster["kept_volumes"]] == ["extra-etcd"]
+    op.playbook("cluster", {f"capo_cluster_{key}": value for key, value in (definition | {"prune": "true"}).items()})
+    assert list(op.held("ports")) == ["c-cp-0-0"]
+    etcd = op.held("volumes")["c-cp-0-etcd"]["id"]
+
+    kept = op.cluster(name="c", state="absent")["kept_volumes"]
+    assert [each["name"] for each in kept] == sorted(op.held("volumes")) == ["c-cp-0-etcd", "extra-etcd"]
+    assert f"({etcd}) holds data of an earlier cluster" in op.refused("plan", **definition)
+    build(op, definition | {"reuse_volumes": True})
+    assert op.held("volumes")["c-cp-0-etcd"]["id"] == etcd
+    assert op.held("volumes")["c-cp-0-etcd"]["status"] == "in-use"
+    assert op.plan(**definition)["plan"] == []
+    destroy(op, "c")
+    assert op.project.census() == {}
+
+
+def test_two_clusters_with_a_pool_of_one_name(op):
+    op.network()
+    template = {"networks": [{"network": "own"}], **SMALL}
+    for cluster in ("a", "a-nodes"):
+        op.pool(name="nodes", cluster=cluster, size=1, template=template)
+    members = op.unchanged("pool", name="nodes", cluster="a", size=1, template=template)["server_group"]["members"]
+    assert [each["name"] for each in members] == ["a-nodes-0"]
+    op.pool(name="nodes", cluster="a", state="absent")
+    assert (list(op.held("servers")), list(op.held("server_groups"))) == (["a-nodes-nodes-0"], ["a-nodes/nodes"])
+
+
+def test_one_user_with_the_same_cluster_in_two_projects_and_admin_in_one(op):
+    other = Operator(Project.create(user=op.project))
+    op.project.grant_admin()
+    pools = [{"name": "w", "size": 1, "policy": "soft-affinity", "template": SMALL | DATA}]
+    for each in (other, op):
+        build(each, {"name": "c", "ssh_public_key": KEY, "network": INSIDE, "pools": pools})
+        if each is other:
+            before = other.project.census()
+    assert len(op.held("keypairs")) == 2
+    destroy(op, "c")
+    assert other.project.census() == before
+    assert op.project.census() == {"keypairs": before["keypairs"]}
+
+
+def test_a_copy_of_a_marked_volume_is_refused_with_both_names(op):
+    op.network()
+    machine = {"name": "m", "networks": [{"network": "own"}], **SMALL, **DATA}
+    op.instance(**machine)
+    original = op.held("volumes")["m-etcd"]
+    copy = op.sdk.block_storage.create_volume(name="restored", size=1, metadata=original["metadata"])
+    for arguments in (machine, {"name": "m", "state": "absent", "purge_volumes": True}):
+        message = op.refused("instance", **arguments)
+        assert original["id"] in message
+        assert copy.id in message
