@@ -75,8 +75,13 @@ class Login:
         self.endpoints: dict[str, str] = {}
 
     def authenticate(self) -> None:
-        with _translated("Logging in"):
-            access = self._session.auth.get_access(self._session)
+        try:
+            with _translated("Logging in"):
+                access = self._session.auth.get_access(self._session)
+        except Failure:
+            raise
+        except Exception as error:  # keystoneauth raises a bare Exception for a missing password
+            raise Failure(f"The credentials are not usable: {error}") from None
         if not access.project_id:
             raise Failure("The credentials are for no project: add project_name or project_id.")
         self.project_id = access.project_id

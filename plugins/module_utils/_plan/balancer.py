@@ -41,7 +41,7 @@ def plan_balancer(ctx: Context, api: ApiSpec, shared: Shared, always_allowed: li
     _plan_tags(ctx, balancer, tags)
     listeners = _listeners(ctx, balancer)
     # A port added later is as closed as the others, even if the option is omitted this time.
-    inherited = next((each.record["allowed_cidrs"] for each in listeners.values()), None)
+    inherited = next((each.record.get("allowed_cidrs") for each in listeners.values()), None)
     for port in [port for port in listeners if port not in shared.api_ports]:
         _change(
             ctx, balancer, "delete", "listener", listeners[port].name, Delete(listeners[port].id), "no longer asked for"
@@ -134,7 +134,7 @@ def _plan_listener(
     else:
         body = _pool_body(ctx, port, provider) | {"loadbalancer_id": balancer.part.id}
         pool_id = later(_change(ctx, balancer, "create", "balancer_pool", name, Create(body), uses="pool"))
-    if not pool or not pool.record["healthmonitor_id"]:
+    if not pool or not pool.record.get("healthmonitor_id"):
         monitor = Create(_monitor_body(ctx, port) | {"pool_id": pool_id})
         _change(ctx, balancer, "create", "monitor", name, monitor, uses="healthmonitor")
     if port not in listeners:
