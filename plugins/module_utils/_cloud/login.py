@@ -88,11 +88,14 @@ class Login:
         self.is_admin = "admin" in access.role_names
         self.region = self._region.get_region_name(COMPUTE) or None
         for service in SERVICE_NAMES:
-            found = access.service_catalog.get_endpoint_data_list(
-                service_type=service,
-                interface=self._region.get_interface(service) or "public",
-                region_name=self._region.get_region_name(service) or self.region,
-            )
+            try:
+                found = access.service_catalog.get_endpoint_data_list(
+                    service_type=service,
+                    interface=self._region.get_interface(service) or "public",
+                    region_name=self._region.get_region_name(service) or self.region,
+                )
+            except ValueError:  # keystoneauth's answer for a service that only other regions have
+                found = []
             # With no region named, the other services must come from the one that Nova is in.
             if found and service == COMPUTE:
                 self.region = self.region or found[0].region_name
