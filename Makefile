@@ -40,7 +40,7 @@ bench: $(READY)
 	$(WITH_SANDBOX) tests/bench/run
 
 lock: $(READY)
-	uv pip compile --quiet --no-header --python-version 3.11 tests/requirements.in -o tests/requirements.txt
+	uv pip compile --quiet --no-header --no-annotate --python-version 3.11 tests/requirements.in -o tests/requirements.txt
 
 $(READY): tests/requirements.txt
 	test -x $(VENV)/bin/python || $(PYTHON) -m venv $(VENV)

@@ -11,8 +11,7 @@ version_added: 0.1.0
 description:
   - Validates a whole cluster definition, resolves its references, checks the quota, and lists the steps that would make
     the cloud match it. It writes nothing.
-  - The options are the variables of the cluster role without the prefix C(capo_cluster_). Unlike in
-    M(capo.infra.os_capo_cluster), an omitted O(security) stands for its defaults.
+  - The options are the variables of the cluster role without the prefix C(capo_cluster_).
 author:
   - capo.infra contributors (@capo-infra)
 extends_documentation_fragment:

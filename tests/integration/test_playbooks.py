@@ -1,5 +1,6 @@
 """The playbooks as a user meets them: installed outside the checkout, and called by their full names."""
 
+import itertools
 import os
 import shutil
 import subprocess
@@ -90,7 +91,7 @@ def test_from_a_git_url_with_signs_of_life_and_a_status(op, tmp_path):
     assert process.wait() == 0, lines
     booting = lines[next(index for index, (at, line) in enumerate(lines) if "Boot the machines" in line) :]
     assert any("waiting for" in line and "server" in line for at, line in booting)
-    assert max(later[0] - earlier[0] for earlier, later in zip(booting, booting[1:], strict=False)) < 15
+    assert max(later[0] - earlier[0] for earlier, later in itertools.pairwise(booting)) < 15
     config = (process.directory / ".ssh/capo/small.conf").read_text()
     assert f"HostKeyAlias {ids(op)['small-cp-0']}" in config
 

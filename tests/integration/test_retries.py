@@ -69,7 +69,7 @@ def test_a_failed_read_is_never_taken_for_absent(op, machine, status):
 
 def test_every_page_of_a_list_is_seen(op):
     """Ours are made first and last, so that they lie on both pages whichever way a service sorts."""
-    network, subnet = op.network()
+    network = op.network()[0]
     template = {"networks": [{"network": "own"}], **SMALL}
     op.pool(name="w", cluster="c", role="worker", size=1, template=template)
     ports = [{"name": f"filler-{number}", "network_id": network.id, "fixed_ips": []} for number in range(118)]

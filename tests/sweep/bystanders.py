@@ -22,7 +22,7 @@ _CONFUSABLE = {
 def set_up(op):
     """A cluster with a confusable name, and hand-made resources with the very names that ours will have."""
     build(op, _CONFUSABLE)
-    sdk, (network, subnet) = op.sdk, op.network(NAME, "10.6.0.0/24")
+    sdk, network = op.sdk, op.network(NAME, "10.6.0.0/24")[0]
     sdk.network.create_port(name=f"{NAME}-cp-0-0", network_id=network.id)
     sdk.network.create_security_group(name=f"{NAME}-control-plane")
     sdk.network.create_router(name=NAME)

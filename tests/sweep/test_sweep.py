@@ -98,7 +98,7 @@ def test_the_cases_cover_every_kind_of_write(stage):
     assert stage.destroy_kinds == set(DESTROY)
     assert all("'ACTIVE'" in server for server in stage.clean["servers"])
     assert sum("'compute', 'sweep-" in port for port in stage.clean["ports"]) == 3
-    assert len(stage.clean) == 11  # every kind that a census knows
+    assert len(stage.clean) == 12  # every kind that a census knows
 
 
 def test_trial(stage, trial):

@@ -32,6 +32,7 @@ class Note(StrEnum):
     POSITION = "n"
     REPLACES = "x"  # the start of the id of the server that is being replaced
     SURGE = "s"
+    TRUNKED = "tr"
     OWN_ADDRESS = "f"  # the user's floating IP that we attached
     ID_STYLE = "y"
     SSH_USER = "u"

@@ -13,7 +13,7 @@ from .context import Context
 from .estate import CONTROL_PLANE
 from .ledger import OWN_TAGS
 from .network import choose_network, plan_network
-from .security import FOR_API, FOR_CLUSTER, cluster_rules, plan_group, plan_rules
+from .security import FOR_API, FOR_CLUSTER, allows_all, cluster_rules, plan_group, plan_rules
 from .shared import Shared
 
 
@@ -37,6 +37,7 @@ def plan_cluster(ctx: Context, spec: ClusterSpec, shared: Shared) -> None:
 
     outbound = plan_network(ctx, spec.network, network, shared, tags)
     api = plan_api(ctx, spec.api, shared, outbound, tags, attached_before)
-    rules = {FOR_CLUSTER: cluster_rules(security, shared)} if security else {}
-    rules[FOR_API] = api if managed else []
-    plan_rules(ctx, shared, NODE_ROLES, rules)
+    # With no word on security, the basic rules are repaired and no other is touched.
+    basic = SecuritySpec(managed, allow_all_in_cluster=allows_all(shared))
+    rules = {FOR_CLUSTER: cluster_rules(security or basic, shared), FOR_API: api if managed else []}
+    plan_rules(ctx, shared, NODE_ROLES, rules, spared=() if security else (FOR_CLUSTER,))

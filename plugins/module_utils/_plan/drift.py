@@ -78,6 +78,13 @@ def _recorded(server: Part) -> dict[str, list[str]]:
     return {option: pairs[code].split(".") for option, code in _CODES.items() if code in pairs}
 
 
+def omitted_now(spec: MachineSpec, server: Part) -> list[str]:
+    """A running server keeps these when the definition falls silent on them; a new one cannot."""
+    built = _recorded(server)
+    lost = [option for option in ("user_data", "root_volume") if option in built and not getattr(spec, option)]
+    return lost + (["a key"] if server.record.get("key_name") and not (spec.key_name or spec.ssh_public_key) else [])
+
+
 def assess(ctx: Context, shared: Shared, wanted: Wanted, held: Held) -> Assessed:
     ctx.estate.refuse_twins([*held.servers, *held.ports, *held.floating_ips])
     server, spec = held.server, wanted.spec

@@ -8,12 +8,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .._model.marks import Note
-from .._model.steps import is_later
+from .._model.steps import is_later, steps_named_in
 from . import marked
 from .context import Context
-from .drift import ZONE, ports_for_boot
+from .drift import ZONE, omitted_now, ports_for_boot
 from .estate import CONTROL_PLANE, Part
 from .floating_ips import Target, Wish, attach, plan_floating_ip
+from .keys import plan_key
 from .ledger import CLUSTER_TAGS, MACHINE_TAGS
 from .ports import PlannedPorts, plan_ports
 from .removal import remove_server
@@ -63,7 +64,10 @@ def _build(ctx: Context, shared: Shared, machine: Assessed, place: Placement, *,
     refuse_taken_name(ctx, wanted.slot.name, held.server)
     layout = ports_for_boot(ctx, shared, spec, held)
     notes = _port_notes(machine, place.zone)
-    cleared, reason = _clear(ctx, machine, place, notes, replace=replace)
+    # The old server stays until Nova has accepted the new one's key and group.
+    accepted = steps_named_in([plan_key(ctx, spec), place.group_id])
+    with ctx.plan.about(wanted.slot, [*ctx.plan.gate, *accepted]):
+        cleared, reason = _clear(ctx, machine, place, notes, replace=replace)
     with ctx.plan.about(wanted.slot, cleared or ctx.plan.gate):
         ports = plan_ports(ctx, shared, machine, layout or [], notes, boots=True)
         address = _plan_addresses(ctx, shared, machine, ports)
@@ -94,6 +98,8 @@ def _clear(
     elif replace:
         reason = "replaced: " + (", ".join(machine.drift) or ("ERROR" if held.status == "ERROR" else "asked for"))
         notes[Note.REPLACES] = server.id[:8]
+        if lost := omitted_now(machine.wanted.spec, server):
+            ctx.plan.warn(f"{server.name} was built with {', '.join(lost)}, which its replacement is not given.")
         if held.ports:  # so that its parts are no orphans, and a killed roll resumes
             start = len(ctx.plan.steps)
             held.ports[0] = marked.update(

@@ -19,7 +19,7 @@ from .estate import CONTROL_PLANE, Part
 from .layout import WantedPort, subnets_of
 from .ledger import CLUSTER_TAGS, GROUPS, MACHINE_TAGS, OWN_PAIRS, OWN_TAGS, POD_PAIRS, Sources, settle
 from .shared import ON_MACHINE, Shared
-from .trunks import TRUNKED, plan_trunk, trunk_of, wants_trunk
+from .trunks import plan_trunk, trunk_of, wants_trunk
 from .wanted import Assessed
 
 
@@ -67,7 +67,7 @@ def plan_ports(
             own_notes[Note.REPLACES] = None
         bound = not boots and port.suffix in fitting and existing[port.suffix].record["device_id"]
         if not bound and (trunked := wants_trunk(machine.wanted.spec, port)) is not None:
-            own_notes[TRUNKED] = "1" * trunked
+            own_notes[Note.TRUNKED] = "1" * trunked
         if port.suffix in fitting:
             part = _update(ctx, shared, machine, port, existing[port.suffix], access, own_notes)
             subnet_ids = [fixed["subnet_id"] for fixed in part.record["fixed_ips"]]

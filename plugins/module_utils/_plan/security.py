@@ -65,6 +65,11 @@ def cluster_rules(security: SecuritySpec, shared: Shared) -> list[RuleSpec]:
     return rules + list(security.rules)
 
 
+def allows_all(shared: Shared) -> bool:
+    rules = shared.anchor.record.get("security_group_rules", ()) if shared.anchor else ()
+    return any(rule["protocol"] is None and rule["remote_group_id"] and mark_of(rule) for rule in rules)
+
+
 def api_rules(ports: Iterable[int], sources: Collection[str] | None) -> list[RuleSpec]:
     """With no sources, from anywhere."""
     rules = [RuleSpec(TCP, port, port, (CONTROL_PLANE,), description="Kubernetes API") for port in ports]
@@ -86,7 +91,14 @@ def plan_group(ctx: Context, role: str, held: Part | None, notes: Mapping[str, s
     return marked.create(ctx, "security_group", name, mark, {}, tags=tags, uses=uses)
 
 
-def plan_rules(ctx: Context, shared: Shared, roles: Iterable[str], by_source: Mapping[str, list[RuleSpec]]) -> None:
+def plan_rules(
+    ctx: Context,
+    shared: Shared,
+    roles: Iterable[str],
+    by_source: Mapping[str, list[RuleSpec]],
+    spared: Collection[str] = (),
+) -> None:
+    """Rules of the `spared` sources are only ever added."""
     for role in roles:
         if group := shared.groups.get(role):
             wanted: dict[Rule, tuple[str, str]] = {}
@@ -94,7 +106,7 @@ def plan_rules(ctx: Context, shared: Shared, roles: Iterable[str], by_source: Ma
                 for spec in (spec for spec in specs if role in spec.roles):
                     for rule in _expanded(ctx, shared, spec):
                         wanted.setdefault(rule, (source, spec.description))
-            _settle_group(ctx, shared, group, wanted, by_source.keys())
+            _settle_group(ctx, shared, group, wanted, by_source.keys() - set(spared))
 
 
 def _expanded(ctx: Context, shared: Shared, spec: RuleSpec) -> Iterator[Rule]:

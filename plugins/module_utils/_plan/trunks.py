@@ -9,14 +9,13 @@ allows it, and is put back; the port's mark records that it had one.
 
 from __future__ import annotations
 
+from .._model.marks import Note
 from .._spec.machine import MachineSpec
 from . import marked
 from .context import Context
 from .estate import Part
 from .layout import WantedPort
 from .ledger import Sources
-
-TRUNKED = "tr"  # a note in the port's mark
 
 
 def trunk_of(ctx: Context, port: Part) -> Part | None:
@@ -34,7 +33,7 @@ def trunk_is_stuck(ctx: Context, wanted: bool | None, port: Part) -> bool:
     if wanted is None or not port.record.get("device_id"):
         return False
     if wanted:
-        return not port.record.get("trunk_details") and not port.mark.note(TRUNKED)
+        return not port.record.get("trunk_details") and not port.mark.note(Note.TRUNKED)
     return bool(trunk_of(ctx, port))
 
 

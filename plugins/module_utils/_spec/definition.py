@@ -53,7 +53,7 @@ def split_definition(fields: Fields) -> Parts:
         fields.refuse("pools", f"two pools have the name {repeated!r}; each needs its own")
     for unknown in sorted(set(sizes) - set(names)):
         fields.refuse("pool_sizes", f"there is no pool {unknown!r}; there are: {', '.join(names) or 'none'}")
-    cluster: dict[str, Any] = {"name": name, "security": {}} | _only(fields.raw, CLUSTER_OPTIONS)
+    cluster: dict[str, Any] = {"name": name} | _only(fields.raw, CLUSTER_OPTIONS)
     cluster["control_plane_size"] = _control_plane_size(pools)
     return Parts(without_blanks(cluster), _bastion(fields, defaults, generation), pools)
 
