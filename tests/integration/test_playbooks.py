@@ -13,7 +13,7 @@ import yaml
 from support.driver import ROOT, SMALL, changed_count
 from support.runs import ids, variables
 
-RERUN_REQUESTS = {"keystone": 2, "neutron": 6, "nova": 2, "cinder": 1, "octavia": 4}
+RERUN_REQUESTS = {"keystone": 1, "neutron": 6, "nova": 2, "cinder": 1, "octavia": 4}
 
 
 def example(name):

@@ -17,10 +17,12 @@ def build(op, definition):
         return getattr(op, module)(**arguments_for(module, definition, pool) | options)
 
     def each_part(work, **options):
-        for part in ("cluster", "bastion"):
-            if work[part]:
-                call(part, **options)
-        return [pool["name"] for pool in work["pools"] if call("pool", pool["name"], **options)["pending"]]
+        if work["cluster"]:
+            call("cluster", **options)
+        pending = [pool["name"] for pool in work["pools"] if call("pool", pool["name"], **options)["pending"]]
+        if work["bastion"]:
+            call("bastion", **options)
+        return pending
 
     plan = call("plan")
     if not plan["plan"] and not plan["leased"]:

@@ -29,7 +29,7 @@ DEFINITION = {
 }
 
 # Each kind is hit at its first request. A number is a later request of that kind which does another
-# job: a group after the lease, a bulk request after a single one, a node after the bastion.
+# job: a group after the lease, a single request after a bulk one, the second machine.
 _TAGGED = ("security-groups", "networks", "subnets", "routers", "floatingips", "ports", "trunks")
 CREATE = {
     "neutron POST /security-groups": [1],

@@ -29,6 +29,9 @@ Report = Callable[[], Record]
 
 _MOST_ROUNDS = 6
 _UNDO_SECONDS = 600
+# What the cloud offers, kept for the run's next call in this process, such as the next item of a task's loop.
+_CATALOG_KINDS = ("image", "flavor", "compute_zone", "volume_zone", "volume_type", "extension")
+_CATALOGS: dict[tuple[str | None, ...], dict[Query, list[Record]]] = {}
 
 
 @dataclass(frozen=True)
@@ -82,10 +85,18 @@ class Engine:
         except BaseException:
             self.cloud.close()
             raise
+        self.world.answers |= _CATALOGS.get(self._catalog_key(), {})
         return self
 
     def __exit__(self, *error: object) -> None:
         self.cloud.close()
+        _CATALOGS.clear()
+        _CATALOGS[self._catalog_key()] = {
+            key: found for key, found in self.world.answers.items() if key.kind in _CATALOG_KINDS
+        }
+
+    def _catalog_key(self) -> tuple[str | None, ...]:
+        return self.run.id, self.world.project_id, self.world.region
 
     def reading(self, work: Callable[[], T]) -> T:
         """Call a pure function until the snapshot holds all that it asks for."""
@@ -176,7 +187,7 @@ class Engine:
             if outcome.failed or outcome.halt:
                 raise self._failure(job, outcome)
             done |= {_identity(step) for step in outcome.done}
-            self._read_again({step.kind for step in outcome.done} | {step.kind for step in outcome.pending})
+            self._read_again({step.kind for step in outcome.done} | outcome.awaited)
             ctx, report = self.plan(job, capacity=False)
             if outcome.pending:
                 self.journal.pending = [step.summary() for step in _not_yet_tried(ctx.plan.steps, done)]

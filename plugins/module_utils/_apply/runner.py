@@ -33,6 +33,7 @@ class Outcome:
     done: list[Step] = field(default_factory=list)
     failed: list[tuple[Step, str]] = field(default_factory=list)
     pending: list[Step] = field(default_factory=list)
+    awaited: set[str] = field(default_factory=set)  # kinds that were still being waited for at the end
     warnings: list[str] = field(default_factory=list)
     halt: Failure | None = None  # why the run ended early; nothing is undone for it
 
@@ -83,6 +84,7 @@ class Runner:
                 self._cloud.http.sleep(0.05)
             self._keep_time()
         self.outcome.pending = list(self._open.values())
+        self.outcome.awaited = {kind for kind, poller in self._pollers.items() if poller.waiting}
         return self.outcome
 
     def _should_poll(self) -> bool:

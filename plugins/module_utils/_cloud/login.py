@@ -77,6 +77,7 @@ class Login:
     def authenticate(self) -> None:
         try:
             with _translated("Logging in"):
+                self._skip_discovery()
                 access = self._session.auth.get_access(self._session)
         except Failure:
             raise
@@ -106,6 +107,17 @@ class Login:
             if service not in self.endpoints:
                 where = f" in region {self.region!r}" if self.region else ""
                 raise Failure(f"The catalog has no {SERVICE_NAMES[service]}{where}: check region_name and interface.")
+
+    def _skip_discovery(self) -> None:
+        """An address that ends in /v3 already says which API to use."""
+        plugin, auth = self._session.auth, self._region.config.get("auth") or {}
+        url = str(auth.get("auth_url") or "").rstrip("/")
+        if (
+            hasattr(plugin, "create_plugin")
+            and url.endswith("/v3")
+            and not any("default_domain" in key for key in auth)
+        ):
+            self._session.auth = plugin.create_plugin(self._session, (3, 0), url) or plugin
 
     def send(self, method: str, url: str, body: Any, headers: dict[str, str]) -> Any:
         """One try. The session logs in again by itself when its token has expired."""

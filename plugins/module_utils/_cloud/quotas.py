@@ -20,7 +20,7 @@ _NOVA = {
     "key_pairs": ("maxTotalKeypairs", None),
     "metadata_items": ("maxServerMeta", None),
 }
-_OCTAVIA_OLD_NAMES = {"loadbalancer": "load_balancer", "healthmonitor": "health_monitor"}
+_OCTAVIA_OLD_NAMES = {"load_balancer": "loadbalancer", "health_monitor": "healthmonitor"}
 
 
 def read_quotas(http: Http, service: str) -> list[Record]:
