@@ -7,7 +7,7 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.work/collections
 READY := $(VENV)/.locked
 WITH_SANDBOX := tests/with-sandbox
 
-.PHONY: demo demo-down test quick lint sanity test-kubernetes sweep bench lock
+.PHONY: demo demo-down test quick lint sanity test-long sweep bench lock
 
 demo: $(READY)
 	@tests/demo
@@ -29,9 +29,10 @@ lint: $(READY)
 sanity: $(READY)
 	tests/sanity/run
 
-test-kubernetes: $(READY)
+test-long: $(READY)
 	tests/kubernetes/install
-	$(WITH_SANDBOX) pytest tests/kubernetes
+	tests/ssh/install
+	$(WITH_SANDBOX) pytest -q -n 4 --dist loadfile --durations 10 -m long tests/integration tests/kubernetes tests/ssh
 
 sweep: $(READY)
 	$(WITH_SANDBOX) pytest -n 4 tests/sweep --whole-sweep

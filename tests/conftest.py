@@ -12,5 +12,12 @@ def op():
     return Operator(project)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name in ("kubernetes", "ssh"):  # these need programs of their own
+            item.add_marker("long")
+
+
 def pytest_addoption(parser):
     parser.addoption("--whole-sweep", action="store_true", help="run every trial of the fault sweep, not a sample")

@@ -93,6 +93,7 @@ def awx(tmp_path):
     return Awx(tmp_path)
 
 
+@pytest.mark.long
 def test_surveys_create_scale_and_destroy(op, awx):
     awx.openstack_credential(op.project)
     named = {"capo_cluster_name": "shop"}
@@ -123,6 +124,7 @@ def test_surveys_create_scale_and_destroy(op, awx):
     assert op.project.census() == {}
 
 
+@pytest.mark.long
 def test_a_fleet_gets_a_cluster_for_each_host(op, awx):
     awx.openstack_credential(op.project)
     fleet = load("awx/fleet.yml")["capo_fleet"]

@@ -39,6 +39,7 @@ def check_against(documented, records, where):
 
 
 @pytest.mark.parametrize("module", MODULES)
+@pytest.mark.long
 def test_examples_run_and_return_what_is_documented(op, module, tmp_path):
     if module in ("os_capo_instance", "os_capo_cluster"):
         op.network("office", "10.9.0.0/24")

@@ -15,6 +15,7 @@ EXPECTED = ROOT / "tests/fixtures/manifests/expected"
     ],
     ids=["capo", "gardener", "kops"],
 )
+@pytest.mark.long
 def test_a_converted_file_builds_and_a_rerun_writes_nothing(op, name, sizes, servers):
     if name == "gardener":
         op.network("nodes")

@@ -111,7 +111,7 @@ def test_from_a_git_url_with_signs_of_life_and_a_status(op, tmp_path):
     assert op.project.writes() == []
 
 
-def test_the_users_own_network(op):
+def test_the_users_own_network(op, tmp_path):
     op.network("office", routed=True)
     before = op.project.census()
     bastion = {"name": "inner", "machine_defaults": SMALL, "network": {"network": "office"}}
@@ -121,8 +121,12 @@ def test_the_users_own_network(op):
     op.playbook("bastion", variables(bastion | {"bastion": {"enabled": False}}))
     assert op.project.census().keys() == before.keys()
 
-    op.playbook("cluster", example("existing-network") | {"capo_cluster_cp_size": 1, "capo_cluster_worker_size": 0})
+    later_play = {"hosts": "kube_control_plane", "gather_facts": False, "tasks": [{"debug": {"msg": "at {{ ip }}"}}]}
+    (tmp_path / "site.yml").write_text(yaml.safe_dump([{"import_playbook": "capo.infra.cluster"}, later_play]))
+    sizes = {"capo_cluster_cp_size": 1, "capo_cluster_worker_size": 0}
+    output = op.playbook(tmp_path / "site.yml", example("existing-network") | sizes)
     ports = op.held("ports")
+    assert f"at {ports['inner-cp-0-0']['fixed_ips'][0]['ip_address']}" in output
     assert (
         ports["inner-cp-0-0"]["allowed_address_pairs"][0]["ip_address"]
         == ports["inner-api"]["fixed_ips"][0]["ip_address"]

@@ -11,15 +11,16 @@ from support.runs import build, destroy, killed_after
 from sweep import bystanders
 from sweep.cases import CREATE, DEFINITION, DESTROY, NAME, kind_of, trials
 
-SAMPLE = 3
+ONE_STAGE = pytest.mark.xdist_group("sweep")  # setting a stage costs more than a trial
 RENEWAL = "neutron PUT /security-groups/ID"
 
 
 def pytest_generate_tests(metafunc):
     if "trial" in metafunc.fixturenames:
         chosen = trials()
-        if not metafunc.config.getoption("--whole-sweep"):
-            chosen = random.Random(2).sample(chosen, SAMPLE)
+        if not metafunc.config.getoption("--whole-sweep"):  # one trial of each sort
+            sorts = {(trial.fault, trial.turn_back): trial for trial in random.Random(2).sample(chosen, len(chosen))}
+            chosen = [pytest.param(trial, marks=ONE_STAGE) for trial in sorts.values()]
         metafunc.parametrize("trial", chosen, ids=str)
 
 
@@ -93,6 +94,7 @@ def _record(trial):
     return passed_folder() / hashlib.sha256(str(trial).encode()).hexdigest()[:16]
 
 
+@ONE_STAGE
 def test_the_cases_cover_every_kind_of_write(stage):
     assert stage.create_kinds == set(CREATE)
     assert stage.destroy_kinds == set(DESTROY)

@@ -161,6 +161,8 @@ class Engine:
         if self.host.abandoned():
             self.cloud.http.stopped.set()
             raise Stopped("The run was interrupted.")
+        if time.monotonic() > self.cloud.http.deadline:
+            raise TimedOut("The timeout passed.")
         lease.check()
 
     def _refuse_or_warn(self, ctx: Context) -> None:

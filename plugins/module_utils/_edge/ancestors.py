@@ -39,9 +39,10 @@ def _is_ansible(process: int) -> bool:
 
 
 def _line_to_ansible() -> list[tuple[int, int]]:
-    """Stops at the topmost Ansible process: its own parent may well go, as under nohup."""
+    """Stops at the nearest playbook, above its worker: what started that may well go, as under nohup."""
     line = [(os.getpid(), os.getppid())]
     while len(line) < _DEEPEST and (parent := _parent_of(line[-1][1])):
+        if _is_ansible(line[-1][1]) and not _is_ansible(parent):
+            return line
         line.append((line[-1][1], parent))
-    ansibles = [depth for depth, (child, parent) in enumerate(line) if _is_ansible(parent)]
-    return line[: ansibles[-1] + 1 if ansibles else 1]
+    return line if _is_ansible(line[-1][1]) else line[:1]
