@@ -9,7 +9,7 @@ ansible:
       ansible_playbook:
         - --inventory=${MOLECULE_PROJECT_DIRECTORY}/extensions/molecule/inventory.yml
   playbooks:
-    create: ../shared/create.yml
-    destroy: ../shared/destroy.yml
+    create: ../common/create.yml
+    destroy: ../common/destroy.yml
 scenario:
   test_sequence: [create, converge, idempotence, verify, destroy]

@@ -8,7 +8,7 @@ all:
     scratch: "{{ lookup('ansible.builtin.env', 'MOLECULE_EPHEMERAL_DIRECTORY') }}"
     project_file: "{{ scratch }}/project.json"
     project: "{{ lookup('ansible.builtin.file', project_file) | from_json }}"
-    project_tool: ["{{ ansible_playbook_python }}", "{{ inventory_dir }}/shared/project.py"]
+    project_tool: ["{{ ansible_playbook_python }}", "{{ inventory_dir }}/common/project.py"]
 
     capo_cluster_name: mol
     capo_cluster_connection: {auth: "{{ project.auth }}"}

@@ -4,7 +4,7 @@
   gather_facts: false
   tasks:
     - name: Take a census
-      ansible.builtin.import_tasks: ../shared/tasks/census.yml
+      ansible.builtin.import_tasks: ../common/tasks/census.yml
 
     - name: Check that the bastion admits only the allowed range, at the address in the SSH config
       ansible.builtin.assert:

@@ -4,7 +4,7 @@
   gather_facts: false
   tasks:
     - name: Take a census
-      ansible.builtin.import_tasks: ../shared/tasks/census.yml
+      ansible.builtin.import_tasks: ../common/tasks/census.yml
 
     - name: Check that one machine runs on a routed network and holds the API's address
       ansible.builtin.assert:

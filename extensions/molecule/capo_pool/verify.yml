@@ -4,7 +4,7 @@
   gather_facts: false
   tasks:
     - name: Take a census
-      ansible.builtin.import_tasks: ../shared/tasks/census.yml
+      ansible.builtin.import_tasks: ../common/tasks/census.yml
 
     - name: Check that only the named pool was built, across its zones and in one server group
       ansible.builtin.assert:

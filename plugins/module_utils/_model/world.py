@@ -60,7 +60,16 @@ class World:
 
     def listing(self, kind: str) -> Query:
         """The usual list of a kind. An admin's lists span all projects unless told otherwise."""
-        scoped = ("port", "router", "trunk", "floating_ip", "security_group", "load_balancer")
+        scoped = (
+            "port",
+            "router",
+            "trunk",
+            "floating_ip",
+            "security_group",
+            "load_balancer",
+            "listener",
+            "balancer_pool",
+        )
         return Query.of(kind, project_id=self.project_id) if kind in scoped else Query(kind)
 
     def all(self, kind: str) -> list[Record]:

@@ -26,7 +26,7 @@ def read_cluster(definition: Definition, cluster: Resource) -> None:
     spec = cluster.spec
     read_identity(definition, spec)
     definition.tags = spec["tags"].texts()
-    definition.network = _network(definition, spec)
+    definition.network = _network(spec)
     on_by_default = cluster.version.startswith("v1beta")  # since then, a section that is there is enabled
     definition.api = _api(spec, on_by_default)
     definition.security = _security(spec)
@@ -37,7 +37,7 @@ def read_cluster(definition: Definition, cluster: Resource) -> None:
         definition.manifest.warn(on or off, "has no counterpart: set port_security: false on each machine's ports")
 
 
-def _network(definition: Definition, spec: Field) -> Options:
+def _network(spec: Field) -> Options:
     external = reference(spec.first("externalNetwork", "externalNetworkId"))
     isolated = enabled(spec["enableExternalNetwork"], spec["disableExternalNetwork"]) is False
     way_out = options(external_network=False if isolated else external)
@@ -50,14 +50,13 @@ def _network(definition: Definition, spec: Field) -> Options:
             router=reference(spec["router"]),
         )
         return own | way_out
-    if spec["router"].node.value:
-        definition.manifest.warn(spec["router"], "is left out: a network made from a CIDR gets its own router")
     servers = [server for holder in (spec, *managed) for server in holder["dnsNameservers"].texts()]
     return options(
         cidr=cidrs[0] if len(cidrs) == 1 else cidrs,
         # Templates put one placeholder in the list, and people fill it with several servers.
         dns_nameservers=list(dict.fromkeys(" ".join(servers).replace(",", " ").split())),
         mtu=spec.first("networkMTU", "networkMtu", "managedNetwork.mtu").integer() or None,
+        router=reference(spec["router"]),
         **way_out,
     )
 

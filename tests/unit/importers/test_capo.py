@@ -85,6 +85,7 @@ def test_machine_options(version, spec, expected):
     ("version", "spec", "variable", "expected"),
     [
         ("v1alpha7", "{network: {name: n}, subnet: {id: s}}", "network", "{network: n, subnets: [s]}"),
+        ("v1beta1", "{managedSubnets: [{cidr: a}], router: {id: r}}", "network", "{cidr: a, router: r}"),
         (
             "v1beta1",
             "{network: {id: n}, subnets: [{id: s}], router: {id: r}, disableExternalNetwork: true}",
@@ -144,7 +145,6 @@ def test_cluster_options(version, spec, variable, expected):
         ("dnsNameservers: [10.20.0.2]", "allocationPools: [{start: a}]", "managedSubnets[0].allocationPools"),
         ("{mtu: 1400}", "{enablePortSecurity: false}", "managedNetwork.enablePortSecurity"),
         ("additionalPorts: [8132]", "flavor: big", "managedLoadBalancer.flavor"),
-        ("tags: [imported]", "router: {id: r}", "spec.router"),
         ("tags: [imported]", "controlPlaneEndpoint: {host: 192.0.2.1}", "spec.controlPlaneEndpoint"),
         ("type: RollingUpdate", "type: OnDelete", "strategy.type"),
         ("kind: Secret", "kind: MachinePool", "MachinePool credentials: is not converted"),
