@@ -3,9 +3,32 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 from __future__ import annotations
 
-from ..module_utils._jobs.cluster import LEASE
+import os
+from typing import Any
+
+from ansible.module_utils.parsing.convert_bool import boolean
+from ansible.utils.display import Display
+
+from ..module_utils._jobs.lease import LEASE
 from ..plugin_utils._action import EngineAction
+from ..plugin_utils._keeper import start_keeper
 
 
 class ActionModule(EngineAction):
     MODULE = LEASE
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result = super().run(tmp, task_vars)
+        arguments = self._arguments()
+        wanted = boolean(arguments.get("keep_alive"), strict=False) and arguments.get("state") != "absent"
+        if not wanted or result.get("failed") or self._task.check_mode:
+            return result
+        if self._is_for_the_controller(task_vars or {}):
+            with self._task_environment():
+                start_keeper(arguments, os.getppid())
+        else:
+            Display().warning(
+                "keep_alive needs a task that runs on the controller with Ansible's own Python, so this lease "
+                "expires when no module of the run has been at work for 45 seconds."
+            )
+        return result

@@ -42,6 +42,7 @@ options:
       - For a password, these are C(auth_url), C(username), C(password), C(project_name), C(user_domain_name) and
         C(project_domain_name). For an application credential, they are C(auth_url), C(application_credential_id) and
         C(application_credential_secret).
+      - With C(auth_url) in it, an entry of C(clouds.yaml) is used only if O(cloud) or E(OS_CLOUD) names one.
       - Passwords, secrets and tokens are masked in the result; names are not.
     type: raw
   auth_type:

@@ -12,8 +12,8 @@ description:
   - Only one run writes to a cluster at a time. Its lease is a security group named C(capo-lease-<cluster>), which the
     other modules take and release by themselves.
   - Use this module to keep other runs out over several tasks, and give each task the same O(run_id).
-  - A lease is renewed only while a module of its run is at work, and another run may take it 45 seconds after the last
-    renewal. So a killed run blocks nobody for long.
+  - A lease is renewed while a module of its run is at work, or with O(keep_alive) while the playbook runs. Another run
+    may take it 45 seconds after the last renewal, so a killed run blocks nobody for long.
 author:
   - capo.infra contributors (@capo-infra)
 extends_documentation_fragment:
@@ -38,6 +38,12 @@ options:
       - V(absent) releases this run's lease. If the run has none, it waits out and removes a dead run's lease, and
         leaves a live one alone.
     type: raw
+  keep_alive:
+    description:
+      - Boolean, V(false) by default. Also renew the lease during other tasks, such as a long drain.
+      - A process on the controller does that until the lease is released or the playbook ends, in whatever way.
+      - The task must run on the controller, with Ansible's own Python and no C(become). Otherwise it warns.
+    type: raw
   timeout:
     description: Integer, 1 to 86400. Seconds to wait, V(1800) by default.
     type: raw
@@ -60,6 +66,7 @@ EXAMPLES = r"""
       capo.infra.os_capo_lease:
         cluster: demo
         run_id: "{{ this_run }}"
+        keep_alive: true
 
     - name: Protect the cluster
       capo.infra.os_capo_cluster:
@@ -92,7 +99,7 @@ problems:
 """
 
 from ..module_utils._edge.module import run_module
-from ..module_utils._jobs.cluster import LEASE
+from ..module_utils._jobs.lease import LEASE
 
 
 def main() -> None:

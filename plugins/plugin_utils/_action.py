@@ -41,7 +41,8 @@ class EngineAction(ActionBase):
         super().run(tmp, task_vars)
         task_vars = task_vars or {}
         with self._signs_of_life():
-            if self._can_run_here(task_vars):
+            # On macOS, looking up proxies in a forked process can crash it.
+            if sys.platform != "darwin" and self._is_for_the_controller(task_vars):
                 return self._run_here()
             wrap_async = self._task.async_val and not self._connection.has_native_async
             try:
@@ -50,27 +51,23 @@ class EngineAction(ActionBase):
                 if not wrap_async:
                     self._remove_tmp_path(self._connection._shell.tmpdir)
 
-    def _can_run_here(self, task_vars: Mapping[str, Any]) -> bool:
+    def _is_for_the_controller(self, task_vars: Mapping[str, Any]) -> bool:
         local = self._connection.transport.rpartition(".")[2] == "local"
-        # On macOS, looking up proxies in a forked process can crash it.
-        if (
-            not local
-            or self._connection.become
-            or self._task.async_val
-            or sys.platform == "darwin"
-            or not sdk_is_usable()
-        ):
+        if not local or self._connection.become or self._task.async_val or not sdk_is_usable():
             return False
         if self._task.delegate_to:
             task_vars = task_vars.get("ansible_delegated_vars", {}).get(self._task.delegate_to, {})
         return self._templar.template(task_vars.get("ansible_python_interpreter")) in (None, sys.executable)
 
-    def _run_here(self) -> dict[str, Any]:
+    def _arguments(self) -> dict[str, Any]:
         names = {alias: name for name, alias in CONNECTION_ALIASES.items()}
         plain = json.loads(json.dumps(self._task.args, default=str))
-        arguments = {names.get(name, name): value for name, value in plain.items()}
+        return {names.get(name, name): value for name, value in plain.items()}
+
+    def _run_here(self) -> dict[str, Any]:
+        host = Host(bool(self._task.check_mode), self._say, Ancestors().lost)
         with self._task_environment():
-            result = call(self.MODULE, arguments, Host(bool(self._task.check_mode), self._say, Ancestors().lost))
+            result = call(self.MODULE, self._arguments(), host)
         for warning in result.pop("warnings"):
             if not self._task.no_log:
                 display.warning(warning)

@@ -1,5 +1,6 @@
 """Two runs at once, and runs that are stopped."""
 
+import json
 import os
 import signal
 import time
@@ -7,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.driver import SMALL
-from support.runs import build, eventually
+from support.runs import build, eventually, ids, variables
 
 INSIDE = {"cidr": "10.6.0.0/24", "external_network": False}
 DEFINITION = {"name": "c", "network": INSIDE, "pools": [{"name": "w", "size": 2, "template": SMALL}]}
@@ -59,7 +60,7 @@ def test_a_run_that_lost_its_lease_stops_writing(op):
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
 def test_a_stopped_playbook_writes_nothing_more(op, stop):
     held = op.project.fault("neutron POST /v2.0/networks$", "hold")
-    process = op.start_playbook("cluster", {f"capo_cluster_{key}": value for key, value in DEFINITION.items()})
+    process = op.start_playbook("cluster", variables(DEFINITION))
     held.wait(timeout=120)
     if stop == "ctrl-c":
         os.killpg(process.pid, signal.SIGINT)
@@ -73,3 +74,38 @@ def test_a_stopped_playbook_writes_nothing_more(op, stop):
     assert op.held("subnets") == {}
     (lease,) = (each for name, each in op.held("security_groups").items() if "lease" in name)
     assert " ttl=45" in lease["description"]
+
+
+@pytest.fixture
+def roll_in_a_hook(op, tmp_path):
+    """A roll that stands in its first before_delete hook until the file `go` appears."""
+    build(op, DEFINITION)
+    hook = [{"file": {"path": str(tmp_path / "began"), "state": "touch"}}, {"wait_for": {"path": str(tmp_path / "go")}}]
+    (tmp_path / "hook.yml").write_text(json.dumps(hook))
+    roll = DEFINITION | {"generation": 1, "before_delete": str(tmp_path / "hook.yml")}
+    process = op.start_playbook("rolling_update", variables(roll))
+    eventually((tmp_path / "began").exists, 120)
+    yield process
+    (tmp_path / "go").touch()
+    process.kill()
+    process.communicate()
+
+
+@pytest.mark.long
+def test_the_lease_outlasts_a_long_hook_but_not_its_playbook(op, roll_in_a_hook):
+    time.sleep(50)
+    assert "has been at work" in op.fails("cluster", name="c", protected=True, timeout=5)
+    roll_in_a_hook.kill()  # and not yet collected
+    time.sleep(2)
+    op.project.requests()
+    time.sleep(25)
+    assert op.project.writes() == []
+
+
+def test_a_roll_that_lost_its_lease_in_a_hook_deletes_nothing(op, roll_in_a_hook, tmp_path):
+    before = ids(op)
+    op.sdk.network.delete_security_group(ids(op, "security_groups")["capo-lease-c"])
+    (tmp_path / "go").touch()
+    assert "This run lost its lease" in roll_in_a_hook.stdout.read()
+    assert ids(op) == before
+    assert "capo-lease-c" not in op.held("security_groups")

@@ -39,7 +39,7 @@ class Lease:
         self._name = f"capo-lease-{slot.cluster or slot.name}"
         self._record: Record | None = None
         self._renewed = 0.0
-        self._lost = False
+        self.lost = False
         self.met_a_rival = False
         self._lock = threading.Lock()
         self._done = threading.Event()
@@ -64,7 +64,7 @@ class Lease:
         try:
             self.check()
         except Stopped:
-            self._record, self._lost = None, False
+            self._record, self.lost = None, False
             return False
         threading.Thread(target=self._keep, daemon=True).start()
         return True
@@ -117,9 +117,9 @@ class Lease:
     def check(self) -> None:
         """Called before each write: a run that was held up must not write on an expired lease."""
         with self._lock:
-            if self._record and not self._lost and time.monotonic() - self._renewed > self._seconds * 2 / 3:
+            if self._record and not self.lost and time.monotonic() - self._renewed > self._seconds * 2 / 3:
                 self._http.retrying(self._renew)
-            if self._lost:
+            if self.lost:
                 raise Stopped(f"The lease {self._name} passed to another run, so this one stopped. Run it again.")
 
     def stop_renewing(self) -> None:
@@ -144,7 +144,7 @@ class Lease:
                 raise
 
     def _keep(self) -> None:
-        while not self._done.wait(self._seconds / 12) and not self._lost:
+        while not self._done.wait(self._seconds / 12) and not self.lost:
             with self._lock, suppress(Failure):  # the next turn, or the next write, tries again
                 if self._record and time.monotonic() - self._renewed > self._seconds / 3:
                     self._renew()
@@ -160,7 +160,7 @@ class Lease:
         except CloudError as error:
             if error.status != 404:
                 raise
-            self._lost = True
+            self.lost = True
         self._renewed = sent
 
     def _remove(self, group_id: str, as_seen: Record | None = None) -> bool:

@@ -21,13 +21,26 @@ class Ancestors:
         return any(_parent_of(child) != parent for child, parent in self._line)
 
 
+def is_running(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except OSError:
+        return False
+    return _status_of(process)[:1] != ["Z"]  # ended, but not yet collected
+
+
 def _parent_of(process: int) -> int | None:
     if process == os.getpid():
         return os.getppid()
+    status = _status_of(process)
+    return int(status[1]) if status else None
+
+
+def _status_of(process: int) -> list[str]:
     try:
-        return int(Path(f"/proc/{process}/stat").read_text(encoding="utf-8").rpartition(")")[2].split()[1])
+        return Path(f"/proc/{process}/stat").read_text(encoding="utf-8").rpartition(")")[2].split()
     except OSError:
-        return None
+        return []
 
 
 def _is_ansible(process: int) -> bool:

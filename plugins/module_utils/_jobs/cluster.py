@@ -1,13 +1,11 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The work of os_capo_cluster and os_capo_lease."""
+"""The work of os_capo_cluster."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from .._apply.engine import Engine, Job, Report
+from .._apply.engine import Job, Report
 from .._model.marks import Slot
 from .._model.world import Query, Record
 from .._plan.cluster import plan_cluster
@@ -58,28 +56,4 @@ def _after_teardown(ctx: Context) -> Record:
     return {"cluster": None, "kept_volumes": kept, "summary": summary}
 
 
-def _prepare_lease(fields: Fields, run: Run) -> Callable[[Engine], Record]:
-    name = read_cluster_name(fields, "cluster")
-    fields.require("run_id")
-    present = run.present
-    fields.problems.raise_any()
-
-    def work(engine: Engine) -> Record:
-        lease, groups = engine.lease(Slot(name)), engine.groups()
-        own, rivals = map(bool, lease.among(groups))
-        if engine.host.check_mode:
-            return {"changed": own != present, "waited": False}
-        if not present:
-            lease.release(groups)
-            if not own:
-                lease.outlast(groups, only_if_dead=True)
-        elif not lease.resume(groups):
-            engine.acquire(lease)
-        lease.stop_renewing()
-        return {"changed": own != lease.held, "waited": rivals or lease.met_a_rival}
-
-    return work
-
-
 CLUSTER = Module((*RUN_OPTIONS, "name", *CLUSTER_OPTIONS, "control_plane_size", "prune"), converging(_cluster_job))
-LEASE = Module(("cluster", "run_id", "state", "timeout"), _prepare_lease, writes=False)

@@ -2,6 +2,7 @@
 - name: Keep other runs out
   capo.infra.os_capo_lease:
     run_id: "{{ __capo_cluster_plan.run_id }}"
+    keep_alive: "{{ __capo_cluster_has_gate }}"
   module_defaults:
     capo.infra.os_capo_lease: "{{ lookup('capo.infra.arguments', 'lease') }}"
   register: __capo_cluster_lease

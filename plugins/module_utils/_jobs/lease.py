@@ -1,0 +1,64 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The work of os_capo_lease, and of the process that keeps its lease alive."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+
+from .._apply.engine import Engine
+from .._model.marks import Slot
+from .._model.world import Record
+from .._spec.fields import Fields
+from .._spec.problems import Failure
+from .._spec.run import Run
+from .call import Module
+from .machines import read_cluster_name
+
+
+def _prepare_lease(fields: Fields, run: Run) -> Callable[[Engine], Record]:
+    name = read_cluster_name(fields, "cluster")
+    fields.require("run_id")
+    fields.flag("keep_alive")  # only checked here: the action plugin acts on it
+    present = run.present
+    fields.problems.raise_any()
+
+    def work(engine: Engine) -> Record:
+        lease, groups = engine.lease(Slot(name)), engine.groups()
+        own, rivals = map(bool, lease.among(groups))
+        if engine.host.check_mode:
+            return {"changed": own != present, "waited": False}
+        if not present:
+            lease.release(groups)
+            if not own:
+                lease.outlast(groups, only_if_dead=True)
+        elif not lease.resume(groups):
+            engine.acquire(lease)
+        lease.stop_renewing()
+        return {"changed": own != lease.held, "waited": rivals or lease.met_a_rival}
+
+    return work
+
+
+def _prepare_keeper(fields: Fields, run: Run) -> Callable[[Engine], Record]:
+    name = read_cluster_name(fields, "cluster")
+
+    def work(engine: Engine) -> Record:
+        """Renews a lease until it is gone or nobody needs it. Never takes one."""
+        lease, groups = engine.lease(Slot(name)), engine.groups()
+        if lease.among(groups)[0] and not lease.resume(groups):
+            raise Failure("Another run's claim is in the way.")
+        engine.cloud.http.deadline = math.inf
+        while lease.held and not lease.lost and not engine.host.abandoned():
+            time.sleep(0.1)
+        lease.stop_renewing()
+        return {}
+
+    return work
+
+
+LEASE = Module(("cluster", "run_id", "state", "timeout", "keep_alive"), _prepare_lease, writes=False)
+KEEPER = Module(LEASE.options, _prepare_keeper, writes=False)
