@@ -19,10 +19,9 @@ def build(op, definition):
     def each_part(work, **options):
         if work["cluster"]:
             call("cluster", **options)
-        pending = [pool["name"] for pool in work["pools"] if call("pool", pool["name"], **options)["pending"]]
         if work["bastion"]:
             call("bastion", **options)
-        return pending
+        return [pool["name"] for pool in work["pools"] if call("pool", pool["name"], **options)["pending"]]
 
     plan = call("plan")
     if not plan["plan"] and not plan["leased"]:
