@@ -4,6 +4,7 @@ import time
 
 import pytest
 from support.driver import SMALL
+from support.runs import eventually
 
 
 @pytest.fixture
@@ -77,9 +78,13 @@ def test_every_page_of_a_list_is_seen(op):
     list(op.sdk.network.create_ports(ports))
     image, flavor = op.sdk.image.find_image(SMALL["image"]), op.sdk.compute.find_flavor(SMALL["flavor"])
     filler = {"name": "c-w-filler", "imageRef": image.id, "flavorRef": flavor.id, "networks": "none", "min_count": 118}
-    # A host that does not exist, so that they cost no boot.
-    hints = {"os:scheduler_hints": {"same_host": ["00000000-0000-4000-8000-000000000000"]}}
+    # Too many for the hosts, so that they cost no boot.
+    apart = op.sdk.compute.create_server_group(name="apart", policy="anti-affinity")
+    hints = {"os:scheduler_hints": {"group": apart.id}}
     assert op.sdk.compute.post("/servers", json={"server": filler, **hints}, microversion="2.53").status_code == 202
+    # While Nova schedules them, its pages repeat some and skip others.
+    eventually(lambda: len({each.id for each in op.sdk.compute.servers(details=False, status="ERROR")}) == 118, 300)
+    eventually(lambda: not list(op.sdk.compute.servers(details=False, status="BUILD")))
     op.pool(name="w", cluster="c", role="worker", size=2, template=template)
     assert len(op.project.census("servers")["servers"]) == len(op.held("ports")) == 120
 
