@@ -1,0 +1,60 @@
+"""A cluster that a release built is whole under today's code."""
+
+import json
+
+import pytest
+from support.driver import KEY, SMALL, changed_count
+from support.releases import RELEASES, collections_path
+from support.runs import ids, variables
+
+DEFINITION = {
+    "name": "old",
+    "ssh_public_key": KEY,
+    "machine_defaults": SMALL | {"user_data": "#cloud-config\nhostname: @name@\n", "user_data_placeholders": True},
+    "network": {"cidr": "10.6.0.0/24"},
+    "api": {"load_balancer": True, "allowed_cidrs": ["192.0.2.0/24"]},
+    "security": {"cni": "calico", "rules": [{"protocol": "tcp", "port_range_min": 443}]},
+    "tags": ["kept"],
+    "bastion": {"ssh_user": "ubuntu"},
+    "pools": [
+        {
+            "name": "cp",
+            "role": "control_plane",
+            "size": 1,
+            "template": {"root_volume": {"size": 1}, "data_volumes": [{"name": "etcd", "size": 1}]},
+        },
+        {
+            "name": "w",
+            "size": 1,
+            "availability_zones": ["az2"],
+            "template": {"floating_ip": True, "trunk": True, "metadata": {"team": "a"}, "pod_cidrs": ["10.99.0.0/16"]},
+        },
+    ],
+}
+
+
+def released(version):
+    return {"ANSIBLE_COLLECTIONS_PATH": str(collections_path(version))}
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_it_is_found_unchanged_then_rolled_and_destroyed(op, tmp_path, version):
+    (tmp_path / "gate.yml").write_text(json.dumps([{"debug": {"msg": "gate {{ capo_machines[0].name }}"}}]))
+    definition = variables(DEFINITION | {"after_create": str(tmp_path / "gate.yml")})
+    op.playbook("cluster", definition, env=released(version))
+    op.project.requests()
+    for playbook in ("cluster", "rolling_update"):
+        output = op.playbook(playbook, definition)
+        assert (changed_count(output), op.project.writes()) == (0, [])
+        assert [word for word in ("needs update", "unproven", "gate old-", "WARNING") if word in output] == []
+
+    kept = {kind: ids(op, kind) for kind in ("ports", "floatingips", "loadbalancers", "trunks")}
+    servers, etcd = ids(op), ids(op, "volumes")["old-cp-0-etcd"]
+    op.playbook("rolling_update", definition | {"capo_cluster_image": "ubuntu-26.04", "capo_cluster_force": True})
+    assert ids(op).keys() == servers.keys()
+    assert not set(ids(op).values()) & set(servers.values())
+    assert {kind: ids(op, kind) for kind in kept} == kept
+    assert [each["volume_id"] for each in op.held("volumes")["old-cp-0-etcd"]["attachments"]] == [etcd]
+
+    op.playbook("destroy", {"capo_cluster_name": "old", "capo_cluster_purge_volumes": True})
+    assert op.project.census() == {}
