@@ -13,7 +13,7 @@ from typing import Any
 from ansible import constants, context
 
 from ..module_utils._model.marks import digest
-from ..module_utils._model.world import Record
+from ..module_utils._model.snapshot import Record
 from ..module_utils._report.ssh import Route, is_plain, routes
 
 KUBESPRAY_GROUPS = {

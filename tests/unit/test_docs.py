@@ -9,10 +9,10 @@ from ansible_collections.capo.infra.plugins.module_utils._apply.engine import Ho
 from ansible_collections.capo.infra.plugins.module_utils._edge.module import argument_spec
 from ansible_collections.capo.infra.plugins.module_utils._jobs.call import Module, call
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import Mark, Slot
-from ansible_collections.capo.infra.plugins.module_utils._model.world import Query, World
-from ansible_collections.capo.infra.plugins.module_utils._plan.context import Context
-from ansible_collections.capo.infra.plugins.module_utils._plan.estate import Held, Part
-from ansible_collections.capo.infra.plugins.module_utils._plan.shared import Shared
+from ansible_collections.capo.infra.plugins.module_utils._model.resources import CurrentMachine, Resource
+from ansible_collections.capo.infra.plugins.module_utils._model.snapshot import Query, Snapshot
+from ansible_collections.capo.infra.plugins.module_utils._plan.common.context import Context
+from ansible_collections.capo.infra.plugins.module_utils._plan.common.infrastructure import Infrastructure
 from ansible_collections.capo.infra.plugins.module_utils._report import clusters, machines
 from ansible_collections.capo.infra.plugins.module_utils._spec import cluster, machine, pool, ports, references, rules
 from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Problems
@@ -63,7 +63,7 @@ def returned(path):
     return found
 
 
-class EmptyProject(World):
+class EmptyProject(Snapshot):
     def need(self, queries):
         for query in queries:
             self.answers.setdefault(query, [])
@@ -106,16 +106,21 @@ def test_each_key_of_a_report_is_documented():
     ctx = Context.start(
         EmptyProject("id", ()), Run("run"), Problems(), Slot("demo"), Query("server"), with_volumes=False
     )
-    port = Part("port", Mark(slot, "port:0"), {"id": "id", "fixed_ips": [], "ip": {}})
+    port = Resource("port", Mark(slot, "port:0"), {"id": "id", "fixed_ips": [], "ip": {}})
     disk = {"id": "id", "size": 1, "volume_type": "ssd", "availability_zone": "az1", "attachments": []}
-    node = machines.describe_machine(ctx, Shared(), Held(slot, [], [port], []))
-    shared, group = clusters.describe_shared(ctx, Shared()), clusters.describe_pool(ctx, "worker", [], None)
+    node = machines.describe_machine(ctx, Infrastructure(), CurrentMachine(slot, [], [port], []))
+    shared, group = (
+        clusters.describe_infrastructure(ctx, Infrastructure()),
+        clusters.describe_pool(ctx, "worker", [], None),
+    )
     reports = {
         "os_capo_instance.machine": node,
         "os_capo_instance.machine.ports": node["ports"][0],
-        "os_capo_instance.machine.volumes": machines.describe_volume(Part("volume", Mark(slot, "volume:data"), disk)),
+        "os_capo_instance.machine.volumes": machines.describe_volume(
+            Resource("volume", Mark(slot, "volume:data"), disk)
+        ),
         "os_capo_cluster.cluster": shared,
-        "os_capo_info.clusters": clusters.describe_cluster(ctx, Shared(), {}, {}).keys() - shared.keys(),
+        "os_capo_info.clusters": clusters.describe_cluster(ctx, Infrastructure(), {}, {}).keys() - shared.keys(),
         "os_capo_info.clusters.pools": group,
         "os_server_group.server_group": [*group, "cluster", "members", "drift"],
     }

@@ -12,12 +12,12 @@ from ansible_collections.capo.infra.plugins.module_utils._model.marks import (
     parse_mark,
     text_beside_mark,
 )
-from ansible_collections.capo.infra.plugins.module_utils._model.world import Query, Unread, World
-from ansible_collections.capo.infra.plugins.module_utils._plan.context import Context
-from ansible_collections.capo.infra.plugins.module_utils._plan.ledger import settle
-from ansible_collections.capo.infra.plugins.module_utils._plan.shared import read_shared
+from ansible_collections.capo.infra.plugins.module_utils._model.snapshot import Query, Snapshot, Unread
+from ansible_collections.capo.infra.plugins.module_utils._plan.common.context import Context
+from ansible_collections.capo.infra.plugins.module_utils._plan.common.infrastructure import read_infrastructure
+from ansible_collections.capo.infra.plugins.module_utils._plan.common.ledger import settle
+from ansible_collections.capo.infra.plugins.module_utils._plan.definition import plan_definition
 from ansible_collections.capo.infra.plugins.module_utils._plan.teardown import plan_teardown
-from ansible_collections.capo.infra.plugins.module_utils._plan.whole import plan_whole
 from ansible_collections.capo.infra.plugins.module_utils._spec.fields import Fields, to_text
 from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Problems
 from ansible_collections.capo.infra.plugins.module_utils._spec.run import Run
@@ -115,16 +115,23 @@ def snapshot(holdings):
 
 
 def planned(records, planner):
-    world = World("own", set(SERVICE_NAMES))
+    snapshot = Snapshot("own", set(SERVICE_NAMES))
     while True:
         ctx = Context.start(
-            world, Run("now", force=True, purge_volumes=True), Problems(), Slot("c"), Query("server"), with_volumes=True
+            snapshot,
+            Run("now", force=True, purge_volumes=True),
+            Problems(),
+            Slot("c"),
+            Query("server"),
+            with_volumes=True,
         )
         try:
             planner(ctx)
         except Unread as unread:
             for query in unread.queries:
-                world.answers[query] = [each for each in records.get(query.kind, ()) if query.id in (None, each["id"])]
+                snapshot.answers[query] = [
+                    each for each in records.get(query.kind, ()) if query.id in (None, each["id"])
+                ]
         else:
             return ctx.plan
 
@@ -172,7 +179,7 @@ definitions = st.fixed_dictionaries(
 def test_no_step_touches_what_is_not_ours(held, definition):
     records, foreign = snapshot(held)
     wanted = read_definition(Fields(definition, "", None, Problems()), "c")
-    for planner in (lambda ctx: plan_whole(ctx, wanted), lambda ctx: plan_teardown(ctx, read_shared(ctx))):
+    for planner in (lambda ctx: plan_definition(ctx, wanted), lambda ctx: plan_teardown(ctx, read_infrastructure(ctx))):
         for step in planned(records, planner).steps:
             assert not [each for each in foreign if each in repr(step.operation)]
             assert all(earlier < step.key for earlier in step.after)
@@ -183,7 +190,7 @@ def test_no_step_touches_what_is_not_ours(held, definition):
 def test_teardown_reaches_all_that_is_ours(held):
     records, foreign = snapshot(held)
     ours = {each["id"] for each in itertools.chain(*records.values()) if "floating_ip_address" in each} - foreign
-    plan = planned(records, lambda ctx: plan_teardown(ctx, read_shared(ctx)))
+    plan = planned(records, lambda ctx: plan_teardown(ctx, read_infrastructure(ctx)))
     reached = repr([step.operation for step in plan.steps]) + repr(plan.leftovers)
     # A subnet is reached through its network, and these records put it on none.
     subnets = {each["id"] for each in records.get("subnet", ())}

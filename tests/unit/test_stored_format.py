@@ -9,12 +9,12 @@ import pytest
 from ansible_collections.capo.infra.plugins.module_utils._cloud.lease import PART
 from ansible_collections.capo.infra.plugins.module_utils._jobs.plan import read_definition
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import Mark, Note, Slot, digest, parse_mark
+from ansible_collections.capo.infra.plugins.module_utils._model.snapshot import Query, Snapshot
 from ansible_collections.capo.infra.plugins.module_utils._model.steps import Create
-from ansible_collections.capo.infra.plugins.module_utils._model.world import Query, World
-from ansible_collections.capo.infra.plugins.module_utils._plan.context import Context
-from ansible_collections.capo.infra.plugins.module_utils._plan.keys import key_prefix
-from ansible_collections.capo.infra.plugins.module_utils._plan.ledger import settle
-from ansible_collections.capo.infra.plugins.module_utils._plan.whole import plan_whole
+from ansible_collections.capo.infra.plugins.module_utils._plan.common.context import Context
+from ansible_collections.capo.infra.plugins.module_utils._plan.common.ledger import settle
+from ansible_collections.capo.infra.plugins.module_utils._plan.definition import plan_definition
+from ansible_collections.capo.infra.plugins.module_utils._plan.machine.keys import key_prefix
 from ansible_collections.capo.infra.plugins.module_utils._spec.fields import Fields
 from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Problems
 from ansible_collections.capo.infra.plugins.module_utils._spec.run import Run
@@ -64,7 +64,7 @@ FULL = {
 }
 
 
-class Cloud(World):
+class Cloud(Snapshot):
     """A project that holds nothing of ours."""
 
     RECORDS: ClassVar = {
@@ -93,7 +93,7 @@ def context(owner):
 def stored(**definition):
     """What the create requests would leave in the cloud, by kind and name."""
     ctx, problems = context(Slot("demo")), Problems()
-    plan_whole(ctx, read_definition(Fields({"name": "demo", **definition}, "", None, problems), "demo"))
+    plan_definition(ctx, read_definition(Fields({"name": "demo", **definition}, "", None, problems), "demo"))
     assert problems.lines() + ctx.plan.all_problems() == []
     creates = (step for step in ctx.plan.steps if isinstance(step.operation, Create))
     bodies = {f"{step.kind} {step.summary()['name']}": step.operation.body for step in creates}

@@ -14,10 +14,10 @@ from .._cloud.cloud import Cloud
 from .._cloud.errors import CloudError, Stopped, TimedOut
 from .._cloud.lease import Lease
 from .._model.marks import Slot
+from .._model.snapshot import Query, Record, Snapshot, Unread
 from .._model.steps import Create, Step, readable
-from .._model.world import Query, Record, Unread, World
-from .._plan.capacity import check_capacity
-from .._plan.context import Context
+from .._plan.common.capacity import check_capacity
+from .._plan.common.context import Context
 from .._plan.rollback import plan_rollback
 from .._spec.connection import ConnectionSpec
 from .._spec.problems import Failure, Problems, Refused
@@ -75,28 +75,28 @@ class Engine:
         self.cloud = Cloud(connection, run.timeout, run.concurrency)
         journal.api_requests = self.cloud.http.counts
         journal.secrets |= self.cloud.http.login.secrets
-        self.world = World("", ())
+        self.snapshot = Snapshot("", ())
         self._unguarded = False
         self._made: set[str] = set()
 
     def __enter__(self) -> Engine:
         try:
-            self.world = self.cloud.open()
+            self.snapshot = self.cloud.open()
         except BaseException:
             self.cloud.close()
             raise
-        self.world.answers |= _CATALOGS.get(self._catalog_key(), {})
+        self.snapshot.answers |= _CATALOGS.get(self._catalog_key(), {})
         return self
 
     def __exit__(self, *error: object) -> None:
         self.cloud.close()
         _CATALOGS.clear()
         _CATALOGS[self._catalog_key()] = {
-            key: found for key, found in self.world.answers.items() if key.kind in _CATALOG_KINDS
+            key: found for key, found in self.snapshot.answers.items() if key.kind in _CATALOG_KINDS
         }
 
     def _catalog_key(self) -> tuple[str | None, ...]:
-        return self.run.id, self.world.project_id, self.world.region
+        return self.run.id, self.snapshot.project_id, self.snapshot.region
 
     def reading(self, work: Callable[[], T]) -> T:
         """Call a pure function until the snapshot holds all that it asks for."""
@@ -104,16 +104,16 @@ class Engine:
             try:
                 return work()
             except Unread as unread:
-                self.cloud.read_into(self.world, unread.queries)
+                self.cloud.read_into(self.snapshot, unread.queries)
 
     def plan(self, job: Job, *, capacity: bool = True) -> tuple[Context, Report]:
         def attempt() -> tuple[Context, Report]:
             ctx = self.context(job)
             kinds = ("security_group", "port", "floating_ip", "network", "subnet", "volume", *job.also_reads)
-            ctx.estate.need(*kinds)
+            ctx.owned.need(*kinds)
             report = job.plan(ctx)
             if capacity:
-                own = self.lease(job.owner).among(self.world.all("security_group"))[0]
+                own = self.lease(job.owner).among(self.snapshot.all("security_group"))[0]
                 check_capacity(ctx, lease_held=bool(own))
             return ctx, report
 
@@ -121,14 +121,14 @@ class Engine:
 
     def context(self, job: Job) -> Context:
         return Context.start(
-            self.world, job.run, job.faulty_input, job.owner, job.servers, with_volumes=job.with_volumes
+            self.snapshot, job.run, job.faulty_input, job.owner, job.servers, with_volumes=job.with_volumes
         )
 
     def lease(self, owner: Slot) -> Lease:
         return Lease(self.cloud.http, owner, self.run.id, self.host.lease_seconds, self.host.say)
 
     def groups(self) -> list[Record]:
-        return self.reading(lambda: self.world.all("security_group"))
+        return self.reading(lambda: self.snapshot.all("security_group"))
 
     def converge(self, job: Job) -> Record:
         ctx, report = self.plan(job, capacity=not self.run.checked)
@@ -234,9 +234,9 @@ class Engine:
             )
 
     def _read_again(self, kinds: set[str] | None = None) -> None:
-        stale = self.world.forget(kinds)
+        stale = self.snapshot.forget(kinds)
         # Lists only: what was asked by id, or of a pool that may be gone, is asked again if it is still needed.
-        self.cloud.read_into(self.world, [each for each in stale if not each.id and each.kind != "member"])
+        self.cloud.read_into(self.snapshot, [each for each in stale if not each.id and each.kind != "member"])
 
     def _apply(self, steps: list[Step], until: str) -> Outcome:
         outcome = Runner(self.cloud, steps, until, self.host.say).run()

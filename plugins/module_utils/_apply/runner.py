@@ -18,8 +18,8 @@ from .._cloud.cloud import Cloud
 from .._cloud.errors import CloudError, Stopped, TimedOut
 from .._cloud.polls import News
 from .._model.kinds import KINDS
+from .._model.snapshot import Record
 from .._model.steps import GONE, Await, Create, Step, filled
-from .._model.world import Record
 from .._spec.problems import Failure
 
 _BULK = 50

@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import quote
 
 from .._model.kinds import BALANCER, KINDS
+from .._model.snapshot import Record
 from .._model.steps import Amend, Delete, Send
-from .._model.world import Record
 from .errors import CloudError
 from .http import Http
 from .reads import get

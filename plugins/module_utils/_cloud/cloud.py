@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from .._model.snapshot import Query, Record, Snapshot
 from .._model.steps import Amend, Await, Create, Delete, Send
-from .._model.world import Query, Record, World
 from .._spec.connection import ConnectionSpec
 from . import changes, creates, polls, reads
 from .http import Http
@@ -20,19 +20,19 @@ class Cloud:
         self.http = Http(connection, timeout)
         self.pool = ThreadPoolExecutor(concurrency, thread_name_prefix="capo")
 
-    def open(self) -> World:
+    def open(self) -> Snapshot:
         self.http.authenticate()
         login = self.http.login
-        return World(login.project_id, frozenset(login.endpoints), login.region, login.is_admin)
+        return Snapshot(login.project_id, frozenset(login.endpoints), login.region, login.is_admin)
 
     def close(self) -> None:
         self.http.stopped.set()
         self.pool.shutdown(wait=False, cancel_futures=True)
         self.http.login.close()
 
-    def read_into(self, world: World, queries: Sequence[Query]) -> None:
+    def read_into(self, snapshot: Snapshot, queries: Sequence[Query]) -> None:
         answers = self.pool.map(lambda query: reads.answer(self.http, query), queries)
-        world.answers.update(zip(queries, answers, strict=True))
+        snapshot.answers.update(zip(queries, answers, strict=True))
 
     def create(self, kind: str, operations: Sequence[Create]) -> list[Record]:
         return creates.create(self.http, kind, operations)

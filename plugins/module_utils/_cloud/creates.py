@@ -11,8 +11,8 @@ from collections.abc import Sequence
 
 from .._model.kinds import BALANCER, KINDS
 from .._model.marks import MARK_KEY, OWNER_KEY
+from .._model.snapshot import Record
 from .._model.steps import Create
-from .._model.world import Record
 from .errors import CloudError
 from .http import Http
 from .reads import get, list_all, normalised

@@ -22,7 +22,7 @@ from datetime import UTC, datetime
 
 from .._model.kinds import NETWORK
 from .._model.marks import Mark, Note, Slot, mark_of
-from .._model.world import Record
+from .._model.snapshot import Record
 from .._spec.problems import Failure
 from .errors import CloudError, Stopped, TimedOut
 from .http import Http

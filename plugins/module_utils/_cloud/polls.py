@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .._model.snapshot import Record
 from .._model.steps import GONE, Await
-from .._model.world import Record
 from .http import Http
 from .reads import answer, get, list_all
 

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from .._model.kinds import BALANCER, COMPUTE, NETWORK, VOLUME
-from .._model.world import Record
+from .._model.snapshot import Record
 from .errors import CloudError
 from .http import Http
 

@@ -9,7 +9,7 @@ import re
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
 from .._model.kinds import COMPUTE, KINDS, VOLUME
-from .._model.world import Query, Record
+from .._model.snapshot import Query, Record
 from .errors import CloudError
 from .http import NOVA_FLOOR, Http, root_of
 from .quotas import read_quotas

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._apply.engine import Engine, Host, Job, Journal
-from .._model.world import Record
+from .._model.snapshot import Record
 from .._report.text import diff_of
 from .._spec.connection import CONNECTION_OPTIONS, read_connection, secrets_in
 from .._spec.fields import Fields

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 from .._apply.engine import Job, Report
 from .._model.marks import Slot
-from .._model.world import Query, Record
-from .._plan.cluster import plan_cluster
-from .._plan.context import Context
-from .._plan.shared import read_shared
+from .._model.snapshot import Query, Record
+from .._plan.cluster.cluster import plan_cluster
+from .._plan.common.context import Context
+from .._plan.common.infrastructure import read_infrastructure
 from .._plan.teardown import plan_prune, plan_teardown
-from .._report.clusters import describe_shared
+from .._report.clusters import describe_infrastructure
 from .._report.machines import kept_volumes
 from .._report.text import step_line
 from .._spec.cluster import CLUSTER_OPTIONS, read_cluster
@@ -31,14 +31,14 @@ def _cluster_job(fields: Fields, run: Run) -> Job:
     stop_unless_named(fields, "name")
 
     def plan(ctx: Context) -> Report:
-        shared = read_shared(ctx)
+        infra = read_infrastructure(ctx)
         if not spec:
-            plan_teardown(ctx, shared)
+            plan_teardown(ctx, infra)
             return lambda: _after_teardown(ctx)
-        plan_cluster(ctx, spec, shared)
+        plan_cluster(ctx, spec, infra)
         if prune:
-            plan_prune(ctx, shared)
-        return lambda: {"cluster": describe_shared(ctx, read_shared(ctx))}
+            plan_prune(ctx, infra)
+        return lambda: {"cluster": describe_infrastructure(ctx, read_infrastructure(ctx))}
 
     everything = prune or not spec
     also_reads = ("router", "server") if everything else ("router",)

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from .._apply.engine import Engine
 from .._model.kinds import VOLUME
 from .._model.marks import Slot, mark_of
-from .._model.world import Query, Record, World
-from .._plan.context import Context
-from .._plan.shared import read_shared
+from .._model.snapshot import Query, Record, Snapshot
+from .._plan.common.context import Context
+from .._plan.common.infrastructure import read_infrastructure
 from .._provider_id import server_id
 from .._report.clusters import describe_cluster
 from .._report.text import cluster_table
@@ -28,19 +28,19 @@ _MARKED = ("security_group", "server", "port", "floating_ip", "network", "subnet
 
 def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     name = read_cluster_name(fields, "cluster", required=False)
-    role, wanted_id = fields.choice("role", (*NODE_ROLES, BASTION)), fields.value("provider_id", server_id)
+    role, asked_id = fields.choice("role", (*NODE_ROLES, BASTION)), fields.value("provider_id", server_id)
     fields.problems.raise_any()
 
     def survey(engine: Engine) -> list[Record]:
-        world, found = engine.world, []
-        for owner in [Slot(name)] if name else _owners(world):
-            ctx = Context.start(world, run, fields.problems, owner, Query("server"), with_volumes=True)
+        snapshot, found = engine.snapshot, []
+        for owner in [Slot(name)] if name else _owners(snapshot):
+            ctx = Context.start(snapshot, run, fields.problems, owner, Query("server"), with_volumes=True)
             if not name:
-                ctx.estate.volume_query = Query("volume")
-            ctx.estate.need(*_MARKED, "volume", "server_group")
-            kinds = (*_MARKED, *(["volume"] if ctx.estate.with_volumes else []))
-            if any(part.mark.part != "lease" for kind in kinds for part in ctx.estate.all(kind)):
-                found.append(describe_cluster(ctx, read_shared(ctx), {}, {}))
+                ctx.owned.volume_query = Query("volume")
+            ctx.owned.need(*_MARKED, "volume", "server_group")
+            kinds = (*_MARKED, *(["volume"] if ctx.owned.with_volumes else []))
+            if any(resource.mark.part != "lease" for kind in kinds for resource in ctx.owned.all(kind)):
+                found.append(describe_cluster(ctx, read_infrastructure(ctx), {}, {}))
             engine.journal.warnings += ctx.plan.problems.lines()
         return found
 
@@ -48,17 +48,17 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         clusters = _with_lone_machines_together(engine.reading(lambda: survey(engine)))
         for cluster in clusters:
             machines = (each for each in cluster["machines"] if role in (None, each["role"]))
-            cluster["machines"] = [each for each in machines if wanted_id in (None, each["id"])]
-        clusters = [cluster for cluster in clusters if cluster["machines"] or not wanted_id]
+            cluster["machines"] = [each for each in machines if asked_id in (None, each["id"])]
+        clusters = [cluster for cluster in clusters if cluster["machines"] or not asked_id]
         return {"clusters": clusters, "table": [line for cluster in clusters for line in cluster_table(cluster)]}
 
     return work
 
 
-def _owners(world: World) -> list[Slot]:
-    queries = [world.listing(kind) for kind in (*_MARKED, *(["volume"] if VOLUME in world.services else []))]
-    world.need(queries)
-    slots = {mark.slot for query in queries for record in world.read(query) if (mark := mark_of(record))}
+def _owners(snapshot: Snapshot) -> list[Slot]:
+    queries = [snapshot.listing(kind) for kind in (*_MARKED, *(["volume"] if VOLUME in snapshot.services else []))]
+    snapshot.need(queries)
+    slots = {mark.slot for query in queries for record in snapshot.read(query) if (mark := mark_of(record))}
     return sorted({Slot(slot.cluster) if slot.cluster else slot for slot in slots}, key=lambda slot: slot.owner)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from .._apply.engine import Engine
 from .._model.marks import Slot
-from .._model.world import Record
+from .._model.snapshot import Record
 from .._spec.fields import Fields
 from .._spec.problems import Failure
 from .._spec.run import Run

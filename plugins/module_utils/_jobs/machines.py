@@ -9,18 +9,18 @@ from dataclasses import replace
 
 from .._apply.engine import Job, Report
 from .._model.marks import Note, Slot
-from .._model.world import Record
+from .._model.snapshot import Record
 from .._plan.bastion import plan_bastion, plan_bastion_group, plan_bastion_removal
-from .._plan.context import Context
-from .._plan.estate import servers_named
-from .._plan.pool import PoolView, members_of, plan_pool, plan_pool_removal
-from .._plan.roll import RollWish
-from .._plan.server import refuse_taken_name
-from .._plan.shared import read_shared
+from .._plan.common.context import Context
+from .._plan.common.infrastructure import read_infrastructure
+from .._plan.common.owned import servers_named
+from .._plan.machine.server import refuse_taken_name
+from .._plan.machine.state import DesiredMachine
+from .._plan.pool.pool import PoolView, members_of, plan_pool, plan_pool_removal
+from .._plan.pool.roll import RollRequest
 from .._plan.single import find, plan_single, plan_single_removal
-from .._plan.wanted import Wanted
 from .._report.clusters import describe_pool
-from .._report.machines import describe_assessed, describe_machine, kept_volumes
+from .._report.machines import describe_machine, describe_with_drift, kept_volumes
 from .._report.ssh import ssh_config
 from .._spec.fields import Fields, to_label, to_text
 from .._spec.machine import MACHINE_OPTIONS, MachineSpec, read_machine
@@ -64,18 +64,20 @@ def _instance_job(fields: Fields, run: Run) -> Job:
     stop_unless_named(fields, "name", "cluster")
 
     def plan(ctx: Context) -> Report:
-        shared, held = read_shared(ctx), find(ctx, slot)
+        infra, current = read_infrastructure(ctx), find(ctx, slot)
         if not run.present:
-            if not (held.server or held.ports or ctx.estate.volumes(slot)):
+            if not (current.server or current.ports or ctx.owned.volumes(slot)):
                 refuse_taken_name(ctx, slot.name, None)
-            plan_single_removal(ctx, shared, held)
-            return lambda: {"machine": None, "kept_volumes": kept_volumes(ctx, [held])}
+            plan_single_removal(ctx, infra, current)
+            return lambda: {"machine": None, "kept_volumes": kept_volumes(ctx, [current])}
         zones = tuple(filter(None, [spec.availability_zone]))
-        wanted = Wanted(slot, spec, role or held.note(Note.ROLE) or ("worker" if slot.cluster else None), zones)
-        machine = plan_single(ctx, shared, wanted, outdated=run.replace)[0]
+        desired = DesiredMachine(
+            slot, spec, role or current.note(Note.ROLE) or ("worker" if slot.cluster else None), zones
+        )
+        machine = plan_single(ctx, infra, desired, outdated=run.replace)[0]
         return lambda: {
-            "machine": describe_assessed(ctx, read_shared(ctx), machine),
-            "kept_volumes": kept_volumes(ctx, [held]),
+            "machine": describe_with_drift(ctx, read_infrastructure(ctx), machine),
+            "kept_volumes": kept_volumes(ctx, [current]),
         }
 
     owner = Slot(slot.cluster) if slot.cluster else slot
@@ -92,13 +94,13 @@ def _bastion_job(fields: Fields, run: Run) -> Job:
     stop_unless_named(fields, "cluster")
 
     def plan(ctx: Context) -> Report:
-        shared = read_shared(ctx)
+        infra = read_infrastructure(ctx)
         if not spec:
-            plan_bastion_removal(ctx, shared)
+            plan_bastion_removal(ctx, infra)
             return lambda: {"bastion": None}
-        plan_bastion_group(ctx, shared)
-        machine = plan_bastion(ctx, shared, spec, outdated=run.replace, named=named)[0]
-        return lambda: {"bastion": _with_ssh_config(ctx, describe_assessed(ctx, read_shared(ctx), machine))}
+        plan_bastion_group(ctx, infra)
+        machine = plan_bastion(ctx, infra, spec, outdated=run.replace, named=named)[0]
+        return lambda: {"bastion": _with_ssh_config(ctx, describe_with_drift(ctx, read_infrastructure(ctx), machine))}
 
     with_volumes = not spec or uses_volumes(spec.machine) or run.replace
     return Job(
@@ -108,10 +110,10 @@ def _bastion_job(fields: Fields, run: Run) -> Job:
 
 def _with_ssh_config(ctx: Context, bastion: Record) -> Record:
     """The nodes' ports tell their addresses and their servers' ids, so Nova need not be asked."""
-    shared, nodes = read_shared(ctx), []
-    for slot in sorted({port.mark.slot for port in ctx.estate.all("port")}, key=lambda slot: slot.order):
-        ports = sorted(ctx.estate.of("port", slot), key=lambda port: int(port.mark.note(Note.POSITION) or 0))
-        if slot.name and slot.pool != BASTION and (port := shared.management_port(ports)):
+    infra, nodes = read_infrastructure(ctx), []
+    for slot in sorted({port.mark.slot for port in ctx.owned.all("port")}, key=lambda slot: slot.order):
+        ports = sorted(ctx.owned.of("port", slot), key=lambda port: int(port.mark.note(Note.POSITION) or 0))
+        if slot.name and slot.pool != BASTION and (port := infra.management_port(ports)):
             address = port.record["ip"].get("4") or port.record["ip"].get("6")
             nodes.append(
                 {
@@ -129,16 +131,16 @@ def _pool_job(fields: Fields, run: Run) -> Job:
     cluster = read_cluster_name(fields, "cluster")
     spec = read_pool(fields, cluster) if run.present else None
     name = spec.name if spec else read_pool_name(fields)
-    wish = RollWish(
+    request = RollRequest(
         fields.values("members", to_text) or (), run.replace, surge=fields.integer("surge", 0, LARGEST_POOL)
     )
-    run = replace(run, replace=run.replace or bool(wish.members) or wish.surge is not None)
+    run = replace(run, replace=run.replace or bool(request.members) or request.surge is not None)
     stop_unless_named(fields, "cluster", *([] if name else ["name"]))
 
     def plan(ctx: Context) -> Report:
-        ctx.unconfirmed = frozenset(wish.members if run.shared else ())
-        shared = read_shared(ctx)
-        view = plan_pool(ctx, shared, spec, wish) if spec else plan_pool_removal(ctx, shared, name)
+        ctx.unconfirmed = frozenset(request.members if run.shared else ())
+        infra = read_infrastructure(ctx)
+        view = plan_pool(ctx, infra, spec, request) if spec else plan_pool_removal(ctx, infra, name)
         return lambda: {
             "server_group": _describe(ctx, name, view, spec) if spec else None,
             "kept_volumes": kept_volumes(ctx, members_of(ctx, name)),
@@ -149,9 +151,9 @@ def _pool_job(fields: Fields, run: Run) -> Job:
 
 
 def _describe(ctx: Context, name: str, view: PoolView, spec: PoolSpec) -> Record:
-    shared = read_shared(ctx)
-    members = [describe_assessed(ctx, shared, machine) for machine in view.machines]
-    members += [describe_machine(ctx, shared, held) for held in view.leaving if held.server]
+    infra = read_infrastructure(ctx)
+    members = [describe_with_drift(ctx, infra, machine) for machine in view.machines]
+    members += [describe_machine(ctx, infra, current) for current in view.leaving if current.server]
     members.sort(key=lambda member: member["index"])
     drift = ["policy"] if view.group and any(group["members"] for group in view.group.outdated) else []
     return describe_pool(ctx, name, members, spec) | {"cluster": ctx.cluster, "members": members, "drift": drift}

@@ -9,10 +9,10 @@ from collections.abc import Callable
 
 from .._apply.engine import Engine, Job, Report
 from .._model.marks import Slot
-from .._model.world import Query, Record
-from .._plan.context import Context
-from .._plan.shared import read_shared
-from .._plan.whole import Definition, plan_whole
+from .._model.snapshot import Query, Record
+from .._plan.common.context import Context
+from .._plan.common.infrastructure import read_infrastructure
+from .._plan.definition import Definition, plan_definition
 from .._report.clusters import describe_cluster
 from .._report.text import cluster_table, step_line
 from .._spec.cluster import read_cluster
@@ -83,7 +83,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         stop_unless_named(fields, "name")
 
     def plan(ctx: Context) -> Report:
-        work = plan_whole(ctx, definition)
+        work = plan_definition(ctx, definition)
         specs = {pool.name: pool for pool in definition.pools}
         todo = {
             "cluster": work.cluster,
@@ -91,7 +91,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
             "replace_bastion": work.replace_bastion,
             "pools": work.pools,
         }
-        return lambda: {"work": todo, "cluster": describe_cluster(ctx, read_shared(ctx), work.assessed, specs)}
+        return lambda: {"work": todo, "cluster": describe_cluster(ctx, read_infrastructure(ctx), work.diffs, specs)}
 
     def survey(engine: Engine) -> Record:
         job = Job(Slot(name), Query("server"), True, run, fields.problems, plan)
@@ -105,7 +105,9 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         )
         result = engine.reading(report)
         cluster = result["cluster"]
-        exists = bool(cluster["machines"] or cluster["kept_volumes"] or cluster["orphans"] or read_shared(ctx).anchor)
+        exists = bool(
+            cluster["machines"] or cluster["kept_volumes"] or cluster["orphans"] or read_infrastructure(ctx).anchor
+        )
         return result | {
             "plan": steps,
             "run_id": fields.text("run_id") or CHECKED * (not lenient) + run.id,

@@ -15,7 +15,7 @@ from enum import StrEnum
 from typing import Any
 from urllib.parse import unquote
 
-from .world import Record
+from .snapshot import Record
 
 FORMAT = 1
 MARK_KEY = "capo:mark"

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
 from .marks import Slot
-from .world import Query, Record
+from .snapshot import Query, Record
 
 # No option may hold a NUL, so nothing that the user wrote can pass for a placeholder.
 _LATER = re.compile("\x00([0-9]+):([a-z0-9_.]+)\x00")

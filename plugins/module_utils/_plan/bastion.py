@@ -10,78 +10,80 @@ from dataclasses import replace
 from .._model.marks import Note, Slot
 from .._spec.pool import BASTION, BastionSpec
 from .._spec.rules import NODE_ROLES, RuleSpec
-from . import marked
-from .api import bastion_addresses, host_cidr
-from .balancer import readmit
-from .context import Context
-from .ledger import OWN_TAGS
-from .machine import NO_ADDRESS
-from .security import EGRESS, FOR_BASTION, TCP, api_rules, plan_group, plan_rules
-from .shared import BALANCED, Shared
+from .cluster.api import bastion_addresses, host_cidr
+from .cluster.balancer import readmit
+from .cluster.security import EGRESS, FOR_BASTION, TCP, api_rules, plan_group, plan_rules
+from .common import marked
+from .common.context import Context
+from .common.infrastructure import BALANCED, Infrastructure
+from .common.ledger import OWN_TAGS
+from .machine.machine import NO_ADDRESS
+from .machine.state import DesiredMachine, MachineDiff
 from .single import find, plan_single, plan_single_removal
 from .teardown import ports_in_group
-from .wanted import Assessed, Wanted
 
 _SSH = RuleSpec(TCP, 22, 22, description="SSH")
 
 
-def plan_bastion_group(ctx: Context, shared: Shared) -> None:
+def plan_bastion_group(ctx: Context, infra: Infrastructure) -> None:
     """Comes before the cluster's rules where both are planned, since those may name it."""
-    shared.groups[BASTION] = plan_group(ctx, BASTION, shared.groups.get(BASTION), {}, {OWN_TAGS: shared.tags})
+    infra.groups[BASTION] = plan_group(ctx, BASTION, infra.groups.get(BASTION), {}, {OWN_TAGS: infra.tags})
 
 
 def plan_bastion(
-    ctx: Context, shared: Shared, spec: BastionSpec, *, outdated: bool, named: bool = False
-) -> tuple[Assessed, bool]:
+    ctx: Context, infra: Infrastructure, spec: BastionSpec, *, outdated: bool, named: bool = False
+) -> tuple[MachineDiff, bool]:
     """Returns how it stands, and whether it is replaced."""
     slot = Slot.in_pool(ctx.cluster, BASTION)
-    held = find(ctx, slot)
+    current = find(ctx, slot)
     machine = spec.machine
     if machine.floating_ip is None:  # one of ours, unless an earlier run chose otherwise
-        chosen = held.note(Note.OWN_ADDRESS)
+        chosen = current.note(Note.OWN_ADDRESS)
         machine = replace(machine, floating_ip=chosen != NO_ADDRESS and (chosen or True))
     zones = tuple(filter(None, [machine.availability_zone]))
-    wanted = Wanted(slot, machine, BASTION, zones, spec.generation, notes={Note.SSH_USER: spec.ssh_user})
+    desired = DesiredMachine(slot, machine, BASTION, zones, spec.generation, notes={Note.SSH_USER: spec.ssh_user})
     before = bastion_addresses(ctx)
-    assessed, replaced, address = plan_single(ctx, shared, wanted, outdated=outdated, named=named)
+    diffs, replaced, address = plan_single(ctx, infra, desired, outdated=outdated, named=named)
     after = [host_cidr(address)] if address else before if machine.floating_ip is not False else []
 
     # Omitted, the sources stay as they are; only a bastion that never had any is open to all.
     if spec.allowed_cidrs is not None:
-        _note_restriction(ctx, shared)
-    if spec.allowed_cidrs is not None or not shared.groups[BASTION].mark.note(Note.API_RESTRICTED):
+        _note_restriction(ctx, infra)
+    if spec.allowed_cidrs is not None or not infra.groups[BASTION].mark.note(Note.API_RESTRICTED):
         sources = ("0.0.0.0/0",) if spec.allowed_cidrs is None else spec.allowed_cidrs
         own = [*EGRESS, *(replace(_SSH, remote_ip_prefix=cidr) for cidr in sources)]
-        plan_rules(ctx, shared, [BASTION], {FOR_BASTION: [replace(rule, roles=(BASTION,)) for rule in own]})
-    _admit(ctx, shared, before, after, [replace(_SSH, remote_roles=(BASTION,), description="SSH from the bastion")])
-    return assessed, replaced
+        plan_rules(ctx, infra, [BASTION], {FOR_BASTION: [replace(rule, roles=(BASTION,)) for rule in own]})
+    _admit(ctx, infra, before, after, [replace(_SSH, remote_roles=(BASTION,), description="SSH from the bastion")])
+    return diffs, replaced
 
 
-def _note_restriction(ctx: Context, shared: Shared) -> None:
+def _note_restriction(ctx: Context, infra: Infrastructure) -> None:
     """The rules cannot tell: there may be none, by choice or because someone deleted them."""
-    group = shared.groups[BASTION]
+    group = infra.groups[BASTION]
     earlier = [step.key for step in ctx.plan.steps if (step.kind, step.name) == (group.kind, group.name)]
     notes: dict[str, str] = {Note.API_RESTRICTED: "1"}
-    shared.groups[BASTION] = marked.update(ctx, group, notes=notes, after=earlier, reason="allowed_cidrs")
+    infra.groups[BASTION] = marked.update(ctx, group, notes=notes, after=earlier, reason="allowed_cidrs")
 
 
-def _admit(ctx: Context, shared: Shared, before: list[str], after: list[str], rules: list[RuleSpec]) -> list[int]:
+def _admit(
+    ctx: Context, infra: Infrastructure, before: list[str], after: list[str], rules: list[RuleSpec]
+) -> list[int]:
     start = len(ctx.plan.steps)
-    if shared.note(Note.API_RESTRICTED) and shared.api_mode != BALANCED:
-        rules = rules + api_rules(shared.api_ports, after)
-    plan_rules(ctx, shared, NODE_ROLES, {FOR_BASTION: [] if shared.note(Note.UNMANAGED) else rules})
-    if shared.api_subnet and shared.api_subnet["ip_version"] == 4:
-        readmit(ctx, shared, before, after)
+    if infra.note(Note.API_RESTRICTED) and infra.api_mode != BALANCED:
+        rules = rules + api_rules(infra.api_ports, after)
+    plan_rules(ctx, infra, NODE_ROLES, {FOR_BASTION: [] if infra.note(Note.UNMANAGED) else rules})
+    if infra.api_subnet and infra.api_subnet["ip_version"] == 4:
+        readmit(ctx, infra, before, after)
     return ctx.plan.since(start)
 
 
-def plan_bastion_removal(ctx: Context, shared: Shared) -> None:
-    held = find(ctx, Slot.in_pool(ctx.cluster, BASTION))
+def plan_bastion_removal(ctx: Context, infra: Infrastructure) -> None:
+    current = find(ctx, Slot.in_pool(ctx.cluster, BASTION))
     # Before its address is released, when it could become a stranger's.
-    barred = _admit(ctx, shared, bastion_addresses(ctx), [], [])
-    steps = plan_single_removal(ctx, shared, held, tuple(barred))
-    if group := shared.groups.pop(BASTION, None):
-        if users := ports_in_group(ctx, group, {port.id for port in held.ports}):
+    barred = _admit(ctx, infra, bastion_addresses(ctx), [], [])
+    steps = plan_single_removal(ctx, infra, current, tuple(barred))
+    if group := infra.groups.pop(BASTION, None):
+        if users := ports_in_group(ctx, group, {port.id for port in current.ports}):
             ctx.plan.leftovers.append(f"the security group {group.name} ({group.id}), used by {users}")
         else:
             marked.delete(ctx, group, "absent", [*barred, *steps])

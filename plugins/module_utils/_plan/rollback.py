@@ -8,54 +8,56 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from .._model.marks import Note, Slot
-from .balancer import plan_members
-from .context import Context
-from .estate import CONTROL_PLANE, Held, Part
-from .floating_ips import release
-from .keys import sweep_keys
-from .ports import remove_port
-from .removal import remove_server
-from .shared import read_shared
-from .volumes import delete_volume, holders, is_root
+from .._model.resources import CONTROL_PLANE, CurrentMachine, Resource
+from .cluster.balancer import plan_members
+from .common.context import Context
+from .common.floating_ips import release
+from .common.infrastructure import read_infrastructure
+from .machine.keys import sweep_keys
+from .machine.ports import remove_port
+from .machine.removal import remove_server
+from .machine.volumes import delete_volume, holders, is_root
 
 _REASON = "undoing a failed machine"
 
 
 def plan_rollback(ctx: Context, failed: Collection[Slot], made_now: Collection[str]) -> None:
     """`made_now` are the ids that this very call made."""
-    shared = read_shared(ctx)
+    infra = read_infrastructure(ctx)
     leaving = []
-    for held in ctx.estate.machines(failed.__contains__):
+    for current in ctx.owned.machines(failed.__contains__):
         # Never a server that was running before this call, whatever run id it carries.
-        server = held.server
-        goes = bool(server and server.mark.run == ctx.run.id and (not held.launched or server.id in made_now))
+        server = current.server
+        goes = bool(server and server.mark.run == ctx.run.id and (not current.launched or server.id in made_now))
         leaving += [server.id] if server and goes else []
-        with ctx.plan.about(held.slot):
-            if _undo(ctx, held, server_goes=goes) and held.note(Note.ROLE) == CONTROL_PLANE:
-                shared.backends.pop(held.slot, None)
-                plan_members(ctx, shared)
+        with ctx.plan.about(current.slot):
+            if _undo(ctx, current, server_goes=goes) and current.note(Note.ROLE) == CONTROL_PLANE:
+                infra.backends.pop(current.slot, None)
+                plan_members(ctx, infra)
     sweep_keys(ctx, leaving, ())
 
 
-def _undo(ctx: Context, held: Held, *, server_goes: bool) -> bool:
+def _undo(ctx: Context, current: CurrentMachine, *, server_goes: bool) -> bool:
     """Returns whether its ports go."""
-    gone = remove_server(ctx, held, _REASON, purge=True) if server_goes else []
-    server_stays = bool(held.server) and not server_goes
+    gone = remove_server(ctx, current, _REASON, purge=True) if server_goes else []
+    server_stays = bool(current.server) and not server_goes
 
-    def undone(part: Part, in_use: object) -> bool:
-        return part.mark.run == ctx.run.id and not (server_stays and (in_use or held.status == "BUILD"))
+    def undone(resource: Resource, in_use: object) -> bool:
+        return resource.mark.run == ctx.run.id and not (server_stays and (in_use or current.status == "BUILD"))
 
-    for volume in ctx.estate.volumes(held.slot) if ctx.estate.with_volumes else ():
+    for volume in ctx.owned.volumes(current.slot) if ctx.owned.with_volumes else ():
         # A machine that is being replaced keeps its data and its addresses for the next try.
         may_go = (
-            not server_goes if is_root(volume) else volume.mark.part.startswith("volume:") and not held.being_replaced
+            not server_goes
+            if is_root(volume)
+            else volume.mark.part.startswith("volume:") and not current.being_replaced
         )
         if may_go and undone(volume, holders(volume) or volume.record["status"] in ("reserved", "attaching")):
             delete_volume(ctx, volume, _REASON, gone)
-    if held.being_replaced:
+    if current.being_replaced:
         return False
-    released = [release(ctx, each, _REASON) for each in held.floating_ips if undone(each, each.record["port_id"])]
-    ports = [port for port in held.ports if undone(port, port.record["device_id"])]
+    released = [release(ctx, each, _REASON) for each in current.floating_ips if undone(each, each.record["port_id"])]
+    ports = [port for port in current.ports if undone(port, port.record["device_id"])]
     for port in ports:
         remove_port(ctx, port, _REASON, [*(key for key in gone if ctx.plan.steps[key].kind == "server"), *released])
-    return bool(ports) and len(ports) == len(held.ports)
+    return bool(ports) and len(ports) == len(current.ports)

@@ -9,40 +9,40 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from .._model.marks import Note, Slot
-from .._model.world import Record
-from .._plan.context import Context
-from .._plan.estate import CONTROL_PLANE
-from .._plan.server_group import groups_of, per_host
-from .._plan.shared import BALANCED, ON_MACHINE, VIP, Shared
+from .._model.resources import CONTROL_PLANE
+from .._model.snapshot import Record
+from .._plan.common.context import Context
+from .._plan.common.infrastructure import BALANCED, ON_MACHINE, VIP, Infrastructure
+from .._plan.machine.state import MachineDiff
+from .._plan.pool.server_group import groups_of, per_host
 from .._plan.teardown import orphans
-from .._plan.wanted import Assessed
 from .._spec.pool import BASTION, PoolSpec
-from .machines import describe_assessed, describe_machine, kept_volumes
+from .machines import describe_machine, describe_with_drift, kept_volumes
 from .ssh import ssh_config
 
 _API_MODES = {BALANCED: "load_balancer", VIP: "vip", ON_MACHINE: "machine"}
 _ROLE_ORDER = {BASTION: 0, CONTROL_PLANE: 1}
 
 
-def describe_shared(ctx: Context, shared: Shared) -> Record:
-    """`shared` must be the cluster as it stands, not as a plan would leave it."""
-    router, noted = ctx.estate.one("router", "router"), shared.note(Note.ROUTER)
-    users_router = (each["id"] for each in ctx.world.all("router") if noted and each["id"].startswith(noted))
+def describe_infrastructure(ctx: Context, infra: Infrastructure) -> Record:
+    """`infra` must be the cluster as it stands, not as a plan would leave it."""
+    router, noted = ctx.owned.one("router", "router"), infra.note(Note.ROUTER)
+    users_router = (each["id"] for each in ctx.snapshot.all("router") if noted and each["id"].startswith(noted))
     return {
         "name": ctx.cluster,
-        "api_mode": _API_MODES.get(shared.api_mode),
-        "api_address": shared.api_address,
-        "api_private_address": shared.private_api_address,
-        "api_port": next(iter(shared.api_ports), None),
-        "network_id": shared.network["id"] if shared.network else None,
-        "subnet_ids": [subnet["id"] for subnet in shared.subnets],
+        "api_mode": _API_MODES.get(infra.api_mode),
+        "api_address": infra.api_address,
+        "api_private_address": infra.private_api_address,
+        "api_port": next(iter(infra.api_ports), None),
+        "network_id": infra.network["id"] if infra.network else None,
+        "subnet_ids": [subnet["id"] for subnet in infra.subnets],
         "router_id": router.id if router else next(users_router, None),
-        "security_group_ids": {role: found for role in shared.groups if (found := shared.managed_group(role))},
-        "load_balancer_id": shared.balancer.part.id if shared.balancer else None,
-        "vip_port_id": shared.vip.id if shared.vip else None,
-        "floating_ip_id": shared.floating_ip["id"] if shared.floating_ip else None,
-        "tags": list(shared.tags or ()),
-        "protected": bool(shared.note(Note.PROTECTED)),
+        "security_group_ids": {role: found for role in infra.groups if (found := infra.managed_group(role))},
+        "load_balancer_id": infra.balancer.resource.id if infra.balancer else None,
+        "vip_port_id": infra.vip.id if infra.vip else None,
+        "floating_ip_id": infra.floating_ip["id"] if infra.floating_ip else None,
+        "tags": list(infra.tags or ()),
+        "protected": bool(infra.note(Note.PROTECTED)),
     }
 
 
@@ -68,22 +68,20 @@ def describe_pool(ctx: Context, name: str, machines: list[Record], spec: PoolSpe
 
 
 def describe_cluster(
-    ctx: Context, shared: Shared, assessed: Mapping[Slot, Assessed], specs: Mapping[str, PoolSpec]
+    ctx: Context, infra: Infrastructure, diffs: Mapping[Slot, MachineDiff], specs: Mapping[str, PoolSpec]
 ) -> Record:
     """All of it. Drift is known only for the machines that a definition was compared with."""
-    ctx.estate.need("server_group", "router")
-    held = ctx.estate.machines()
+    ctx.owned.need("server_group", "router")
+    current = ctx.owned.machines()
     machines = [
-        describe_assessed(ctx, shared, assessed[each.slot])
-        if each.slot in assessed
-        else describe_machine(ctx, shared, each)
-        for each in held
+        describe_with_drift(ctx, infra, diffs[each.slot]) if each.slot in diffs else describe_machine(ctx, infra, each)
+        for each in current
         if each.server or each.being_replaced
     ]
     machines.sort(key=lambda machine: _ROLE_ORDER.get(machine["role"], len(_ROLE_ORDER)))
     names = [*(machine["pool"] for machine in machines), *specs, *(g["name"].partition("/")[2] for g in groups_of(ctx))]
-    stray = [part for parts in orphans(ctx, held, assessed).values() for part in parts]
-    return describe_shared(ctx, shared) | {
+    stray = [resource for resources in orphans(ctx, current, diffs).values() for resource in resources]
+    return describe_infrastructure(ctx, infra) | {
         "pools": [
             describe_pool(ctx, name, [each for each in machines if each["pool"] == name], specs.get(name))
             for name in dict.fromkeys(filter(None, names))

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .._model.world import Record
+from .._model.snapshot import Record
 from .._spec.pool import BASTION
 
 _WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]*")

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from .._model.world import Record
+from .._model.snapshot import Record
 
 
 def step_line(step: Mapping[str, str]) -> str:

@@ -29,7 +29,7 @@ _KEYS = ("key_name", "ssh_public_key")
 
 
 @dataclass(frozen=True)
-class Parts:
+class ModuleArguments:
     """Module arguments, as yet unchecked. `bastion` is None where the definition is silent on it."""
 
     cluster: dict[str, Any]
@@ -37,7 +37,7 @@ class Parts:
     pools: list[dict[str, Any]]
 
 
-def split_definition(fields: Fields) -> Parts:
+def split_definition(fields: Fields) -> ModuleArguments:
     name = fields.raw.get("name")
     defaults = _over(
         {"ssh_public_key": fields.raw["ssh_public_key"]} if fields.given("ssh_public_key") else {},
@@ -55,7 +55,7 @@ def split_definition(fields: Fields) -> Parts:
         fields.refuse("pool_sizes", f"there is no pool {unknown!r}; there are: {', '.join(names) or 'none'}")
     cluster: dict[str, Any] = {"name": name} | _only(fields.raw, CLUSTER_OPTIONS)
     cluster["control_plane_size"] = _control_plane_size(pools)
-    return Parts(without_blanks(cluster), _bastion(fields, defaults, generation), pools)
+    return ModuleArguments(without_blanks(cluster), _bastion(fields, defaults, generation), pools)
 
 
 def _only(raw: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:

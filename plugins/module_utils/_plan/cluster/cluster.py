@@ -1,0 +1,43 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Plans what a cluster's machines share."""
+
+from __future__ import annotations
+
+from ..._model.marks import Note
+from ..._model.resources import CONTROL_PLANE
+from ..._spec.cluster import ClusterSpec, SecuritySpec
+from ..._spec.rules import NODE_ROLES
+from ..common.context import Context
+from ..common.infrastructure import Infrastructure
+from ..common.ledger import OWN_TAGS
+from .api import api_notes, plan_api
+from .network import choose_network, plan_network
+from .security import FOR_API, FOR_CLUSTER, allows_all, cluster_rules, plan_group, plan_rules
+
+
+def plan_cluster(ctx: Context, spec: ClusterSpec, infra: Infrastructure) -> None:
+    """Turns `infra` from the cluster as it stands into the cluster as it will be."""
+    ctx.owned.need("router")
+    security = spec.security or (None if infra.anchor else SecuritySpec())
+    attached_before = infra.note(Note.API_FLOATING)
+    if spec.tags is not None:
+        infra.tags = spec.tags
+    tags = {OWN_TAGS: infra.tags}
+
+    network = choose_network(ctx, spec.network, infra)
+    notes = network.notes | api_notes(ctx, spec, infra, network)
+    notes[Note.PROTECTED] = None if spec.protected is None else "1" if spec.protected else ""
+    notes[Note.UNMANAGED] = None if security is None else "" if security.managed else "1"
+    infra.anchor = infra.groups[CONTROL_PLANE] = plan_group(ctx, CONTROL_PLANE, infra.anchor, notes, tags)
+    managed = not infra.note(Note.UNMANAGED)
+    if managed:
+        infra.groups["worker"] = plan_group(ctx, "worker", infra.groups.get("worker"), {}, tags)
+
+    outbound = plan_network(ctx, spec.network, network, infra, tags)
+    api = plan_api(ctx, spec.api, infra, outbound, tags, attached_before)
+    # With no word on security, the basic rules are repaired and no other is touched.
+    basic = SecuritySpec(managed, allow_all_in_cluster=allows_all(infra))
+    rules = {FOR_CLUSTER: cluster_rules(security or basic, infra), FOR_API: api if managed else []}
+    plan_rules(ctx, infra, NODE_ROLES, rules, spared=() if security else (FOR_CLUSTER,))

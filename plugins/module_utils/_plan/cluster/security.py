@@ -1,0 +1,169 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The managed security groups' rules. Rules that others added are left alone."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from ..._model.kinds import NETWORK
+from ..._model.marks import Note, digest, mark_of
+from ..._model.resources import CONTROL_PLANE, Resource
+from ..._model.steps import Create, Delete, is_later, readable
+from ..._spec.cluster import SecuritySpec
+from ..._spec.rules import NODE_ROLES, Rule, RuleSpec, ether_type_of
+from ..common import marked
+from ..common.context import Context
+from ..common.infrastructure import Infrastructure, group_part
+from ..common.ledger import Sources
+
+# Who asks for a rule. Each call answers only for its own sources.
+FOR_CLUSTER, FOR_API, FOR_BASTION = "cluster", "api", "bastion"
+TCP, UDP = "6", "17"
+_ANYWHERE = {"IPv4": "0.0.0.0/0", "IPv6": "::/0"}
+EGRESS = [RuleSpec(direction="egress", ether_type=family) for family in ("IPv4", "IPv6")]
+
+
+def _between_nodes(protocol: str | None, port: int | None, description: str) -> RuleSpec:
+    return RuleSpec(protocol, port, port, remote_roles=NODE_ROLES, description=description)
+
+
+_CNI_RULES = {
+    "calico": [
+        _between_nodes(TCP, 179, "Calico BGP"),
+        replace(_between_nodes("4", None, "Calico IP-in-IP"), ether_type="IPv4"),
+        _between_nodes(UDP, 4789, "Calico VXLAN"),
+        _between_nodes(TCP, 5473, "Calico Typha"),
+    ],
+    "cilium": [
+        _between_nodes(UDP, 8472, "Cilium VXLAN"),
+        _between_nodes(TCP, 4240, "Cilium health"),
+        _between_nodes("1", None, "Cilium health"),
+    ],
+    "flannel": [_between_nodes(UDP, 8472, "Flannel VXLAN")],
+    "none": [],
+}
+
+
+def cluster_rules(security: SecuritySpec, infra: Infrastructure) -> list[RuleSpec]:
+    if not security.managed:
+        return []
+    rules = list(EGRESS)
+    if security.allow_all_in_cluster:
+        rules.append(_between_nodes(None, None, "All within the cluster"))
+    else:
+        control_plane = (CONTROL_PLANE,)
+        rules.append(RuleSpec(TCP, 2379, 2380, control_plane, remote_roles=control_plane, description="etcd"))
+        rules += [_between_nodes(TCP, 10250, "Kubelet"), *_CNI_RULES[security.cni]]
+    for protocol in (TCP, UDP):
+        node_ports = RuleSpec(protocol, 30000, 32767, ("worker",), description="Node ports")
+        rules.append(replace(node_ports, remote_roles=NODE_ROLES))
+        rules += [replace(node_ports, remote_ip_prefix=subnet["cidr"]) for subnet in infra.subnets]
+    rules += [RuleSpec(TCP, 22, 22, remote_ip_prefix=cidr, description="SSH") for cidr in security.ssh_cidrs]
+    return rules + list(security.rules)
+
+
+def allows_all(infra: Infrastructure) -> bool:
+    rules = infra.anchor.record.get("security_group_rules", ()) if infra.anchor else ()
+    return any(rule["protocol"] is None and rule["remote_group_id"] and mark_of(rule) for rule in rules)
+
+
+def api_rules(ports: Iterable[int], sources: Collection[str] | None) -> list[RuleSpec]:
+    """With no sources, from anywhere."""
+    rules = [RuleSpec(TCP, port, port, (CONTROL_PLANE,), description="Kubernetes API") for port in ports]
+    return rules if sources is None else [replace(rule, remote_ip_prefix=cidr) for rule in rules for cidr in sources]
+
+
+def api_sources(infra: Infrastructure) -> list[str]:
+    """Whom the API's rules admit now."""
+    rules = infra.anchor.record.get("security_group_rules", ()) if infra.anchor else ()
+    ours = (rule for rule in rules if (mark := mark_of(rule)) and mark.note(Note.RULE_SOURCE) == FOR_API)
+    return sorted({rule["remote_ip_prefix"] or _ANYWHERE[rule["ethertype"]] for rule in ours})
+
+
+def plan_group(
+    ctx: Context, role: str, current: Resource | None, notes: Mapping[str, str | None], tags: Sources
+) -> Resource:
+    if current:
+        return marked.update(ctx, current, tags=tags, notes=notes, reason="settings")
+    name, mark = f"{ctx.cluster}-{role.replace('_', '-')}", ctx.mark(group_part(role)).noting(notes)
+    uses = {f"{NETWORK}:security_group_rule": len(EGRESS)}
+    return marked.create(ctx, "security_group", name, mark, {}, tags=tags, uses=uses)
+
+
+def plan_rules(
+    ctx: Context,
+    infra: Infrastructure,
+    roles: Iterable[str],
+    by_source: Mapping[str, list[RuleSpec]],
+    spared: Collection[str] = (),
+) -> None:
+    """Rules of the `spared` sources are only ever added."""
+    for role in roles:
+        if group := infra.groups.get(role):
+            desired: dict[Rule, tuple[str, str]] = {}
+            for source, specs in by_source.items():
+                for spec in (spec for spec in specs if role in spec.roles):
+                    for rule in _expanded(ctx, infra, spec):
+                        desired.setdefault(rule, (source, spec.description))
+            _settle_group(ctx, infra, group, desired, by_source.keys() - set(spared))
+
+
+def _expanded(ctx: Context, infra: Infrastructure, spec: RuleSpec) -> Iterator[Rule]:
+    families = sorted({f"IPv{subnet['ip_version']}" for subnet in infra.subnets}) or ["IPv4"]
+    if spec.remote_ip_prefix:
+        families = [_family_of(spec.remote_ip_prefix)]
+    elif spec.ether_type:
+        families = [spec.ether_type]
+    remotes: list[str | None] = [None]
+    if spec.remote_roles:  # a rule for a bastion that is not there yet comes with the next run
+        remotes = [infra.groups[role].id for role in spec.remote_roles if role in infra.groups]
+    elif spec.remote_group:
+        remotes = [group["id"] for group in ctx.lookup.many("security_group", spec.remote_group)]
+    for family in families:
+        for remote in remotes:
+            fields = {"direction": spec.direction, "ethertype": family, "protocol": spec.protocol}
+            fields |= {"remote_ip_prefix": spec.remote_ip_prefix, "remote_group_id": remote}
+            yield Rule.of({**fields, "port_range_min": spec.low, "port_range_max": spec.high})
+
+
+def _family_of(prefix: str) -> str:
+    return ("IPv6" if prefix.endswith("/128") else "IPv4") if is_later(prefix) else ether_type_of(prefix)
+
+
+def _settle_group(
+    ctx: Context,
+    infra: Infrastructure,
+    group: Resource,
+    desired: Mapping[Rule, tuple[str, str]],
+    sources: Collection[str],
+) -> None:
+    if is_later(group.id):  # Neutron starts a group with these
+        current = {rule: {"description": ""} for spec in EGRESS for rule in _expanded(ctx, infra, spec)}
+    else:
+        current = {Rule.of(record): record for record in group.record["security_group_rules"]}
+    made = []
+    for rule, (source, text) in desired.items():
+        if rule not in current:
+            name = f"{group.name}: {_spelt(infra, rule)}"
+            mark = ctx.mark("rule").noting({Note.RULE_SOURCE: source, Note.RULE_DIGEST: digest(rule.body(), 6)})
+            body = rule.body() | {"security_group_id": group.id, "description": marked.described(ctx, name, mark, text)}
+            uses = {f"{NETWORK}:security_group_rule": 1}
+            # Waiting for every group lets all of one group's rules go in one request.
+            after = [step.key for step in ctx.plan.steps if (step.action, step.kind) == ("create", "security_group")]
+            made.append(ctx.plan.add("create", "security_group_rule", name, Create(body), after=after, uses=uses))
+    for rule, record in current.items():
+        old = mark_of(record)
+        if rule not in desired and old and old.slot == group.mark.slot and old.note(Note.RULE_SOURCE) in sources:
+            name = f"{group.name}: {_spelt(infra, rule)}"
+            ctx.plan.add("delete", "security_group_rule", name, Delete(record["id"]), "no longer asked for", after=made)
+
+
+def _spelt(infra: Infrastructure, rule: Rule) -> str:
+    names = {group.id: group.name for group in infra.groups.values()}
+    ports = "" if rule.low is None else f" {rule.low}" + (f"-{rule.high}" if rule.high not in (None, rule.low) else "")
+    remote = names.get(rule.group or "", rule.group) or rule.prefix or "anywhere"
+    way = "from" if rule.direction == "ingress" else "to"
+    return readable(f"{rule.ether_type} {rule.body().get('protocol', 'any')}{ports} {way} {remote}")

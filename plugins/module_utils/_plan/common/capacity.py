@@ -1,0 +1,86 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Compares a whole plan with the quotas and the free addresses, before its first write."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+from ..._model.kinds import BALANCER, COMPUTE, NETWORK, SERVICE_NAMES, VOLUME
+from ..._model.snapshot import Query, Record
+from .addresses import free_addresses
+from .context import Context
+from .lookup import shown
+
+# Limits on each single thing, which a step states as `<what>:<amount>`.
+_EACH = {"largest": (VOLUME, "per_volume_gigabytes"), "metadata": (COMPUTE, "metadata_items")}
+_COUNTED_BY_LIST = {
+    "key_pairs": "keypair",
+    "loadbalancer": "load_balancer",
+    "listener": "listener",
+    "pool": "balancer_pool",
+}
+_LEASE = {f"{NETWORK}:security_group": 1, f"{NETWORK}:security_group_rule": 2}
+
+
+def check_capacity(ctx: Context, *, lease_held: bool) -> None:
+    needs = _peak_needs(ctx)
+    for key, amount in _LEASE.items() if not lease_held else ():
+        needs[key] += amount if needs[key] else 0
+    quotas = []
+    for key, needed in (+needs).items():
+        family, name = key.split(":", 1)
+        if family == "addresses":
+            _check_addresses(ctx, name, needed)
+        elif family == "members":
+            group = next((each for each in ctx.snapshot.all("server_group") if each["id"] == name), {})
+            where = f" in {group['name']}" if group else ""
+            quotas.append((COMPUTE, "server_group_members", needed, len(group.get("members", ())), where))
+        else:
+            quotas.append((*_EACH[family], int(name), 0, "") if family in _EACH else (family, name, needed, -1, ""))
+    ctx.snapshot.need(Query("quota", id=service) for service, *rest in quotas)
+    for service, name, needed, used, where in quotas:
+        quota = _quota(ctx, service, name)
+        if quota and quota["limit"] >= 0:
+            now = used if used >= 0 else _used(ctx, name, quota)
+            if now + needed > quota["limit"]:
+                figures = f"needed {needed}, used {now}, limit {quota['limit']}"
+                ctx.plan.refuse("", f"{SERVICE_NAMES[service]}'s quota {name} is too low{where}: {figures}.")
+
+
+def _peak_needs(ctx: Context) -> Counter[str]:
+    """A replacement frees before it takes; what another machine frees may come too late to count."""
+    by_machine: dict[object, Counter[str]] = defaultdict(Counter)
+    for step in ctx.plan.steps:
+        by_machine[step.machine].update(step.uses)
+    return sum((+needs for needs in by_machine.values()), Counter())
+
+
+def _quota(ctx: Context, service: str, name: str) -> Record | None:
+    quotas = ctx.snapshot.read(Query("quota", id=service))
+    if quotas and "unreadable" in quotas[0]:
+        ctx.plan.warn(
+            f"{SERVICE_NAMES[service]}'s quotas could not be read, so were not checked: {quotas[0]['unreadable']}"
+        )
+        return None
+    return next((quota for quota in quotas if quota["name"] == name), None)
+
+
+def _used(ctx: Context, name: str, quota: Record) -> int:
+    if quota["used"] is not None:
+        return int(quota["used"])
+    if name in _COUNTED_BY_LIST:
+        return len(ctx.snapshot.all(_COUNTED_BY_LIST[name]))
+    pools = ctx.snapshot.all("balancer_pool") if BALANCER in ctx.snapshot.services else []
+    return sum(len(pool["members"]) if name == "member" else bool(pool["healthmonitor_id"]) for pool in pools)
+
+
+def _check_addresses(ctx: Context, subnet_id: str, needed: int) -> None:
+    subnet = ctx.subnets.get(subnet_id) or next(each for each in ctx.snapshot.all("subnet") if each["id"] == subnet_id)
+    free = free_addresses(ctx, subnet)
+    if needed > free:
+        name = shown(subnet) if "allocation_pools" in subnet else subnet["name"]
+        ctx.plan.refuse(
+            "", f"The subnet {name}, {subnet['cidr']}, is too small: {needed} addresses are needed, {free} are free."
+        )

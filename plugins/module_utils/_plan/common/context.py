@@ -1,0 +1,59 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""All that a planner works with."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..._model.marks import Mark, Slot
+from ..._model.snapshot import Query, Record, Snapshot
+from ..._spec.problems import Problems
+from ..._spec.run import Run
+from .lookup import Lookup
+from .owned import OwnedResources
+from .plan import Plan
+
+
+@dataclass(frozen=True)
+class Route:
+    """The way from a subnet to an external network, and the steps that open it."""
+
+    external_id: str | None
+    after: tuple[int, ...] = ()
+
+
+@dataclass
+class Context:
+    snapshot: Snapshot
+    run: Run
+    plan: Plan
+    owned: OwnedResources
+    lookup: Lookup
+    # What earlier steps of this plan will have made, for later ones to build on.
+    routes: dict[str, Route] = field(default_factory=dict)
+    subnets: dict[str, Record] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)
+    claimed: dict[str, str] = field(default_factory=dict)
+    unconfirmed: frozenset[str] = frozenset()  # replaced machines whose health a later task has yet to check
+
+    @classmethod
+    def start(
+        cls, snapshot: Snapshot, run: Run, faulty_input: Problems, owner: Slot, servers: Query, *, with_volumes: bool
+    ) -> Context:
+        plan = Plan(faulty_input)
+        owned = OwnedResources(snapshot, plan, owner, servers, with_volumes=with_volumes)
+        return cls(snapshot, run, plan, owned, Lookup(snapshot, plan.refuse))
+
+    @property
+    def cluster(self) -> str:
+        return self.owned.owner.cluster
+
+    def mark(self, part: str, slot: Slot | None = None) -> Mark:
+        return Mark(slot or self.owned.owner, part, self.run.id)
+
+    def claim(self, thing: str, claimant: str, where: str) -> None:
+        """Refuse an address that two parts of the definition ask for."""
+        if self.claimed.setdefault(thing, claimant) != claimant:
+            self.plan.refuse(where, f"{thing.split()[0]} is also asked for by {self.claimed[thing]}")

@@ -1,0 +1,372 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A machine's volumes. We make them all ourselves, so that each carries its mark from the start."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from ..._model.kinds import COMPUTE, VOLUME
+from ..._model.marks import MARK_KEY, OWNER_KEY, Note, digest
+from ..._model.resources import Resource
+from ..._model.snapshot import Record
+from ..._model.steps import GONE, Await, Create, Delete, Send, later
+from ..._spec.machine import ROOT, VolumeSpec
+from ..._spec.problems import nearest
+from ..._spec.references import Ref
+from ..common.context import Context
+from ..common.infrastructure import Infrastructure
+from .state import MachineDiff
+
+RETIRED = "retired"
+_BROKEN = ("error", "error_deleting", "error_extending", "error_restoring", "error_managing")
+_FRESH = ("creating", "downloading", "available")
+# A root volume that changed this long after it was made has probably been attached to something.
+_LONGEST_DOWNLOAD = timedelta(minutes=30)
+
+
+@dataclass
+class Disks:
+    mappings: list[Record] = field(default_factory=list)
+    ready: list[int] = field(default_factory=list)
+    kept_root: Resource | None = None
+
+
+def is_root(volume: Resource) -> bool:
+    return volume.mark.part == f"volume:{ROOT}"
+
+
+def is_kept(volume: Resource) -> bool:
+    """A root volume that was never booted holds nothing to keep."""
+    return bool(volume.mark.note(Note.KEEP)) and (not is_root(volume) or bool(volume.mark.note(Note.BOOTED)))
+
+
+def holders(volume: Resource) -> set[str]:
+    return {each["server_id"] for each in volume.record.get("attachments") or () if each.get("server_id")}
+
+
+def note(
+    ctx: Context, volume: Resource, notes: Mapping[str, str | None], reason: str, after: Iterable[int] = ()
+) -> list[int]:
+    mark = volume.mark.noting(notes)
+    if mark == volume.mark:
+        return []
+    send = Send("POST", f"/volumes/{volume.id}/metadata", {"metadata": {MARK_KEY: str(mark)}})
+    return [ctx.plan.add("update", "volume", volume.name, send, reason, after=after)]
+
+
+def await_volume(
+    ctx: Context, volume: Resource, done: tuple[str, ...], after: Iterable[int] = (), size: int = 0
+) -> int:
+    failed = tuple(status for status in _BROKEN if status not in done)
+    seen = volume.record if volume.record.get("status") in failed and not after else None
+    goal = Await(volume.id, done, failed, ctx.owned.volume_query, size, seen=seen)
+    return ctx.plan.wait("volume", volume.name, goal, after=after)
+
+
+def delete_volume(ctx: Context, volume: Resource, reason: str, after: Iterable[int] = ()) -> int:
+    """Nova may delete a root volume along with its server, so see first what is left of it."""
+    after, volume_id = list(after), volume.id
+    if after or volume.record["status"] not in ("available", *_BROKEN):
+        after = [await_volume(ctx, volume, ("available", GONE, *_BROKEN), after)]
+        volume_id = later(after[0])
+    size, kind = volume.record["size"], volume.record["volume_type"]
+    freed = {key: -amount for key, amount in _quota(size, kind).items()}
+    key = ctx.plan.add("delete", "volume", volume.name, Delete(volume_id), reason, after=after, uses=freed)
+    goal = Await(volume.id, (GONE,), ("error_deleting",), ctx.owned.volume_query)
+    return ctx.plan.wait("volume", volume.name, goal, after=[key])
+
+
+def retire_root(ctx: Context, volume: Resource) -> int:
+    """It stays, under a name and a mark that no machine will boot from."""
+    slot = volume.mark.slot
+    mark = replace(volume.mark, part=f"{RETIRED}:{volume.id[:8]}").noting({Note.KEEP: "1"})
+    name = f"{slot.name}-{ROOT}-{volume.id[:8]}"
+    body = {"volume": {"name": name, "metadata": volume.record["metadata"] | {MARK_KEY: str(mark)}}}
+    return ctx.plan.add("update", "volume", volume.name, Send("PUT", f"/volumes/{volume.id}", body), f"kept as {name}")
+
+
+def has_snapshots(ctx: Context, volume: Resource) -> bool:
+    return any(snapshot["volume_id"] == volume.id for snapshot in ctx.snapshot.all("snapshot"))
+
+
+def plan_boot_volumes(
+    ctx: Context,
+    infra: Infrastructure,
+    machine: MachineDiff,
+    zone: str | None,
+    image: Record | None,
+    cleared: list[int],
+) -> Disks:
+    """`cleared` are the steps after which the old server and its root volume are gone."""
+    spec, slot, disks = machine.desired.spec, machine.desired.slot, Disks()
+    current = ctx.owned.volumes(slot) if ctx.owned.with_volumes else []
+    ctx.owned.refuse_twins(current)
+    if spec.root_volume and image and ctx.lookup.has_service(VOLUME, spec.root_volume.where):
+        leftover = None if machine.current.server else next(filter(is_root, current), None)
+        _plan_root(ctx, infra, machine, spec.root_volume, zone, image, leftover, cleared, disks)
+    elif not machine.current.server:
+        for old in filter(is_root, current):
+            _clear_root(ctx, old)
+    existing = {each.label: each for each in current if each.mark.part.startswith("volume:") and not is_root(each)}
+    desired = spec.data_volumes
+    if desired is None:  # a replaced machine keeps what it had
+        had = (each for each in existing.values() if not each.mark.note(Note.DROPPED))
+        keeps = machine.current.server or machine.current.being_replaced
+        desired = tuple(_as_it_is(each, spec.at("data_volumes")) for each in had if keeps)
+    for volume in desired:
+        if ctx.lookup.has_service(VOLUME, volume.where):
+            old_one = existing.pop(volume.name, None)
+            volume_id, ready = _data_volume(ctx, infra, machine, volume, old_one, zone, cleared)
+            # Never Nova's to delete: it would do so even when a build is aborted.
+            disks.mappings.append(_mapping(volume_id, boot_index=-1, delete=False))
+            disks.ready += ready
+    for dropped in existing.values() if spec.data_volumes is not None else ():
+        note(ctx, dropped, {Note.KEEP: "1", Note.DROPPED: "1"}, "no longer asked for; kept")
+    return disks
+
+
+def _as_it_is(volume: Resource, where: str) -> VolumeSpec:
+    return VolumeSpec(where, volume.label, volume.record["size"], delete_on_termination=not volume.mark.note(Note.KEEP))
+
+
+def _mapping(volume_id: str, *, boot_index: int, delete: bool) -> Record:
+    source = {"uuid": volume_id, "source_type": "volume", "destination_type": "volume"}
+    return source | {"boot_index": boot_index, "delete_on_termination": delete}
+
+
+def _plan_root(
+    ctx: Context,
+    infra: Infrastructure,
+    machine: MachineDiff,
+    spec: VolumeSpec,
+    zone: str | None,
+    image: Record,
+    leftover: Resource | None,
+    cleared: list[int],
+    disks: Disks,
+) -> None:
+    needed = max(image.get("min_disk") or 0, -(-(image.get("virtual_size") or image.get("size") or 0) // 2**30))
+    if spec.size < needed:
+        ctx.plan.refuse(f"{spec.where}.size", f"is {spec.size} GiB, and the image {image['name']} needs {needed}")
+    keep = spec.delete_on_termination is False
+    server = machine.current.server
+    replaces = server.id[:8] if server and not machine.failed_earlier else machine.current.note(Note.REPLACES)
+    origin = digest([image["id"], spec.size, spec.type, spec.availability_zone, zone, keep, replaces])
+    if leftover and _never_booted(ctx, leftover, origin):
+        root = leftover
+    else:
+        after = [_clear_root(ctx, leftover)] if leftover else cleared
+        notes: dict[str, str] = {Note.BUILT_FROM: origin, Note.KEEP: "1" if keep else ""}
+        root = _create(ctx, infra, machine, spec, zone, notes, {"imageRef": image["id"]}, after)
+    if root.record.get("status") != "available":
+        disks.ready.append(await_volume(ctx, root, ("available",)))
+    disks.mappings.append(_mapping(root.id, boot_index=0, delete=not keep))
+    disks.kept_root = root if keep else None
+
+
+def _never_booted(ctx: Context, root: Resource, origin: str) -> bool:
+    record = root.record
+    if root.mark.note(Note.BUILT_FROM) != origin or root.mark.note(Note.BOOTED) or record["attachments"]:
+        return False
+    if root.mark.run == ctx.run.id:
+        return record["status"] in (*_FRESH, *_BROKEN)
+    made, changed = (
+        datetime.fromisoformat(record[key] or record["created_at"]) for key in ("created_at", "updated_at")
+    )
+    return record["status"] in _FRESH and changed - made < _LONGEST_DOWNLOAD and not has_snapshots(ctx, root)
+
+
+def _clear_root(ctx: Context, root: Resource) -> int:
+    _refuse_if_taken(ctx, root, None)
+    if is_kept(root) or has_snapshots(ctx, root):
+        return retire_root(ctx, root)
+    return delete_volume(ctx, root, "left from an earlier server")
+
+
+def _refuse_if_taken(ctx: Context, volume: Resource, server: Resource | None) -> None:
+    for holder in holders(volume) - {server.id if server else ""}:
+        if ctx.snapshot.get("server", holder):
+            ctx.plan.refuse(
+                "", f"The volume {volume.name} ({volume.id}) is attached to the server {holder}: detach it."
+            )
+
+
+def _quota(size: int, volume_type: str | None) -> dict[str, int]:
+    suffixes = ["", f"_{volume_type}"] if volume_type else [""]
+    return {f"{VOLUME}:{name}{each}": n for each in suffixes for name, n in (("volumes", 1), ("gigabytes", size))}
+
+
+def _zone_for(ctx: Context, spec: VolumeSpec, machine_zone: str | None) -> str | None:
+    asked = spec.availability_zone
+    machine_zone = machine_zone and machine_zone.partition(":")[0]
+    if not asked and not machine_zone:
+        return None
+    zones = [each["name"] for each in ctx.snapshot.all("volume_zone") if each["zoneState"]["available"]]
+    zone = machine_zone if asked in (None, "machine") else asked
+    if asked and not zone:
+        ctx.plan.refuse(f"{spec.where}.availability_zone", "is 'machine', but the machine has no availability zone")
+    elif asked and zone not in zones:
+        ctx.plan.refuse(f"{spec.where}.availability_zone", f"Cinder has no zone {zone!r}; {nearest(zone or '', zones)}")
+    return zone if zone in zones else None
+
+
+def _create(
+    ctx: Context,
+    infra: Infrastructure,
+    machine: MachineDiff,
+    spec: VolumeSpec,
+    zone: str | None,
+    notes: Mapping[str, str],
+    source: Record,
+    after: Iterable[int] = (),
+) -> Resource:
+    slot = machine.desired.slot
+    found = ctx.lookup.one("volume_type", Ref(f"{spec.where}.type", spec.type)) if spec.type else None
+    mark = ctx.mark(f"volume:{spec.name}", slot).noting({**notes, Note.LIFE: infra.life, Note.ZONE: zone})
+    body = {"name": f"{slot.name}-{spec.name}", "size": spec.size, **source}
+    body |= {"volume_type": found and found["id"], "availability_zone": _zone_for(ctx, spec, zone)}
+    body = {key: value for key, value in body.items() if value}
+    body["metadata"] = {MARK_KEY: str(mark), OWNER_KEY: slot.owner}
+    uses = _quota(spec.size, found["name"] if found else None) | {f"largest:{spec.size}": 1}
+    key = ctx.plan.add(
+        "create", "volume", body["name"], Create(body), f"missing; {spec.size} GiB", after=after, uses=uses
+    )
+    return Resource("volume", mark, body | {"id": later(key)})
+
+
+def _data_volume(
+    ctx: Context,
+    infra: Infrastructure,
+    machine: MachineDiff,
+    spec: VolumeSpec,
+    current: Resource | None,
+    zone: str | None,
+    after: list[int],
+) -> tuple[str, list[int]]:
+    """A volume that is to be attached. Returns its id, and the steps after which it is free."""
+    notes: dict[str, str] = {Note.KEEP: "" if spec.delete_on_termination else "1"}
+    if not current:
+        made = _create(ctx, infra, machine, spec, zone, notes, {})
+        return made.id, [await_volume(ctx, made, ("available",))]
+    record, server = current.record, machine.current.server
+    _refuse_if_taken(ctx, current, server)
+    if not holders(current) and current.mark.note(Note.LIFE) not in ("", infra.life) and not ctx.run.reuse_volumes:
+        ctx.plan.refuse(
+            "",
+            f"The volume {current.name} ({current.id}) holds data of an earlier cluster named {ctx.cluster}. Set "
+            "reuse_volumes to boot with that data, or delete it: destroy with purge_volumes does so.",
+        )
+    if record["status"] in _BROKEN and current.mark.run != ctx.run.id:
+        ctx.plan.refuse(
+            "", f"The volume {current.name} ({current.id}) is in the state {record['status']}: repair or delete it."
+        )
+    if spec.availability_zone == "machine" and _zone_for(ctx, spec, zone) not in (None, record["availability_zone"]):
+        ctx.plan.refuse(
+            spec.where, f"{current.name} is in the zone {record['availability_zone']}, and cannot follow to {zone}"
+        )
+    ready = [] if record["status"] == "available" else [await_volume(ctx, current, ("available",), after)]
+    ready += _plan_size(ctx, spec, current, ready, in_use=False)
+    ready += note(ctx, current, {**notes, Note.DROPPED: "", Note.LIFE: infra.life}, "taken into use")
+    return current.id, ready
+
+
+def _plan_size(ctx: Context, spec: VolumeSpec, current: Resource, after: list[int], *, in_use: bool) -> list[int]:
+    size = current.record["size"]
+    if spec.size < size and not (spec.name == ROOT and ctx.run.replace):
+        advice = "only a replacement can have a smaller one" if spec.name == ROOT else "a volume cannot shrink"
+        ctx.plan.refuse(f"{spec.where}.size", f"is {spec.size} GiB, but {current.name} has {size}, and {advice}")
+    if spec.size <= size:
+        return []
+    if in_use and not ctx.snapshot.supports(VOLUME, (3, 42)):
+        ctx.plan.warn(
+            f"{current.name} stays at {size} GiB until its machine is replaced: this Cinder cannot extend it in use."
+        )
+        return []
+    status = "in-use" if in_use else "available"
+    if current.record["status"] != "extending":
+        body, version = {"os-extend": {"new_size": spec.size}}, "3.42" if in_use else None
+        send = Send("POST", f"/volumes/{current.id}/action", body, version, if_repeated=(400,))
+        uses = {
+            key: n for key, n in _quota(spec.size - size, current.record["volume_type"]).items() if "gigabytes" in key
+        }
+        after = [
+            ctx.plan.add(
+                "update", "volume", current.name, send, f"size, {size} to {spec.size} GiB", after=after, uses=uses
+            )
+        ]
+    return [await_volume(ctx, current, (status,), after, spec.size)]
+
+
+def repair_volumes(
+    ctx: Context, infra: Infrastructure, machine: MachineDiff, server: Resource, zone: str | None
+) -> None:
+    """Bring the volumes of a running server in line."""
+    spec, slot = machine.desired.spec, machine.desired.slot
+    if not spec.root_volume and spec.data_volumes is None:
+        return
+    current = {each.label: each for each in ctx.owned.volumes(slot) if each.mark.part.startswith("volume:")}
+    ctx.owned.refuse_twins(ctx.owned.volumes(slot))
+    if (root := current.pop(ROOT, None)) and spec.root_volume:
+        _repair_root(ctx, spec.root_volume, root, server)
+    last: list[int] = []  # one after another, so that the devices follow the list
+    for volume in spec.data_volumes or ():
+        existing = current.pop(volume.name, None)
+        if existing and (server.id in holders(existing) or existing.record["status"] in ("reserved", "attaching")):
+            keep = "" if volume.delete_on_termination else "1"
+            note(ctx, existing, {Note.KEEP: keep, Note.DROPPED: "", Note.LIFE: infra.life}, "delete_on_termination")
+            attached = [] if server.id in holders(existing) else [await_volume(ctx, existing, ("in-use",))]
+            _plan_size(ctx, volume, existing, attached, in_use=True)
+            _warn_of_type(ctx, volume, existing)
+        elif ctx.lookup.has_service(VOLUME, volume.where):
+            volume_id, ready = _data_volume(ctx, infra, machine, volume, existing, zone, [])
+            last = [_attach(ctx, server, f"{slot.name}-{volume.name}", volume_id, [*ready, *last])]
+    for dropped in current.values() if spec.data_volumes is not None else ():
+        kept = note(ctx, dropped, {Note.KEEP: "1", Note.DROPPED: "1"}, "no longer asked for; kept")
+        if server.id in holders(dropped):
+            detach(ctx, server, dropped.record, "no longer asked for", kept)
+
+
+def _warn_of_type(ctx: Context, spec: VolumeSpec, current: Resource) -> None:
+    actual = current.record["volume_type"]
+    if spec.type not in (None, actual):
+        found = ctx.lookup.one("volume_type", Ref(f"{spec.where}.type", spec.type))
+        if found and found["name"] != actual:
+            ctx.plan.warn(
+                f"{current.name} keeps the type {actual}: a data volume is never made anew. Cinder can retype it."
+            )
+
+
+def _repair_root(ctx: Context, spec: VolumeSpec, root: Resource, server: Resource) -> None:
+    _plan_size(ctx, spec, root, [], in_use=True)
+    keep = bool(root.mark.note(Note.KEEP)) if spec.delete_on_termination is None else not spec.delete_on_termination
+    told = []
+    if keep != bool(root.mark.note(Note.KEEP)):
+        if not ctx.snapshot.supports(COMPUTE, (2, 85)):
+            ctx.plan.refuse(f"{spec.where}.delete_on_termination", "can change on a live server only with Nova 2.85")
+        body = {"volumeAttachment": {"volumeId": root.id, "delete_on_termination": not keep}}
+        send = Send("PUT", f"/servers/{server.id}/os-volume_attachments/{root.id}", body, "2.85")
+        told = [ctx.plan.add("update", "server", server.name, send, "root_volume.delete_on_termination")]
+    note(ctx, root, dict.fromkeys((Note.KEEP, Note.BOOTED), "1" if keep else ""), "delete_on_termination", told)
+
+
+def _attach(ctx: Context, server: Resource, name: str, volume_id: str, after: list[int]) -> int:
+    body = {"volumeAttachment": {"volumeId": volume_id}}
+    send = Send("POST", f"/servers/{server.id}/os-volume_attachments", body, if_repeated=(400, 409), via="server")
+    key = ctx.plan.add("attach", "volume", name, send, f"to {server.name}", after=after)
+    return ctx.plan.wait("volume", name, Await(volume_id, ("in-use",), ("available", *_BROKEN)), after=[key])
+
+
+def detach(ctx: Context, server: Resource, volume: Record, reason: str, after: Iterable[int] = ()) -> int:
+    name = volume.get("name") or volume["id"]
+    if volume.get("status") != "detaching":
+        path = f"/servers/{server.id}/os-volume_attachments/{volume['id']}"
+        after = [
+            ctx.plan.add(
+                "detach", "volume", name, Send("DELETE", path, if_repeated=(400,), via="server"), reason, after=after
+            )
+        ]
+    return ctx.plan.wait("volume", name, Await(volume["id"], ("available", GONE), _BROKEN), after=after)
