@@ -6,7 +6,6 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.utils.display import Display
 
 from ..module_utils._jobs.lease import LEASE
@@ -19,16 +18,16 @@ class ActionModule(EngineAction):
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result = super().run(tmp, task_vars)
-        arguments = self._arguments()
-        wanted = boolean(arguments.get("keep_alive"), strict=False) and arguments.get("state") != "absent"
-        if not wanted or result.get("failed") or self._task.check_mode:
+        if not result.get("kept_alive"):
             return result
         if self._is_for_the_controller(task_vars or {}):
             with self._task_environment():
-                start_keeper(arguments, os.getppid())
+                obstacle = start_keeper(self._arguments(), os.getppid())
         else:
+            obstacle = "It needs a task that runs on the controller with Ansible's own Python."
+        if obstacle:
             Display().warning(
-                "keep_alive needs a task that runs on the controller with Ansible's own Python, so this lease "
-                "expires when no module of the run has been at work for 45 seconds."
+                "keep_alive could not start, so this lease expires when no module of the run has been at work for "
+                f"45 seconds. {obstacle}"
             )
-        return result
+        return result | {"kept_alive": not obstacle}

@@ -31,9 +31,17 @@ options:
         or else the key from C(--private-key) or Ansible's configuration.
     type: str
   kubespray:
-    description: Whether to put the hosts in Kubespray's groups. Those can hold only one cluster.
+    description:
+      - Whether to put the hosts in Kubespray's groups.
+      - Those can hold only one cluster. If they hold another already, this one stays out, with a warning.
     type: bool
     default: true
+  only_unknown:
+    description:
+      - Leave out the hosts that the inventory has already, unless it describes an earlier server of theirs.
+    type: bool
+    default: false
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -62,6 +70,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleFilterError
+from ansible.utils.display import Display
 from jinja2 import pass_context
 from jinja2.runtime import Context
 
@@ -76,6 +85,7 @@ def cluster_hosts(
     ssh_user: str | None = None,
     private_key_file: str | None = None,
     kubespray: bool = True,
+    only_unknown: bool = False,
 ) -> list[dict[str, Any]]:
     if not isinstance(cluster, Mapping) or "machines" not in cluster or "name" not in cluster:
         raise AnsibleFilterError("expected one cluster, such as clusters[0] of what capo.infra.os_capo_info returns")
@@ -85,12 +95,29 @@ def cluster_hosts(
         or context.get("ansible_private_key_file")
         or configured_key_file()
     )
+    kubespray = kubespray and _kubespray_is_free(context, cluster["name"])
     try:
-        return as_text(hosts_of(cluster, ssh_user, key_file, kubespray=kubespray))
+        hosts = hosts_of(cluster, ssh_user, key_file, kubespray=kubespray)
+        return as_text([host for host in hosts if not (only_unknown and _is_known(context, host))])
     except ValueError as error:
         problem = str(error)
     # Raised out here, or Ansible would print the message a second time as its own cause.
     raise AnsibleFilterError(problem)
+
+
+def _kubespray_is_free(context: Context, cluster: str | None) -> bool:
+    """Kubespray would join all that is in its groups into one cluster."""
+    members = context.get("groups", {}).get("k8s_cluster", [])
+    other = context["hostvars"][members[0]].get("capo_cluster") if members else None
+    if cluster and other not in (None, cluster):
+        Display().warning(f"Kubespray's groups already hold the cluster {other}, so {cluster} stays out.")
+    return other in (None, cluster)
+
+
+def _is_known(context: Context, host: dict[str, Any]) -> bool:
+    if host["name"] not in context["groups"]["all"]:
+        return False
+    return context["hostvars"][host["name"]].get("capo_id") in (None, host["vars"]["capo_id"])
 
 
 class FilterModule:

@@ -1,4 +1,4 @@
-"""Whole runs in-process, composed as the roles compose them, and a way to kill one."""
+"""Whole runs in-process, and a way to kill one."""
 
 import multiprocessing
 import os
@@ -8,34 +8,54 @@ import time
 from ansible_collections.capo.infra.plugins.plugin_utils._arguments import arguments_for
 
 SHORT_LEASE = 10
+ROLL = {"parts": ["bastion", "pools"], "replace": True}
 
 
-def build(op, definition):
-    """What the `cluster` playbook does. `definition` holds its variables without their prefix."""
+def walk(op, definition, options=None, outside=None):
+    """Carries out the stages that os_capo_plan returns, as the role's task file does. Returns the plan.
 
-    def call(module, pool=None, **options):
-        return getattr(op, module)(**arguments_for(module, definition, pool) | options)
+    `definition` holds the variables without their prefix. `outside(step, machines)` stands for hooks and kubectl.
+    """
 
-    def each_part(work, **options):
-        if work["cluster"]:
-            call("cluster", **options)
-        if work["bastion"]:
-            call("bastion", **options)
-        return [pool["name"] for pool in work["pools"] if call("pool", pool["name"], **options)["pending"]]
+    def call(module, pool=None, **arguments):
+        return getattr(op, module)(**arguments_for(module, definition, pool) | arguments)
 
-    plan = call("plan")
-    if not plan["plan"] and not plan["leased"]:
-        return
-    run = {"run_id": plan["run_id"]}
+    def plan(**arguments):
+        return call("plan", **(options or {}), **arguments)
+
+    shown = latest = plan()
+    if not shown["stages"] and not shown["leased"]:
+        return shown
+    run = {"run_id": shown["run_id"]}
+    waited = call("lease", **run)["waited"]
     try:
-        if call("lease", **run)["waited"]:
-            plan = call("plan", **run)
-        pending = each_part(plan["work"], wait=False, **run)
-        for pool in pending:
-            call("pool", pool, wait_until="ready" if pool == pending[-1] else "requested", **run)
-        each_part(call("plan", **run)["work"], **run)
+        if waited:
+            shown = latest = plan(**run)
+        for step in (step for stage in shown["stages"] for step in stage["steps"]):
+            if step["do"] == "read":
+                latest = plan(**run, stage={})
+            elif step["do"] == "pools":
+                for each in step["calls"]:
+                    call("pool", each["pool"], **each["arguments"])
+            elif step["do"] not in ("hook", "nodes"):
+                call(step["do"], **step["arguments"])
+            elif outside:
+                outside(step, [each for each in latest["cluster"]["machines"] if each["name"] in step["machines"]])
+        left = plan(**run, stage={})
+        assert not left["writes"], f"The run did not converge: {left['plan_lines']}"
     finally:
         call("lease", state="absent", **run)
+    return shown
+
+
+def build(op, definition, outside=None):
+    """The `cluster` playbook."""
+    return walk(op, definition, None, outside)
+
+
+def roll(op, definition, outside=None):
+    """The `rolling_update` playbook."""
+    return walk(op, definition, ROLL, outside)
 
 
 def destroy(op, name):

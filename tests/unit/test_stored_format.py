@@ -6,9 +6,8 @@ Clusters in the field hold these very strings. If a test here fails, mend the co
 from typing import ClassVar
 
 import pytest
-from ansible_collections.capo.infra.plugins.module_utils._cloud.lease import PART
 from ansible_collections.capo.infra.plugins.module_utils._jobs.plan import read_definition
-from ansible_collections.capo.infra.plugins.module_utils._model.marks import Mark, Note, Slot, digest, parse_mark
+from ansible_collections.capo.infra.plugins.module_utils._model.marks import LEASE, Mark, Note, Slot, digest, parse_mark
 from ansible_collections.capo.infra.plugins.module_utils._model.snapshot import Query, Snapshot
 from ansible_collections.capo.infra.plugins.module_utils._model.steps import Create
 from ansible_collections.capo.infra.plugins.module_utils._plan.common.context import Context
@@ -114,7 +113,7 @@ def stored_cluster(**definition):
 @pytest.mark.parametrize(
     ("mark", "text"),
     [
-        (Mark(Slot("demo"), PART, "abc"), "[capo/1 c=demo k=lease r=abc]"),
+        (Mark(Slot("demo"), LEASE, "abc"), "[capo/1 c=demo k=lease r=abc]"),
         (Mark(Slot("demo", "node"), "address"), "[capo/1 c=demo m=node k=address]"),
         (Mark(Slot("", "a [b] 5%"), "server"), "[capo/1 m=a%20%5Bb%5D%205%25 k=server]"),
         (Mark(Slot("demo", "demo-bastion", "bastion"), "server"), "[capo/1 c=demo p=bastion k=server]"),

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import itertools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,15 +14,17 @@ from typing import TypeVar
 from .._cloud.cloud import Cloud
 from .._cloud.errors import CloudError, Stopped, TimedOut
 from .._cloud.lease import Lease
+from .._model.kinds import KINDS
 from .._model.marks import Slot
 from .._model.snapshot import Query, Record, Snapshot, Unread
-from .._model.steps import Create, Step, readable
+from .._model.steps import Step
 from .._plan.common.capacity import check_capacity
 from .._plan.common.context import Context
 from .._plan.rollback import plan_rollback
 from .._spec.connection import ConnectionSpec
 from .._spec.problems import Failure, Problems, Refused
 from .._spec.run import Run
+from .history import History
 from .runner import Outcome, Runner
 
 T = TypeVar("T")
@@ -29,9 +32,9 @@ Report = Callable[[], Record]
 
 _MOST_ROUNDS = 6
 _UNDO_SECONDS = 600
-# What the cloud offers, kept for the run's next call in this process, such as the next item of a task's loop.
-_CATALOG_KINDS = ("image", "flavor", "compute_zone", "volume_zone", "volume_type", "extension")
-_CATALOGS: dict[tuple[str | None, ...], dict[Query, list[Record]]] = {}
+_REPLICA_SECONDS = 2  # a service may answer a read from a database replica that lags this far behind
+# What a role's call has read that stays true, kept for the run's next call in this process: the next item of a loop.
+_CARRIED_OVER: dict[tuple[str | None, ...], dict[Query, list[Record]]] = {}
 
 
 @dataclass(frozen=True)
@@ -85,17 +88,18 @@ class Engine:
         except BaseException:
             self.cloud.close()
             raise
-        self.snapshot.answers |= _CATALOGS.get(self._catalog_key(), {})
+        self.snapshot.answers |= _CARRIED_OVER.get(self._run_key(), {})
         return self
 
     def __exit__(self, *error: object) -> None:
         self.cloud.close()
-        _CATALOGS.clear()
-        _CATALOGS[self._catalog_key()] = {
-            key: found for key, found in self.snapshot.answers.items() if key.kind in _CATALOG_KINDS
-        }
+        _CARRIED_OVER.clear()
+        if self.run.stage and error[0] is None:
+            answers = self.snapshot.answers
+            lasting = (query for query in answers if query.kind in KINDS and not KINDS[query.kind].changes_unasked)
+            _CARRIED_OVER[self._run_key()] = {query: answers[query] for query in lasting}
 
-    def _catalog_key(self) -> tuple[str | None, ...]:
+    def _run_key(self) -> tuple[str | None, ...]:
         return self.run.id, self.snapshot.project_id, self.snapshot.region
 
     def reading(self, work: Callable[[], T]) -> T:
@@ -131,7 +135,7 @@ class Engine:
         return self.reading(lambda: self.snapshot.all("security_group"))
 
     def converge(self, job: Job) -> Record:
-        ctx, report = self.plan(job, capacity=not self.run.checked)
+        ctx, report = self.plan(job, capacity=not self.run.stage)
         if self.host.check_mode or job.faulty_input.lines():
             self._refuse_or_warn(ctx)
             self.journal.planned = ctx.plan.summary()
@@ -168,40 +172,49 @@ class Engine:
     def _refuse_or_warn(self, ctx: Context) -> None:
         if problems := ctx.plan.all_problems():
             raise Refused(problems)
-        self.journal.warnings += ctx.plan.warnings
+        self.journal.warnings += list(ctx.plan.warnings)
 
     def _rounds(self, job: Job, lease: Lease, ctx: Context, report: Report) -> Record:
         """Plan and apply until nothing is left: some steps show only once others are done."""
-        done: set[tuple[str, ...]] = set()
-        for round_number in range(_MOST_ROUNDS):
-            if not round_number and self._sit_out(lease, ctx):
-                self._read_again()
-                ctx, report = self.plan(job)
+        if self._sit_out(lease, ctx):
+            self._read_again()
+            ctx, report = self.plan(job, capacity=not self.run.stage)
+        history = History()
+        for round_number in itertools.count():
             if self._take_turn(lease, ctx):
                 self._read_again()
-                ctx, report = self.plan(job, capacity=not round_number)
-            steps = _not_yet_tried(ctx.plan.steps, done)
+                ctx, report = self.plan(job, capacity=not round_number and not self.run.stage)
+            if history.without_effect(ctx.plan.steps):
+                self.cloud.http.sleep(_REPLICA_SECONDS)
+                self._read_again()
+                ctx, report = self.plan(job, capacity=False)
+            steps = history.still_to_try(ctx.plan.steps)
             if steps or not round_number:
                 self._refuse_or_warn(ctx)
+            history.check_progress(ctx.plan.steps, last_round=round_number == _MOST_ROUNDS)
             if not steps:
                 break
             outcome = self._apply(steps, self.run.until)
             if outcome.failed or outcome.halt:
                 raise self._failure(job, outcome)
-            done |= {_identity(step) for step in outcome.done}
-            self._read_again({step.kind for step in outcome.done} | outcome.awaited)
+            history.add(outcome.done)
+            changed = {step.kind for step in outcome.done} | outcome.awaited
+            if outcome.pending and self.run.stage:  # a later call of the stage goes on, and reads for itself
+                result = self.reading(report)
+                self.snapshot.forget(changed)
+                return result
+            self._read_again(changed)
             ctx, report = self.plan(job, capacity=False)
             if outcome.pending:
-                self.journal.pending = [step.summary() for step in _not_yet_tried(ctx.plan.steps, done)]
+                self.journal.pending = [
+                    step.summary() for step in history.still_to_try(ctx.plan.steps) if not step.is_barrier
+                ]
                 self.journal.pending += ctx.plan.foreseen
                 if self.journal.pending:
-                    break
-        if ctx.plan.leftovers and not self.journal.pending:
-            raise Failure(
-                "All else is gone, but this stays until what is in its way is removed: "
-                + "; ".join(ctx.plan.leftovers)
-                + "."
-            )
+                    return self.reading(report)
+        if ctx.plan.leftovers:
+            stays = "; ".join(ctx.plan.leftovers)
+            raise Failure(f"All else is gone, but this stays until what is in its way is removed: {stays}.")
         return self.reading(report)
 
     def _sit_out(self, lease: Lease, ctx: Context) -> bool:
@@ -223,15 +236,22 @@ class Engine:
         return True
 
     def acquire(self, lease: Lease) -> None:
+        """A stage's call only ever goes on with the lease that its run holds: without it, the plan is out of date."""
+        own, rivals = lease.among(self.groups())
+        lost = bool(self.run.stage) and not own
         try:
-            lease.acquire(self.groups())
+            if not (lost and rivals):
+                lease.acquire(self.groups())
         except CloudError as error:
             if error.status != 409 or "quota" not in str(error).lower():
                 raise
-            self._unguarded = True
+            self._unguarded = True  # and so never had one to lose
             self.journal.warnings.append(
                 f"The quota has no room for the lease, so nothing keeps other runs out. {error}"
             )
+            return
+        if lost:
+            raise Failure("This run lost its lease for a while, so another may have changed the cluster. Run it again.")
 
     def _read_again(self, kinds: set[str] | None = None) -> None:
         stale = self.snapshot.forget(kinds)
@@ -239,12 +259,24 @@ class Engine:
         self.cloud.read_into(self.snapshot, [each for each in stale if not each.id and each.kind != "member"])
 
     def _apply(self, steps: list[Step], until: str) -> Outcome:
+        self._check_consent(steps)
         outcome = Runner(self.cloud, steps, until, self.host.say).run()
         self.journal.events += outcome.events
         self.journal.pending = [step.summary() for step in outcome.pending]
         self.journal.warnings += outcome.warnings
         self._made |= {event["id"] for event in outcome.events if event["action"] == "create"}
         return outcome
+
+    def _check_consent(self, steps: list[Step]) -> None:
+        """Under a role, no booted server goes unless the plan that the run showed names it."""
+        stage = self.run.stage
+        doomed = [step.destroys for step in steps if step.destroys]
+        if stage and (unshown := [each for each in doomed if not stage.allows_deleting(each, self.run.id)]):
+            names = ", ".join(f"{server.name} ({server.id})" for server in unshown)
+            raise Failure(
+                f"The run stopped before it deleted {names}, which its plan did not name: the cluster has changed "
+                "since the plan was made. Run it again."
+            )
 
     def _failure(self, job: Job, outcome: Outcome) -> Failure:
         lines = [_failure_line(step, why) for step, why in outcome.failed]
@@ -267,7 +299,8 @@ class Engine:
     def _undo(self, job: Job, failed: set[Slot]) -> list[str]:
         def attempt() -> Context:
             ctx = self.context(job)
-            plan_rollback(ctx, failed, self._made)
+            # Under a role, not even this deletes a server that has booted.
+            plan_rollback(ctx, failed, () if self.run.stage else self._made)
             return ctx
 
         self.cloud.http.deadline = time.monotonic() + _UNDO_SECONDS
@@ -295,16 +328,3 @@ def _failure_line(step: Step, why: str) -> str:
         f"Could not {step.action} the {step.kind} {step.name}" if step.writes else f"The {step.kind} {step.name} failed"
     )
     return f"{doing}: {why}"
-
-
-def _not_yet_tried(steps: list[Step], done: set[tuple[str, ...]]) -> list[Step]:
-    """A write that is planned again did not have its effect, and sending it once more will not help."""
-    again = [step for step in steps if step.writes and _identity(step) in done]
-    if missing := [step for step in again if isinstance(step.operation, Create)]:
-        raise Failure(f"The {missing[0].kind} {missing[0].name} was made, but is gone or cannot be seen. Run again.")
-    return [step for step in steps if step not in again]
-
-
-def _identity(step: Step) -> tuple[str, ...]:
-    """The same for a step that is done and for the same step planned anew."""
-    return step.kind, readable(step.name), "" if isinstance(step.operation, Create) else repr(step.operation)

@@ -19,7 +19,7 @@ from .._cloud.errors import CloudError, Stopped, TimedOut
 from .._cloud.polls import News
 from .._model.kinds import KINDS
 from .._model.snapshot import Record
-from .._model.steps import GONE, Await, Create, Step, filled
+from .._model.steps import GONE, Await, Barrier, Create, Step, filled
 from .._spec.problems import Failure
 
 _BULK = 50
@@ -70,7 +70,7 @@ class Runner:
 
     def run(self) -> Outcome:
         while True:
-            if not self.outcome.halt:
+            while self._ready and not self.outcome.halt:
                 self._start_ready()
             polling = self._should_poll()
             if polling:
@@ -83,7 +83,7 @@ class Runner:
             else:
                 self._cloud.http.sleep(0.05)
             self._keep_time()
-        self.outcome.pending = list(self._open.values())
+        self.outcome.pending = [step for step in self._open.values() if not step.is_barrier]
         self.outcome.awaited = {kind for kind, poller in self._pollers.items() if poller.waiting}
         return self.outcome
 
@@ -109,7 +109,10 @@ class Runner:
             step = self._open[key]
             step = replace(step, operation=filled(step.operation, self._results))
             self._started.setdefault(key, time.time())
-            if isinstance(step.operation, Await):
+            if isinstance(step.operation, Barrier):
+                del self._open[key]
+                self._release_followers(step)
+            elif isinstance(step.operation, Await):
                 self._start_waiting(step, step.operation)
             elif isinstance(step.operation, Create):
                 # Neutron takes the rules of only one group in a request.

@@ -5,17 +5,15 @@
 
 from __future__ import annotations
 
-from typing import Any
 from urllib.parse import quote
 
-from .._model.kinds import BALANCER, KINDS
+from .._model.kinds import BALANCER, KINDS, Kind
 from .._model.snapshot import Record
 from .._model.steps import Amend, Delete, Send
 from .errors import CloudError
 from .http import Http
 from .reads import get
 
-_ON_ITS_WAY_OUT = ("deleting", "PENDING_DELETE", "DELETED")
 _IN_USE_PATIENCE = 15  # a service may take a moment to see that the last user is gone
 _BALANCER_PATIENCE = 300
 
@@ -66,7 +64,7 @@ def amend(http: Http, kind: str, operation: Amend) -> None:
 def delete(http: Http, kind: str, operation: Delete) -> str | None:
     """Returns the service's words where its policy forbade the delete, and the fallback was taken."""
     api = KINDS[kind]
-    path = f"{api.path}/{quote(operation.id, safe='')}{operation.query}"
+    path = f"{api.path}/{quote(operation.id, safe='')}{api.delete_query}"
     in_use = http.pauses(_BALANCER_PATIENCE if api.service == BALANCER else _IN_USE_PATIENCE)
     while operation.id:
         try:
@@ -77,7 +75,7 @@ def delete(http: Http, kind: str, operation: Delete) -> str | None:
                 return str(error)
             if error.status not in (400, 404, 409):
                 raise
-            if error.status == 404 or _is_going(api.status, get(http, kind, operation.id)):
+            if error.status == 404 or _is_going(api, get(http, kind, operation.id)):
                 break
             if not next(in_use, False):
                 raise
@@ -86,5 +84,5 @@ def delete(http: Http, kind: str, operation: Delete) -> str | None:
     return None
 
 
-def _is_going(status: str, record: Record | None) -> Any:
-    return record is None or record.get(status) in _ON_ITS_WAY_OUT
+def _is_going(api: Kind, record: Record | None) -> bool:
+    return record is None or record.get(api.status) in api.deleting

@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 
 from .._model.kinds import BALANCER, KINDS
-from .._model.marks import MARK_KEY, OWNER_KEY
+from .._model.marks import OWNER_KEY, mark_text
 from .._model.snapshot import Record
 from .._model.steps import Create
 from .errors import CloudError
@@ -81,7 +81,7 @@ def _candidates(http: Http, kind: str, body: Record) -> list[Record]:
         return [*servers, holder] if holder else servers
     if kind == "volume":
         return list_all(http, kind, {"metadata": repr({OWNER_KEY: body["metadata"][OWNER_KEY]})})
-    return list_all(http, kind, {} if kind in ("keypair", "server_group") else {"project_id": http.login.project_id})
+    return list_all(http, kind, {} if KINDS[kind].mark == "name" else {"project_id": http.login.project_id})
 
 
 def _matched(kind: str, operations: Sequence[Create], records: list[Record]) -> list[Record] | None:
@@ -92,14 +92,14 @@ def _matched(kind: str, operations: Sequence[Create], records: list[Record]) -> 
 
 def _identity(kind: str, record: Record) -> object:
     """What a request and the resource that it made have in common. A mark holds the run's id."""
-    if kind in ("server", "volume"):
-        return (record.get("metadata") or {}).get(MARK_KEY)
+    if KINDS[kind].mark in ("metadata", "description"):
+        return mark_text(kind, record), record.get("security_group_id")
     if kind == "server_group":
         rules = {name: int(value) for name, value in (record.get("rules") or {}).items()}
         return record["name"], record.get("policy") or record["policies"][0], str(rules)
     if kind == "monitor":
         return record.get("pool_id") or next((pool["id"] for pool in record["pools"]), None)
-    return record["name"] if kind == "keypair" else (record.get("description"), record.get("security_group_id"))
+    return record["name"]
 
 
 def _explained(error: CloudError, operations: Sequence[Create]) -> CloudError:

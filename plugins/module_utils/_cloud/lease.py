@@ -21,21 +21,20 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from .._model.kinds import NETWORK
-from .._model.marks import Mark, Note, Slot, mark_of
+from .._model.marks import LEASE, Mark, Note, Slot, mark_of
 from .._model.snapshot import Record
 from .._spec.problems import Failure
 from .errors import CloudError, Stopped, TimedOut
 from .http import Http
 from .reads import get, list_all
 
-PART = "lease"
 _PATH = "/security-groups"
 
 
 class Lease:
     def __init__(self, http: Http, slot: Slot, run_id: str, seconds: float, say: Callable[[str], None]) -> None:
         self._http, self._seconds, self._say = http, seconds, say
-        self._mark = Mark(slot, PART, run_id, {Note.HOLDER: _holder(), Note.LEASE_SECONDS: str(round(seconds))})
+        self._mark = Mark(slot, LEASE, run_id, {Note.HOLDER: _holder(), Note.LEASE_SECONDS: str(round(seconds))})
         self._name = f"capo-lease-{slot.cluster or slot.name}"
         self._record: Record | None = None
         self._renewed = 0.0
@@ -50,8 +49,10 @@ class Lease:
 
     def among(self, groups: list[Record]) -> tuple[list[Record], list[Record]]:
         """This run's leases and those of other runs, from a list of the project's groups."""
-        marked = [(group, mark_of(group)) for group in groups]
-        leases = [(group, mark) for group, mark in marked if mark and (mark.slot, mark.part) == (self._mark.slot, PART)]
+        marked = [(group, mark_of("security_group", group)) for group in groups]
+        leases = [
+            (group, mark) for group, mark in marked if mark and (mark.slot, mark.part) == (self._mark.slot, LEASE)
+        ]
         own = [group for group, mark in leases if mark.run == self._mark.run]
         return own, [group for group, mark in leases if mark.run != self._mark.run]
 
@@ -73,6 +74,8 @@ class Lease:
         """Wait for any other run to end or expire. Raises CloudError 409 where the quota has no room."""
         pauses = self._http.pauses()
         while True:
+            if self.among(groups)[1]:  # losing to another run is no reason to give up; only the timeout is
+                pauses = self._http.pauses()
             self.outlast(groups)
             own = self.among(groups)[0]
             sent = time.monotonic()
@@ -192,7 +195,7 @@ class Lease:
 
 
 def _note(group: Record, key: str) -> str:
-    mark = mark_of(group)
+    mark = mark_of("security_group", group)
     return mark.note(key) if mark else ""
 
 

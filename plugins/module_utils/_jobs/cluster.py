@@ -11,7 +11,8 @@ from .._model.snapshot import Query, Record
 from .._plan.cluster.cluster import plan_cluster
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
-from .._plan.teardown import plan_prune, plan_teardown
+from .._plan.orphans import plan_prune
+from .._plan.teardown import plan_teardown
 from .._report.clusters import describe_infrastructure
 from .._report.machines import kept_volumes
 from .._report.text import step_line
@@ -56,4 +57,6 @@ def _after_teardown(ctx: Context) -> Record:
     return {"cluster": None, "kept_volumes": kept, "summary": summary}
 
 
-CLUSTER = Module((*RUN_OPTIONS, "name", *CLUSTER_OPTIONS, "control_plane_size", "prune"), converging(_cluster_job))
+CLUSTER = Module(
+    (*RUN_OPTIONS, "name", *CLUSTER_OPTIONS, "control_plane_size", "prune", "stage"), converging(_cluster_job)
+)

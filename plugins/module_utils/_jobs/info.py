@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .._apply.engine import Engine
-from .._model.kinds import VOLUME
-from .._model.marks import Slot, mark_of
+from .._model.kinds import KINDS, NETWORK, VOLUME
+from .._model.marks import LEASE, Slot, mark_of
 from .._model.snapshot import Query, Record, Snapshot
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
@@ -23,7 +23,7 @@ from .._spec.run import Run
 from .call import Module
 from .machines import read_cluster_name
 
-_MARKED = ("security_group", "server", "port", "floating_ip", "network", "subnet", "router")
+_MARKED = ("server", *(name for name, kind in KINDS.items() if kind.of_cluster and kind.service == NETWORK))
 
 
 def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
@@ -39,7 +39,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
                 ctx.owned.volume_query = Query("volume")
             ctx.owned.need(*_MARKED, "volume", "server_group")
             kinds = (*_MARKED, *(["volume"] if ctx.owned.with_volumes else []))
-            if any(resource.mark.part != "lease" for kind in kinds for resource in ctx.owned.all(kind)):
+            if any(resource.mark.part != LEASE for kind in kinds for resource in ctx.owned.all(kind)):
                 found.append(describe_cluster(ctx, read_infrastructure(ctx), {}, {}))
             engine.journal.warnings += ctx.plan.problems.lines()
         return found
@@ -58,7 +58,8 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
 def _owners(snapshot: Snapshot) -> list[Slot]:
     queries = [snapshot.listing(kind) for kind in (*_MARKED, *(["volume"] if VOLUME in snapshot.services else []))]
     snapshot.need(queries)
-    slots = {mark.slot for query in queries for record in snapshot.read(query) if (mark := mark_of(record))}
+    marks = (mark_of(query.kind, record) for query in queries for record in snapshot.read(query))
+    slots = {mark.slot for mark in marks if mark}
     return sorted({Slot(slot.cluster) if slot.cluster else slot for slot in slots}, key=lambda slot: slot.owner)
 
 

@@ -18,27 +18,34 @@ from .._spec.run import Run
 from .call import Module
 from .machines import read_cluster_name
 
+KEEPER_STARTED = "renewing"
+
 
 def _prepare_lease(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     name = read_cluster_name(fields, "cluster")
     fields.require("run_id")
-    fields.flag("keep_alive")  # only checked here: the action plugin acts on it
-    present = run.present
+    run_id, keep_alive = fields.text("run_id"), bool(fields.flag("keep_alive"))
     fields.problems.raise_any()
 
     def work(engine: Engine) -> Record:
         lease, groups = engine.lease(Slot(name)), engine.groups()
         own, rivals = map(bool, lease.among(groups))
+        result = {"changed": own != run.present, "waited": False, "run_id": run_id, "kept_alive": False}
         if engine.host.check_mode:
-            return {"changed": own != present, "waited": False}
-        if not present:
+            return result
+        if not run.present:
             lease.release(groups)
             if not own:
                 lease.outlast(groups, only_if_dead=True)
         elif not lease.resume(groups):
             engine.acquire(lease)
         lease.stop_renewing()
-        return {"changed": own != lease.held, "waited": rivals or lease.met_a_rival}
+        # Only the action plugin can start a process on the controller. It corrects `kept_alive` if that fails.
+        return result | {
+            "changed": own != lease.held,
+            "waited": rivals or lease.met_a_rival,
+            "kept_alive": keep_alive and lease.held,
+        }
 
     return work
 
@@ -48,11 +55,13 @@ def _prepare_keeper(fields: Fields, run: Run) -> Callable[[Engine], Record]:
 
     def work(engine: Engine) -> Record:
         """Renews a lease until it is gone or nobody needs it. Never takes one."""
-        lease, groups = engine.lease(Slot(name)), engine.groups()
-        if lease.among(groups)[0] and not lease.resume(groups):
-            raise Failure("Another run's claim is in the way.")
+        lease = engine.lease(Slot(name))
+        own = lease.among(engine.groups())[0]  # a rival that shows up now is about to step back
+        if not lease.resume(own):
+            raise Failure("The lease is gone.")
+        engine.host.say(KEEPER_STARTED)
         engine.cloud.http.deadline = math.inf
-        while lease.held and not lease.lost and not engine.host.abandoned():
+        while not lease.lost and not engine.host.abandoned():
             time.sleep(0.1)
         lease.stop_renewing()
         return {}
@@ -60,5 +69,5 @@ def _prepare_keeper(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     return work
 
 
-LEASE = Module(("cluster", "run_id", "state", "timeout", "keep_alive"), _prepare_lease, writes=False)
+LEASE = Module(("cluster", "run_id", "state", "timeout", "keep_alive", "stage"), _prepare_lease, writes=False)
 KEEPER = Module(LEASE.options, _prepare_keeper, writes=False)

@@ -16,8 +16,9 @@ from .._plan.common.infrastructure import read_infrastructure
 from .._plan.common.owned import servers_named
 from .._plan.machine.server import refuse_taken_name
 from .._plan.machine.state import DesiredMachine
-from .._plan.pool.pool import PoolView, members_of, plan_pool, plan_pool_removal
+from .._plan.pool.pool import PoolPlan, plan_pool, plan_pool_removal
 from .._plan.pool.roll import RollRequest
+from .._plan.pool.slots import members_of
 from .._plan.single import find, plan_single, plan_single_removal
 from .._report.clusters import describe_pool
 from .._report.machines import describe_machine, describe_with_drift, kept_volumes
@@ -102,7 +103,7 @@ def _bastion_job(fields: Fields, run: Run) -> Job:
         machine = plan_bastion(ctx, infra, spec, outdated=run.replace, named=named)[0]
         return lambda: {"bastion": _with_ssh_config(ctx, describe_with_drift(ctx, read_infrastructure(ctx), machine))}
 
-    with_volumes = not spec or uses_volumes(spec.machine) or run.replace
+    with_volumes = not spec or uses_volumes(spec.machine) or run.replace or bool(run.stage)
     return Job(
         Slot(cluster), servers_named(f"{cluster}-{BASTION}", exactly=True), with_volumes, run, fields.problems, plan
     )
@@ -140,9 +141,9 @@ def _pool_job(fields: Fields, run: Run) -> Job:
     def plan(ctx: Context) -> Report:
         ctx.unconfirmed = frozenset(request.members if run.shared else ())
         infra = read_infrastructure(ctx)
-        view = plan_pool(ctx, infra, spec, request) if spec else plan_pool_removal(ctx, infra, name)
+        pool = plan_pool(ctx, infra, spec, request) if spec else plan_pool_removal(ctx, infra, name)
         return lambda: {
-            "server_group": _describe(ctx, name, view, spec) if spec else None,
+            "server_group": _describe(ctx, name, pool, spec) if spec else None,
             "kept_volumes": kept_volumes(ctx, members_of(ctx, name)),
         }
 
@@ -150,16 +151,16 @@ def _pool_job(fields: Fields, run: Run) -> Job:
     return Job(Slot(cluster), servers_named(f"{cluster}-{name}-"), with_volumes, run, fields.problems, plan)
 
 
-def _describe(ctx: Context, name: str, view: PoolView, spec: PoolSpec) -> Record:
+def _describe(ctx: Context, name: str, pool: PoolPlan, spec: PoolSpec) -> Record:
     infra = read_infrastructure(ctx)
-    members = [describe_with_drift(ctx, infra, machine) for machine in view.machines]
-    members += [describe_machine(ctx, infra, current) for current in view.leaving if current.server]
+    members = [describe_with_drift(ctx, infra, machine) for machine in pool.machines + pool.extras]
+    members += [describe_machine(ctx, infra, current) for current in pool.leaving if current.server]
     members.sort(key=lambda member: member["index"])
-    drift = ["policy"] if view.group and any(group["members"] for group in view.group.outdated) else []
+    drift = ["policy"] if pool.group and any(group["members"] for group in pool.group.outdated) else []
     return describe_pool(ctx, name, members, spec) | {"cluster": ctx.cluster, "members": members, "drift": drift}
 
 
 _COMMON = (*RUN_OPTIONS, *MACHINE_RUN_OPTIONS, "cluster", "force")
 INSTANCE = Module((*_COMMON, "name", "role", *MACHINE_OPTIONS), converging(_instance_job))
-BASTION_MODULE = Module((*_COMMON, *BASTION_OPTIONS), converging(_bastion_job))
-POOL = Module((*_COMMON, "name", *POOL_OPTIONS, "members", "surge"), converging(_pool_job))
+BASTION_MODULE = Module((*_COMMON, *BASTION_OPTIONS, "stage"), converging(_bastion_job))
+POOL = Module((*_COMMON, "name", *POOL_OPTIONS, "members", "surge", "stage"), converging(_pool_job))

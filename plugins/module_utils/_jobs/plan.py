@@ -6,21 +6,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from .._apply.engine import Engine, Job, Report
+from .._model.gates import GATE_OPTIONS, Gates
 from .._model.marks import Slot
 from .._model.snapshot import Query, Record
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
 from .._plan.definition import Definition, plan_definition
+from .._plan.stages import plan_stages
 from .._report.clusters import describe_cluster
 from .._report.text import cluster_table, step_line
+from .._report.work import describe_work
 from .._spec.cluster import read_cluster
 from .._spec.definition import DEFINITION_OPTIONS, split_definition
 from .._spec.fields import Fields, to_choice, to_text
 from .._spec.pool import BASTION, PoolSpec, check_name_length, read_bastion, read_pool, read_pool_name
 from .._spec.problems import Refused, nearest
-from .._spec.run import CHECKED, Run
+from .._spec.run import Run
 from .call import Module
 from .machines import read_cluster_name, stop_unless_named
 
@@ -28,7 +32,7 @@ _PARTS = ("cluster", "bastion", "pools")
 _GATES = ("kubeconfig", "before_delete", "after_create")
 _OPTIONS = (
     *(*DEFINITION_OPTIONS, *_GATES, "cloud_only", "force", "only_pools", "replace_machines", "replace"),
-    *("reuse_volumes", "purge_volumes", "prune", "parts", "on_problem", "timeout", "concurrency", "run_id"),
+    *("reuse_volumes", "purge_volumes", "prune", "parts", "on_problem", "timeout", "concurrency", "run_id", "stage"),
 )
 
 
@@ -60,7 +64,9 @@ def read_definition(fields: Fields, name: str) -> Definition:
     for rule in cluster.security.rules if cluster.security and split.bastion and not has_bastion else ():
         if BASTION in rule.remote_roles:
             fields.problems.add(f"{rule.where}.remote_roles", "names the bastion, which is not enabled")
-    roll = bool(fields.flag("replace"))
+    roll, cloud_only = bool(fields.flag("replace")), bool(fields.flag("cloud_only"))
+    named = (fields.values("replace_machines", to_text) or ()) if roll else ()
+    defined = [gate for gate, option in GATE_OPTIONS.items() if fields.given(option)]
     return Definition(
         cluster=cluster if "cluster" in parts else None,
         bastion=bastion if chosen(BASTION, BASTION) else None,
@@ -69,8 +75,11 @@ def read_definition(fields: Fields, name: str) -> Definition:
         absent_pools=[each for each in absent if chosen("pools", each) and not roll],
         all_pool_names=names if "pools" in parts and fields.given("pools") else None,
         roll=roll,
-        named=(fields.values("replace_machines", to_text) or ()) if roll else (),
-        gated=bool(fields.flag("cloud_only")) or any(map(fields.given, _GATES)),
+        outdated=roll and not named,
+        named=() if fields.given("stage") else named,  # in mid-run, a machine that is done would count again
+        gates=Gates.of(defined, rolling=roll, cloud_only=cloud_only),
+        before_delete=fields.given("before_delete"),
+        cloud_only=cloud_only,
         prune=bool(fields.flag("prune")) and "cluster" in parts,
     )
 
@@ -78,40 +87,41 @@ def read_definition(fields: Fields, name: str) -> Definition:
 def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     name = read_cluster_name(fields, "name")
     definition = read_definition(fields, name)
-    lenient = fields.choice("on_problem", ("fail", "warn")) == "warn"
+    lenient = fields.choice("on_problem", ("fail", "warn")) == "warn" or run.stage is not None
+    run_id = fields.text("run_id") or run.id
     if not name:
         stop_unless_named(fields, "name")
 
     def plan(ctx: Context) -> Report:
-        work = plan_definition(ctx, definition)
+        planned = plan_definition(ctx, definition)
         specs = {pool.name: pool for pool in definition.pools}
-        todo = {
-            "cluster": work.cluster,
-            "bastion": work.bastion,
-            "replace_bastion": work.replace_bastion,
-            "pools": work.pools,
+        return lambda: {
+            "stages": plan_stages(ctx, definition, planned, run_id),
+            "gated": bool(definition.gates.defined or definition.before_delete),
+            "work": describe_work(planned, rolling=definition.roll),
+            "cluster": describe_cluster(ctx, read_infrastructure(ctx), planned.diffs, specs),
         }
-        return lambda: {"work": todo, "cluster": describe_cluster(ctx, read_infrastructure(ctx), work.diffs, specs)}
 
     def survey(engine: Engine) -> Record:
-        job = Job(Slot(name), Query("server"), True, run, fields.problems, plan)
+        whole_run = replace(run, stage=None)
+        job = Job(
+            Slot(name), Query("server"), True, whole_run, fields.problems, plan, ("server", "server_group", "router")
+        )
         ctx, report = engine.plan(job, capacity=not lenient)
         problems = ctx.plan.all_problems()
+        engine.journal.warnings += ctx.plan.warnings
         if fields.problems.lines() or (problems and not lenient):
             raise Refused(problems)
         steps = engine.journal.planned = ctx.plan.summary()
-        engine.journal.warnings += (
-            problems + ctx.plan.warnings + [f"This would stay: {each}." for each in ctx.plan.leftovers]
-        )
+        engine.journal.warnings += problems + [f"This would stay: {each}." for each in ctx.plan.leftovers]
         result = engine.reading(report)
         cluster = result["cluster"]
-        exists = bool(
-            cluster["machines"] or cluster["kept_volumes"] or cluster["orphans"] or read_infrastructure(ctx).anchor
-        )
+        exists = any(cluster[key] for key in ("machines", "kept_volumes", "orphans")) or read_infrastructure(ctx).anchor
         return result | {
             "plan": steps,
-            "run_id": fields.text("run_id") or CHECKED * (not lenient) + run.id,
+            "run_id": run_id,
             "plan_lines": [step_line(step) for step in steps],
+            "stage_lines": [f"{number}. {stage['name']}" for number, stage in enumerate(result["stages"], 1)],
             "writes": any(step["action"] != "wait" for step in steps),
             "leased": bool(engine.lease(job.owner).among(engine.groups())[1]),
             "table": cluster_table(cluster) if exists else [f"There is no cluster {name} in this project."],

@@ -12,14 +12,17 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
+from .kinds import KINDS
 from .snapshot import Record
 
 FORMAT = 1
 MARK_KEY = "capo:mark"
 OWNER_KEY = "capo:owner"
+LEASE = "lease"  # the part of the security group that stands for a lease
 LONGEST_TEXT = 255
 _MARK = re.compile(r"\[capo/([0-9]{1,4})((?: [a-z]+=[^ \[\]]*)+)\]")
 
@@ -32,6 +35,7 @@ class Note(StrEnum):
     POSITION = "n"
     REPLACES = "x"  # the start of the id of the server that is being replaced
     SURGE = "s"
+    GATES = "gate"  # those that a server has yet to pass
     TRUNKED = "tr"
     OWN_ADDRESS = "f"  # the user's floating IP that we attached
     ID_STYLE = "y"
@@ -114,6 +118,7 @@ def _quote(text: str) -> str:
     return re.sub(r"[% \[\]]", lambda found: f"%{ord(found[0]):02X}", text)
 
 
+@lru_cache(maxsize=16384)  # a run plans several times over the same records
 def parse_mark(text: str) -> Mark | None:
     found = _MARK.findall(text)
     if not found:
@@ -127,11 +132,14 @@ def parse_mark(text: str) -> Mark | None:
     return Mark(slot, part, run, pairs, int(version))
 
 
-def mark_of(record: Record) -> Mark | None:
-    """Servers and volumes carry it in their metadata, all else in the description."""
-    if "metadata" in record:
-        return parse_mark(str((record["metadata"] or {}).get(MARK_KEY, "")))
-    return parse_mark(record.get("description") or "")
+def mark_of(kind: str, record: Record) -> Mark | None:
+    return parse_mark(mark_text(kind, record))
+
+
+def mark_text(kind: str, record: Record) -> str:
+    if KINDS[kind].mark == "metadata":
+        return str((record.get("metadata") or {}).get(MARK_KEY, ""))
+    return record.get("description") or ""
 
 
 def text_beside_mark(description: str) -> str:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .gates import gates_in
 from .marks import Mark, Note, Slot
 from .snapshot import Record
 
@@ -54,12 +55,17 @@ class CurrentMachine:
 
     @property
     def healthy(self) -> bool:
+        """As far as Nova can tell."""
         return self.status == "ACTIVE" and not self.deleted
 
     @property
     def deleted(self) -> bool:
+        return self.status == "SOFT_DELETED" or self.deleting
+
+    @property
+    def deleting(self) -> bool:
         task = self.server.record.get("OS-EXT-STS:task_state") if self.server else None
-        return self.status == "SOFT_DELETED" or task in ("deleting", "soft-deleting")
+        return task in ("deleting", "soft-deleting")
 
     @property
     def launched(self) -> bool:
@@ -75,6 +81,14 @@ class CurrentMachine:
     @property
     def replacement_made(self) -> bool:
         return self.being_replaced and bool(self.server and not self.server.id.startswith(self.note(Note.REPLACES)))
+
+    @property
+    def noted_gates(self) -> frozenset[str]:
+        return gates_in(self.server.mark.note(Note.GATES)) if self.server else frozenset()
+
+    @property
+    def proven(self) -> bool:
+        return self.launched and not self.noted_gates and not self.replacement_made
 
     def note(self, key: str) -> str:
         return next(filter(None, (resource.mark.note(key) for resource in (*self.servers, *self.ports))), "")

@@ -44,6 +44,7 @@ class Snapshot:
     region: str | None = None
     is_admin: bool = False
     answers: dict[Query, list[Record]] = field(default_factory=dict)
+    _indexes: dict[tuple[str, str], tuple[list[Record], dict[Any, list[Record]]]] = field(default_factory=dict)
 
     def need(self, queries: Iterable[Query]) -> None:
         """Ask for several things at once, so that they are read side by side."""
@@ -59,21 +60,22 @@ class Snapshot:
         return next(iter(self.read(Query(kind, id=resource_id))), None)
 
     def listing(self, kind: str) -> Query:
-        """The usual list of a kind. An admin's lists span all projects unless told otherwise."""
-        scoped = (
-            "port",
-            "router",
-            "trunk",
-            "floating_ip",
-            "security_group",
-            "load_balancer",
-            "listener",
-            "balancer_pool",
-        )
-        return Query.of(kind, project_id=self.project_id) if kind in scoped else Query(kind)
+        """The usual list of a kind."""
+        return Query(kind, (("project_id", self.project_id),) if KINDS[kind].list_by_project else ())
 
     def all(self, kind: str) -> list[Record]:
         return self.read(self.listing(kind))
+
+    def by(self, kind: str, key: str) -> dict[Any, list[Record]]:
+        """The usual list, grouped by one field, so that a lookup for each machine need not search it all."""
+        records = self.all(kind)
+        indexed, index = self._indexes.get((kind, key), (None, {}))
+        if indexed is not records:
+            index = {}
+            for record in records:
+                index.setdefault(record.get(key), []).append(record)
+            self._indexes[kind, key] = records, index
+        return index
 
     def supports(self, service: str, microversion: tuple[int, int]) -> bool:
         version = self.get("version", service)
@@ -85,9 +87,10 @@ class Snapshot:
     def forget(self, kinds: Collection[str] | None = None) -> list[Query]:
         """Drop what writes to these kinds may have changed; with none, all that can change."""
         if kinds is None:
-            kinds = [name for name, kind in KINDS.items() if not kind.static]
+            kinds = [name for name, kind in KINDS.items() if kind.mark]
         stale = {*kinds, *(other for kind in kinds for other in KINDS[kind].also_changes)}
         dropped = [query for query in self.answers if query.kind in stale]
+        self._indexes.clear()
         for query in dropped:
             del self.answers[query]
         return dropped

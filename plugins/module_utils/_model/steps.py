@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
 from .marks import Slot
+from .resources import Resource
 from .snapshot import Query, Record
 
 # No option may hold a NUL, so nothing that the user wrote can pass for a placeholder.
@@ -62,7 +63,6 @@ class Amend:
 @dataclass(frozen=True)
 class Delete:
     id: str
-    query: str = ""
     if_forbidden: Send | None = None
 
 
@@ -80,8 +80,13 @@ class Await:
     seen: Record | None = None  # what the snapshot showed, so that a known failure needs no waiting
 
 
+@dataclass(frozen=True)
+class Barrier:
+    """Does nothing. Many steps that wait for many others wait for this one instead."""
+
+
 GONE = "gone"
-Operation = Create | Send | Amend | Delete | Await  # pylint: disable=unsupported-binary-operation
+Operation = Create | Send | Amend | Delete | Await | Barrier  # pylint: disable=unsupported-binary-operation
 
 
 @dataclass(frozen=True)
@@ -96,10 +101,15 @@ class Step:
     machine: Slot | None
     uses: Mapping[str, int]  # of quotas; negative for what a replacement frees first
     advice: tuple[str, str] | None = None  # what to tell the user if a failure holds this text
+    destroys: Resource | None = None  # the server that it deletes, if that has booted
 
     @property
     def writes(self) -> bool:
-        return not isinstance(self.operation, Await)
+        return not isinstance(self.operation, (Await, Barrier))
+
+    @property
+    def is_barrier(self) -> bool:
+        return isinstance(self.operation, Barrier)
 
     def summary(self) -> dict[str, str]:
         return {"action": self.action, "kind": self.kind, "name": readable(self.name), "reason": readable(self.reason)}

@@ -1,16 +1,16 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Plans a whole definition at once, and says which module calls would carry it out."""
+"""Plans a whole definition at once."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from .._model.marks import Note, Slot
+from .._model.gates import GATE_OPTIONS, READY, Gates
+from .._model.marks import Slot
 from .._model.resources import CONTROL_PLANE
-from .._model.snapshot import Record
 from .._spec.cluster import ClusterSpec
 from .._spec.pool import BASTION, BastionSpec, PoolSpec
 from .._spec.problems import nearest
@@ -19,9 +19,10 @@ from .cluster.cluster import plan_cluster
 from .common.context import Context
 from .common.infrastructure import Infrastructure, read_infrastructure
 from .machine.state import MachineDiff
-from .pool.pool import PoolView, plan_pool, plan_pool_removal
-from .pool.roll import RollRequest
-from .teardown import plan_prune
+from .orphans import plan_prune
+from .pool.pool import PoolPlan, plan_pool, plan_pool_removal
+from .pool.quorum import Quorum, check_quorum
+from .pool.roll import RollRequest, turn
 
 
 @dataclass(frozen=True)
@@ -35,126 +36,150 @@ class Definition:
     absent_pools: list[str]
     all_pool_names: Collection[str] | None  # None where only some are planned
     roll: bool
-    named: Collection[str]  # machines to replace; if any, only these are
-    gated: bool  # the user has said how nodes are drained and checked, or that they are not
+    outdated: bool  # all outdated machines are replaced
+    named: Collection[str]  # these are replaced, outdated or not
+    gates: Gates
+    before_delete: bool  # the user has such a hook
+    cloud_only: bool
     prune: bool
 
 
 @dataclass
-class Work:
-    cluster: bool = False
-    bastion: bool = False
+class DefinitionPlan:
+    """What was found and chosen, and which parts have work."""
+
+    cluster_has_work: bool = False
+    bastion_has_work: bool = False
+    bastion: MachineDiff | None = None
     replace_bastion: bool = False
-    pools: list[Record] = field(default_factory=list)
-    diffs: dict[Slot, MachineDiff] = field(default_factory=dict)
+    pools: list[PoolPlan] = field(default_factory=list)  # the control plane first, and the absent last
+    control_plane_roll: list[tuple[PoolPlan, MachineDiff]] = field(default_factory=list)  # in order
+    quorums: dict[Slot, Quorum] = field(default_factory=dict)
+    prunes: bool = False
+
+    @property
+    def diffs(self) -> dict[Slot, MachineDiff]:
+        machines = [each for pool in self.pools for each in pool.machines + pool.extras]
+        return {each.current.slot: each for each in (*filter(None, [self.bastion]), *machines)}
 
 
-def plan_definition(ctx: Context, definition: Definition) -> Work:
+def plan_definition(ctx: Context, definition: Definition) -> DefinitionPlan:
     ctx.owned.need(
         "server", "server_group", "volume", "router", "security_group", "network", "subnet", "port", "floating_ip"
     )
-    infra, work, plan = read_infrastructure(ctx), Work(), ctx.plan
+    infra, planned = read_infrastructure(ctx), DefinitionPlan()
     if definition.roll and not (infra.anchor or ctx.owned.all("server")):
-        plan.refuse("name", f"there is no cluster {ctx.cluster} in this project, so nothing can be rolled")
+        ctx.plan.refuse("name", f"there is no cluster {ctx.cluster} in this project, so nothing can be rolled")
+    _plan_cluster_and_bastion(ctx, infra, definition, planned)
+    for spec in sorted(definition.pools, key=lambda pool: pool.role != CONTROL_PLANE):
+        named = {name for name in definition.named if _pool_of(ctx, name) == spec.name}
+        request = RollRequest(named, outdated=definition.outdated, gates=definition.gates)
+        planned.pools.append(plan_pool(ctx, infra, spec, request))
+    planned.pools += [plan_pool_removal(ctx, infra, name, f"pools[{name}]") for name in definition.absent_pools]
+    if definition.prune:
+        start = ctx.plan.length
+        plan_prune(ctx, infra, {*planned.diffs, *(step.machine for step in ctx.plan.steps if step.machine)})
+        planned.prunes = ctx.plan.length > start
+    _order_control_plane(ctx, definition, planned)
+    _plan_proofs(ctx, definition.gates, planned)
+    _check_definition(ctx, definition, planned)
+    return planned
 
-    def busy_since(start: tuple[int, int]) -> bool:
-        return (len(plan.steps), len(plan.foreseen)) != start
 
-    def now() -> tuple[int, int]:
-        return len(plan.steps), len(plan.foreseen)
+def _pool_of(ctx: Context, machine: str) -> str | None:
+    prefix, index = machine.rpartition("-")[::2]
+    if index.isdigit() and prefix.startswith(f"{ctx.cluster}-"):
+        return prefix.removeprefix(f"{ctx.cluster}-")
+    return None
 
-    start = now()
+
+def _plan_cluster_and_bastion(
+    ctx: Context, infra: Infrastructure, definition: Definition, planned: DefinitionPlan
+) -> None:
+    start = ctx.plan.length
     if definition.bastion:
         if definition.cluster and definition.cluster.tags is not None:
             infra.tags = definition.cluster.tags
         plan_bastion_group(ctx, infra)
-    work.bastion, start = busy_since(start), now()
+    after_group = ctx.plan.length
     if definition.cluster:
         plan_cluster(ctx, definition.cluster, infra)
-    work.cluster, start = busy_since(start), now()
-    _plan_bastion(ctx, infra, definition, work)
-    work.bastion |= busy_since(start)
-
-    live = []
-    for spec in sorted(definition.pools, key=lambda pool: pool.role != CONTROL_PLANE):
-        start = now()
-        named = [name for name in definition.named if _is_member(ctx, spec.name, name)]
-        view = plan_pool(
-            ctx, infra, spec, RollRequest(named, definition.roll and not definition.named, control_plane_too=True)
-        )
-        work.diffs |= {machine.current.slot: machine for machine in view.machines}
-        live += _record(ctx, work, spec.name, view, busy=busy_since(start), roll=definition.roll)
-    for name in definition.absent_pools:
-        start = now()
-        live += _record(
-            ctx, work, name, plan_pool_removal(ctx, infra, name, f"pools[{name}]"), busy=busy_since(start), roll=False
-        )
-    start = now()
-    if definition.prune:
-        leaving = {step.machine for step in plan.steps if step.machine}
-        plan_prune(ctx, infra, {*work.diffs, *leaving})
-    work.cluster |= busy_since(start)
-    _check_definition(ctx, definition, work, live)
-    return work
-
-
-def _is_member(ctx: Context, pool: str, name: str) -> bool:
-    return name.removeprefix(f"{ctx.cluster}-{pool}-").isdigit() and name.startswith(f"{ctx.cluster}-{pool}-")
-
-
-def _plan_bastion(ctx: Context, infra: Infrastructure, definition: Definition, work: Work) -> None:
+    after_cluster = ctx.plan.length
     if definition.bastion:
-        outdated, named = definition.roll and not definition.named, f"{ctx.cluster}-{BASTION}" in definition.named
-        machine, work.replace_bastion = plan_bastion(ctx, infra, definition.bastion, outdated=outdated, named=named)
-        work.diffs[machine.current.slot] = machine
+        named = f"{ctx.cluster}-{BASTION}" in definition.named
+        planned.bastion, planned.replace_bastion = plan_bastion(
+            ctx, infra, definition.bastion, outdated=definition.outdated, named=named
+        )
     elif definition.bastion_absent:
         plan_bastion_removal(ctx, infra)
+    planned.cluster_has_work = after_cluster > after_group
+    planned.bastion_has_work = after_group > start or ctx.plan.length > after_cluster
 
 
-def _record(ctx: Context, work: Work, name: str, view: PoolView, *, busy: bool, roll: bool) -> list[str]:
-    """Note a pool's work. Returns the live nodes that it takes down."""
-    leaving = [each.slot.name for each in view.leaving if each.launched]
-    # A replacement that a stopped roll left unchecked counts as arriving once more.
-    new = [
-        each for each in view.machines if each.needs_server or not each.current.launched or each.current.being_replaced
-    ]
-    arriving = [each.current.slot.name for each in new if each not in view.roll.targets]
-    if busy:
-        entry = {"name": name, "role": view.role, "leaving": leaving, "arriving": arriving}
-        work.pools.append(entry | {"stages": _stages(ctx, view, leaving, arriving)[: None if roll else 1]})
-    going = [*view.leaving, *(machine.current for machine in view.roll.targets)]
-    return [each.slot.name for each in going if each.launched and not each.deleted]
+def _order_control_plane(ctx: Context, definition: Definition, planned: DefinitionPlan) -> None:
+    """All of its pools are one etcd cluster, so they have one order and one quorum."""
+    pools = [pool for pool in planned.pools if pool.role == CONTROL_PLANE]
+    roll = [(pool, machine) for pool in pools for machine in pool.roll.targets]
+    if not roll:
+        return
+    planned.control_plane_roll = sorted(roll, key=lambda entry: turn(entry[1], entry[0].request))
+    targets = [machine for pool, machine in planned.control_plane_roll]
+    others = [each for pool in pools for each in pool.machines if each not in targets]
+    # The quorum's own gate finds out whether a peer is Ready, so that alone does not rule one out.
+    seen_by_the_gate = definition.gates.waived | (definition.gates.checked & {READY})
+    unproven = {each.current.slot for each in targets if each.pending_gates - seen_by_the_gate}
+    unproven |= {each.current.slot for each in others if pools[0].request.stays_unproven(each)}
+    known = {each.current.slot for each in targets + others}
+    unproven |= {
+        each.slot
+        for each in ctx.owned.control_plane()
+        if each.slot not in known and each.noted_gates - seen_by_the_gate
+    }
+    planned.quorums = check_quorum(
+        ctx,
+        [each.current for each in targets],
+        [each.current for each in others if not each.current.launched or each.needs_server],
+        unproven=unproven,
+        leaving={each.slot for pool in pools for each in pool.leaving},
+    )
 
 
-def _stages(ctx: Context, view: PoolView, leaving: list[str], arriving: list[str]) -> list[Record]:
-    """One os_server_group call each, with a drain before it and a health check after."""
-
-    def stage(members: list[str], surge: int, leaving: list[str], arriving: list[str]) -> Record:
-        names = {"members": members, "leaving": leaving, "arriving": arriving}
-        return names | {"surge": surge, "peers": [], "spare_peers": 0}
-
-    surge = view.roll.surge
-    extras = [each.current.slot.name for each in view.machines if each.desired.surge]
-    unchecked = [each.current.slot.name for each in view.machines if each.current.note(Note.REPLACES)]
-    stages = [stage([name for name in unchecked if name in arriving], surge, leaving, sorted({*arriving, *extras}))]
-    for batch in view.roll.batches:
-        names = [machine.current.slot.name for machine in batch]
-        stages.append(stage(names, surge, names, names))
-        if view.role == CONTROL_PLANE and batch[0].current.healthy and not ctx.run.force:
-            plane = {
-                current.slot.name for current in (*ctx.owned.control_plane(), *(each.current for each in view.machines))
-            }
-            peers = sorted(plane - {*names, *leaving})
-            stages[-1] |= {"peers": peers, "spare_peers": max(len(peers) - ((len(peers) + 1) // 2 + 1), 0)}
-    return [*stages, stage([], 0, extras, [])]
+def awaiting_proof(pool: PoolPlan, gates: Gates) -> list[MachineDiff]:
+    """The machines that stand already, and that this run can put through a gate that they have yet to pass."""
+    targets = set(pool.roll.targets)
+    # A surge that has nothing left to stand in for just goes.
+    staying = [each for each in (pool.machines + pool.extras if targets else pool.lasting) if each not in targets]
+    up = [each for each in staying if each.current.healthy or not each.current.launched]
+    return [each for each in up if each.pending_gates & gates.passable]
 
 
-def _check_definition(ctx: Context, definition: Definition, work: Work, live: list[str]) -> None:
-    known = [slot.name for slot in work.diffs]
+def _plan_proofs(ctx: Context, gates: Gates, planned: DefinitionPlan) -> None:
+    for pool in planned.pools:
+        for machine in awaiting_proof(pool, gates):
+            ctx.plan.foresee("update", "server", machine.name, "unproven; to be put through its gate")
+            pool.has_work = True
+    targets = {each for pool in planned.pools for each in pool.roll.targets}
+    for gate, option in GATE_OPTIONS.items():
+        if gate in gates.defined | gates.waived:
+            continue
+        stuck = [each.name for each in planned.diffs.values() if gate in each.pending_gates and each not in targets]
+        if stuck:
+            ctx.plan.warn(
+                f"These machines stay unproven, because they have yet to pass the gate of capo_cluster_{option}, which "
+                f"is not set: {', '.join(stuck)}. Set it again, or accept them with capo_cluster_cloud_only=true."
+            )
+
+
+def _check_definition(ctx: Context, definition: Definition, planned: DefinitionPlan) -> None:
+    known = [slot.name for slot in planned.diffs]
+    pool_names = {spec.name for spec in definition.pools}
     for name in definition.named:
-        if name not in known and not any(_is_member(ctx, spec.name, name) for spec in definition.pools):
+        if name not in known and _pool_of(ctx, name) not in pool_names:
             ctx.plan.refuse("replace_machines", f"the definition has no machine {name!r}; {nearest(name, known)}")
-    if live and not definition.gated:
+    going = [each for pool in planned.pools for each in (*pool.leaving, *(m.current for m in pool.roll.targets))]
+    going += [each.current for pool in planned.pools if not pool.roll.surge_stays for each in pool.extras]
+    live = list(dict.fromkeys(each.slot.name for each in going if each.launched and not each.deleted))
+    if live and not (definition.gates.defined or definition.before_delete or definition.cloud_only):
         ctx.plan.refuse(
             "",
             f"This run would take down {', '.join(live)}, and has no way to drain a node or to tell that a new one is "

@@ -22,10 +22,10 @@ _REASON = "undoing a failed machine"
 
 
 def plan_rollback(ctx: Context, failed: Collection[Slot], made_now: Collection[str]) -> None:
-    """`made_now` are the ids that this very call made."""
+    """`made_now` are the ids of the servers that may go although they have booted."""
     infra = read_infrastructure(ctx)
     leaving = []
-    for current in ctx.owned.machines(failed.__contains__):
+    for current in ctx.owned.machines(sorted(failed, key=lambda slot: slot.order)):
         # Never a server that was running before this call, whatever run id it carries.
         server = current.server
         goes = bool(server and server.mark.run == ctx.run.id and (not current.launched or server.id in made_now))
@@ -34,7 +34,7 @@ def plan_rollback(ctx: Context, failed: Collection[Slot], made_now: Collection[s
             if _undo(ctx, current, server_goes=goes) and current.note(Note.ROLE) == CONTROL_PLANE:
                 infra.backends.pop(current.slot, None)
                 plan_members(ctx, infra)
-    sweep_keys(ctx, leaving, ())
+    sweep_keys(ctx, leaving)
 
 
 def _undo(ctx: Context, current: CurrentMachine, *, server_goes: bool) -> bool:
@@ -56,8 +56,10 @@ def _undo(ctx: Context, current: CurrentMachine, *, server_goes: bool) -> bool:
             delete_volume(ctx, volume, _REASON, gone)
     if current.being_replaced:
         return False
-    released = [release(ctx, each, _REASON) for each in current.floating_ips if undone(each, each.record["port_id"])]
+    for address in current.floating_ips:
+        if undone(address, address.record["port_id"]):
+            release(ctx, address, _REASON)
     ports = [port for port in current.ports if undone(port, port.record["device_id"])]
     for port in ports:
-        remove_port(ctx, port, _REASON, [*(key for key in gone if ctx.plan.steps[key].kind == "server"), *released])
+        remove_port(ctx, port, _REASON)
     return bool(ports) and len(ports) == len(current.ports)

@@ -15,12 +15,13 @@ from .machine.keys import sweep_keys
 from .machine.machine import plan_machine, warn_of_drift
 from .machine.removal import remove_machine
 from .machine.state import DesiredMachine, MachineDiff, Placement
-from .pool.pool import zone_of
-from .pool.roll import check_quorum, is_replaced
+from .pool.quorum import check_quorum
+from .pool.roll import is_replaced
+from .pool.zones import zone_of
 
 
 def find(ctx: Context, slot: Slot) -> CurrentMachine:
-    return next(iter(ctx.owned.machines(slot.__eq__)), CurrentMachine(slot, [], [], []))
+    return ctx.owned.machines([slot])[0]
 
 
 def plan_single(
@@ -31,14 +32,14 @@ def plan_single(
     machine = compare(ctx, infra, desired, current)
     replace = is_replaced(ctx, machine, named=named, outdated=outdated)
     place = Placement(desired.spec.availability_zone or zone_of(ctx, current))
-    steps, address = plan_machine(ctx, infra, machine, place, replace=replace)
+    address = plan_machine(ctx, infra, machine, place, replace=replace)[1]
     if desired.role == CONTROL_PLANE and ctx.cluster:
-        check_quorum(ctx, [current] if replace else [], [])
+        check_quorum(ctx, [current] if replace else [])
         plan_members(ctx, infra)
         if infra.api_mode == ON_MACHINE and len(infra.backends) > 1:
             ctx.plan.refuse("role", "the cluster's API is the address of its one control-plane machine, which it has")
     if current.server and (replace or machine.needs_server):
-        sweep_keys(ctx, [current.server.id], steps)
+        sweep_keys(ctx, [current.server.id])
     elif not replace:
         warn_of_drift(ctx, [machine], "With replace: true it is replaced.")
     return machine, replace, address
@@ -50,5 +51,5 @@ def plan_single_removal(
     infra.backends.pop(current.slot, None)
     unlisted = plan_members(ctx, infra) if current.note(Note.ROLE) == CONTROL_PLANE else ()
     steps = remove_machine(ctx, current, "absent", (*after, *unlisted))
-    sweep_keys(ctx, [server.id for server in current.servers], steps)
+    sweep_keys(ctx, [server.id for server in current.servers])
     return steps

@@ -1,18 +1,18 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Takes a whole cluster away, or only its orphans. Whatever is not ours stays, and is named if it is in the way."""
+"""Takes a whole cluster away. Whatever is not ours stays, and is named if it is in the way."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import cached_property
 
-from .._model.kinds import BALANCER
-from .._model.marks import Note, Slot
+from .._model.kinds import BALANCER, KINDS, delete_order
+from .._model.marks import LEASE, Note
 from .._model.resources import CurrentMachine, Resource
 from .._model.snapshot import Query, Record
-from .._model.steps import GONE, Await, Delete, Send
-from .cluster.balancer import plan_members
+from .._model.steps import Delete, Send
 from .common import marked
 from .common.context import Context
 from .common.floating_ips import release
@@ -20,7 +20,6 @@ from .common.infrastructure import Infrastructure
 from .common.routes import is_router_interface
 from .machine.keys import sweep_keys
 from .machine.removal import remove_machine
-from .machine.volumes import is_kept
 from .pool.server_group import remove_groups
 
 _REASON = "the cluster is absent"
@@ -36,39 +35,121 @@ def plan_teardown(ctx: Context, infra: Infrastructure) -> None:
         )
     owned.need("server", "volume", "server_group", "keypair", "router")
     machines = owned.machines()
-    own_parts = [release(ctx, address, _REASON) for address in owned.of("floating_ip", owned.owner)]
-    balancers = owned.all("load_balancer") if BALANCER in ctx.snapshot.services else []
-    cleared = [_remove_balancer(ctx, each, own_parts) for each in balancers]
-    cleared += [marked.delete(ctx, port, _REASON, own_parts) for port in owned.of("port", owned.owner)]
-    steps = [key for current in machines for key in remove_machine(ctx, current, _REASON)]
-    cleared += own_parts + [key for key in steps if ctx.plan.steps[key].kind != "volume"]
-    leaving = {server.id for current in machines for server in current.servers}
-    gone = [key for key in steps if ctx.plan.steps[key].kind == "server"]
-    remove_groups(ctx, None, leaving, _REASON, gone)
-    sweep_keys(ctx, leaving, gone)
-
-    removed = {
-        step.operation.id for step in ctx.plan.steps if step.kind == "port" and isinstance(step.operation, Delete)
-    }
-    removed |= {each.record["vip_port_id"] for each in balancers}
-    unplugged = _remove_network(ctx, infra, balancers, removed, cleared)
-    for group in owned.all("security_group"):
-        if not group.mark.part.startswith("group:"):
-            continue
-        if users := ports_in_group(ctx, group, removed):
-            ctx.plan.leftovers.append(f"the security group {group.name} ({group.id}), used by {users}")
-        else:  # the anchor says whose router we touched, so it outlasts that
-            marked.delete(ctx, group, _REASON, [*cleared, *(unplugged if infra.note(Note.ROUTER) else ())])
+    teardown = _Teardown(ctx, infra)
+    for kind in delete_order():
+        if kind == "server":
+            _remove_machines(ctx, machines)
+        elif KINDS[kind].of_cluster and KINDS[kind].service in ctx.snapshot.services:
+            teardown.remove_all(kind)
 
 
-def _remove_balancer(ctx: Context, balancer: Resource, after: list[int]) -> int:
-    if balancer.record["provisioning_status"] != "PENDING_DELETE":
-        after = [
-            ctx.plan.add(
-                "delete", "load_balancer", balancer.name, Delete(balancer.id, "?cascade=true"), _REASON, after=after
-            )
+def _remove_machines(ctx: Context, machines: list[CurrentMachine]) -> None:
+    for machine in machines:
+        remove_machine(ctx, machine, _REASON)
+    leaving = {server.id for machine in machines for server in machine.servers}
+    remove_groups(ctx, None, leaving, _REASON)
+    sweep_keys(ctx, leaving)
+
+
+class _Teardown:
+    """Deletes the cluster's own resources. Its properties are for the kinds that go after all ports."""
+
+    def __init__(self, ctx: Context, infra: Infrastructure) -> None:
+        self.ctx = ctx
+        self.users_router = infra.note(Note.ROUTER)
+
+    def remove_all(self, kind: str) -> None:
+        ctx = self.ctx
+        for resource in ctx.owned.of(kind, ctx.owned.owner):
+            if resource.mark.part == LEASE or (kind == "subnet" and self.foreign_ports):
+                continue
+            if users := self._users_of(resource):
+                ctx.plan.leftovers.append(
+                    f"the {kind.replace('_', ' ')} {resource.name} ({resource.id}), used by {users}"
+                )
+            elif kind == "floating_ip":
+                release(ctx, resource, _REASON)
+            else:
+                # The anchor says whose router we touched, so it outlasts that.
+                unplug_first = kind in ("router", "subnet", "network") or (
+                    kind == "security_group" and self.users_router
+                )
+                marked.delete(ctx, resource, _REASON, self.unplugged if unplug_first else ())
+
+    def _users_of(self, resource: Resource) -> str:
+        """Names what is not ours and keeps it from going."""
+        if resource.kind == "security_group":
+            return ports_in_group(self.ctx, resource, self.removed_ports)
+        if resource.kind == "router":
+            return self._users_of_router(resource)
+        if resource.kind == "network":
+            return self._users_of_network(resource)
+        return ""
+
+    def _users_of_router(self, router: Resource) -> str:
+        ours = {port["id"] for port in self.ports_on_our_networks}
+        interfaces = filter(is_router_interface, self.ctx.snapshot.by("port", "device_id").get(router.id, ()))
+        if others := [port for port in interfaces if port["id"] not in ours]:
+            return _named(others)
+        addresses = [each["floating_ip_address"] for each in self.foreign_addresses if each["router_id"] == router.id]
+        return f"the floating IP {', '.join(addresses)}" if addresses else ""
+
+    def _users_of_network(self, network: Resource) -> str:
+        if ports := [port for port in self.foreign_ports if port["network_id"] == network.id]:
+            return _named(ports)
+        ours = {subnet.id for subnet in self.ctx.owned.all("subnet")}
+        subnets = [each for each in network.record["subnets"] if each not in ours]
+        return f"the subnet {', '.join(subnets)}" if subnets else ""
+
+    @cached_property
+    def balancers(self) -> list[Resource]:
+        return self.ctx.owned.all("load_balancer") if BALANCER in self.ctx.snapshot.services else []
+
+    @cached_property
+    def removed_ports(self) -> set[str]:
+        operations = (step.operation for step in self.ctx.plan.steps if step.kind == "port")
+        deleted = {operation.id for operation in operations if isinstance(operation, Delete)}
+        return deleted | {balancer.record["vip_port_id"] for balancer in self.balancers}
+
+    @cached_property
+    def ports_on_our_networks(self) -> list[Record]:
+        """The owner of a network sees every project's ports on it."""
+        queries = [Query.of("port", network_id=network.id) for network in self.ctx.owned.all("network")]
+        self.ctx.snapshot.need(queries)
+        return [port for query in queries for port in self.ctx.snapshot.read(query)]
+
+    @cached_property
+    def foreign_ports(self) -> list[Record]:
+        staying = (port for port in self.ports_on_our_networks if port["id"] not in self.removed_ports)
+        return [
+            port
+            for port in staying
+            if not (port["device_owner"] in _PLUMBING or self._is_our_interface(port) or self._is_amphora(port))
         ]
-    return ctx.plan.wait("load_balancer", balancer.name, Await(balancer.id, (GONE,), ("ERROR",)), after=after)
+
+    @cached_property
+    def foreign_addresses(self) -> list[Record]:
+        ports = {port["id"] for port in self.foreign_ports}
+        return [each for each in self.ctx.snapshot.all("floating_ip") if each["port_id"] in ports]
+
+    @cached_property
+    def unplugged(self) -> list[int]:
+        """The steps that take our subnets off their routers."""
+        needed = {address["router_id"] for address in self.foreign_addresses}
+        interfaces = filter(self._is_our_interface, self.ports_on_our_networks)
+        return [_unplug(self.ctx, port) for port in interfaces if port["device_id"] not in needed]
+
+    def _is_our_interface(self, port: Record) -> bool:
+        if not is_router_interface(port):
+            return False
+        if self.users_router and port["device_id"].startswith(self.users_router):
+            return True
+        return any(router.id == port["device_id"] for router in self.ctx.owned.all("router"))
+
+    def _is_amphora(self, port: Record) -> bool:
+        pairs = {pair["ip_address"] for pair in port.get("allowed_address_pairs") or ()}
+        serves_our_vip = any(balancer.record["vip_address"] in pairs for balancer in self.balancers)
+        return serves_our_vip and port["project_id"] != self.ctx.snapshot.project_id
 
 
 def _named(ports: list[Record]) -> str:
@@ -84,85 +165,8 @@ def ports_in_group(ctx: Context, group: Resource, removed: Collection[str]) -> s
     return _named([port for port in ports if port["id"] not in removed])
 
 
-def _remove_network(
-    ctx: Context, infra: Infrastructure, balancers: list[Resource], removed: set[str], after: list[int]
-) -> list[int]:
-    """Returns the steps that take our subnets off their routers."""
-    owned, noted = ctx.owned, infra.note(Note.ROUTER)
-    networks, subnets, routers = (owned.all(kind) for kind in ("network", "subnet", "router"))
-    # The owner of a network sees every project's ports on it.
-    ctx.snapshot.need(Query.of("port", network_id=each.id) for each in networks)
-    ports = [port for each in networks for port in ctx.snapshot.read(Query.of("port", network_id=each.id))]
-    vips = {each.record["vip_address"] for each in balancers}
-    router_ids = {router.id for router in routers}
-
-    def plugged_by_us(port: Record) -> bool:
-        on_our_router = port["device_id"] in router_ids or bool(noted and port["device_id"].startswith(noted))
-        return is_router_interface(port) and on_our_router
-
-    def is_amphora(port: Record) -> bool:
-        pairs = {pair["ip_address"] for pair in port.get("allowed_address_pairs") or ()}
-        return port["project_id"] != ctx.snapshot.project_id and bool(pairs & vips)
-
-    blockers = [
-        port
-        for port in ports
-        if not (port["id"] in removed or port["device_owner"] in _PLUMBING or plugged_by_us(port) or is_amphora(port))
-    ]
-    blocking = {port["id"] for port in blockers}
-    exposed = [each for each in ctx.snapshot.all("floating_ip") if each["port_id"] in blocking]
-    needed = {each["router_id"] for each in exposed}
-    interfaces = [port for port in ports if plugged_by_us(port) and port["device_id"] not in needed]
-    unplugged = [_unplug(ctx, port, after) for port in interfaces]
-    for router in routers:
-        others = [
-            port for port in ctx.snapshot.all("port") if port["device_id"] == router.id and is_router_interface(port)
-        ]
-        others = [port for port in others if not any(port["id"] == ours["id"] for ours in ports)]
-        if others or router.id in needed:
-            users = _named(others) or f"the floating IP {', '.join(each['floating_ip_address'] for each in exposed)}"
-            ctx.plan.leftovers.append(f"the router {router.name} ({router.id}), used by {users}")
-        else:
-            marked.delete(ctx, router, _REASON, [*after, *unplugged])
-    for network in networks:
-        foreign = [each for each in network.record["subnets"] if each not in {subnet.id for subnet in subnets}]
-        users = _named([port for port in blockers if port["network_id"] == network.id])
-        if users or foreign:
-            users = users or f"the subnet {', '.join(foreign)}"
-            ctx.plan.leftovers.append(f"the network {network.name} ({network.id}), used by {users}")
-        ours = [each for each in subnets if each.record["network_id"] == network.id and not blockers]
-        emptied = [marked.delete(ctx, subnet, _REASON, [*after, *unplugged]) for subnet in ours]
-        if not users:
-            marked.delete(ctx, network, _REASON, [*after, *unplugged, *emptied])
-    return unplugged
-
-
-def _unplug(ctx: Context, port: Record, after: list[int]) -> int:
-    path = f"/routers/{port['device_id']}/remove_router_interface"
-    router = next(
-        (each["name"] for each in ctx.snapshot.all("router") if each["id"] == port["device_id"]), port["device_id"]
-    )
-    return ctx.plan.add(
-        "detach", "router", router, Send("PUT", path, {"port_id": port["id"]}, if_repeated=(404,)), _REASON, after=after
-    )
-
-
-def orphans(ctx: Context, machines: list[CurrentMachine], desired: Collection[Slot] = ()) -> dict[Slot, list[Resource]]:
-    """The parts of machines that have no server and are not being replaced. Kept volumes are none of them."""
-    found = {}
-    for current in machines:
-        if not (current.server or current.being_replaced or current.slot in desired):
-            volumes = [volume for volume in ctx.owned.volumes(current.slot) if not is_kept(volume)]
-            found[current.slot] = [*current.floating_ips, *current.ports, *volumes]
-    return {slot: resources for slot, resources in found.items() if resources}
-
-
-def plan_prune(ctx: Context, infra: Infrastructure, desired: Collection[Slot] = ()) -> None:
-    machines = ctx.owned.machines()
-    stray = orphans(ctx, machines, desired)
-    for slot in stray:
-        infra.backends.pop(slot, None)
-    unlisted = plan_members(ctx, infra) if stray else ()
-    for current in machines:
-        if current.slot in stray:
-            remove_machine(ctx, current, "orphan", unlisted)
+def _unplug(ctx: Context, port: Record) -> int:
+    router_id = port["device_id"]
+    name = next((each["name"] for each in ctx.snapshot.all("router") if each["id"] == router_id), router_id)
+    send = Send("PUT", f"/routers/{router_id}/remove_router_interface", {"port_id": port["id"]}, if_repeated=(404,))
+    return ctx.plan.add("detach", "router", name, send, _REASON, after=ctx.plan.removals_before("router"))

@@ -14,8 +14,8 @@ from .._model.snapshot import Record
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import BALANCED, ON_MACHINE, VIP, Infrastructure
 from .._plan.machine.state import MachineDiff
+from .._plan.orphans import orphans
 from .._plan.pool.server_group import groups_of, per_host
-from .._plan.teardown import orphans
 from .._spec.pool import BASTION, PoolSpec
 from .machines import describe_machine, describe_with_drift, kept_volumes
 from .ssh import ssh_config
@@ -62,6 +62,7 @@ def describe_pool(ctx: Context, name: str, machines: list[Record], spec: PoolSpe
         "min_size": spec.min_size if spec else None,
         "max_size": spec.max_size if spec else None,
         "ready": sum(machine["healthy"] for machine in machines),
+        "unproven": sum(machine["healthy"] and not machine["proven"] for machine in machines),
         "outdated": sum(machine["needs_update"] for machine in machines),
         "sharing_a_host": [names for host, names in hosts.items() if host and len(names) > 1],
     }
@@ -80,11 +81,13 @@ def describe_cluster(
     ]
     machines.sort(key=lambda machine: _ROLE_ORDER.get(machine["role"], len(_ROLE_ORDER)))
     names = [*(machine["pool"] for machine in machines), *specs, *(g["name"].partition("/")[2] for g in groups_of(ctx))]
+    by_pool = defaultdict(list)
+    for machine in machines:
+        by_pool[machine["pool"]].append(machine)
     stray = [resource for resources in orphans(ctx, current, diffs).values() for resource in resources]
     return describe_infrastructure(ctx, infra) | {
         "pools": [
-            describe_pool(ctx, name, [each for each in machines if each["pool"] == name], specs.get(name))
-            for name in dict.fromkeys(filter(None, names))
+            describe_pool(ctx, name, by_pool[name], specs.get(name)) for name in dict.fromkeys(filter(None, names))
         ],
         "machines": machines,
         "bastion": next((machine for machine in machines if machine["role"] == BASTION), None),

@@ -12,7 +12,7 @@ from .._plan.common.context import Context
 from .._plan.common.infrastructure import Infrastructure
 from .._plan.machine.drift import ZONE
 from .._plan.machine.state import MachineDiff
-from .._plan.machine.volumes import holders, is_kept
+from .._plan.machine.volumes import ATTACHED, holders, is_kept
 from .._provider_id import provider_id
 
 
@@ -24,17 +24,15 @@ def describe_with_drift(ctx: Context, infra: Infrastructure, machine: MachineDif
 def describe_machine(ctx: Context, infra: Infrastructure, current: CurrentMachine) -> Record:
     """With no definition to compare it with, only a server in ERROR is known to need an update."""
     server = current.server.record if current.server else {}
-    floating = {
-        each["port_id"]: each["floating_ip_address"] for each in ctx.snapshot.all("floating_ip") if each["port_id"]
-    }
+    floating = ctx.snapshot.by("floating_ip", "port_id")
     management = infra.management_port(current.ports)
     ports = sorted(current.ports, key=lambda port: port is not management)
     private = [fixed["ip_address"] for port in ports for fixed in port.record["fixed_ips"]]
-    public = [floating[port.id] for port in ports if port.id in floating]
+    public = [floating[port.id][-1]["floating_ip_address"] for port in ports if port.id in floating]
     addresses = [("InternalIP", each) for each in sorted(private, key=lambda address: ":" in address)]
     addresses += [("ExternalIP", each) for each in public]
     own = management.record["ip"] if management else {}
-    has_volumes = ctx.owned.with_volumes or server.get("os-extended-volumes:volumes_attached")
+    has_volumes = ctx.owned.with_volumes or server.get(ATTACHED)
     volumes = (
         [each for each in ctx.owned.volumes(current.slot) if server.get("id") in holders(each)] if has_volumes else []
     )
@@ -44,6 +42,7 @@ def describe_machine(ctx: Context, infra: Infrastructure, current: CurrentMachin
         "name": current.slot.name,
         "status": current.status,
         "healthy": current.healthy,
+        "proven": current.proven,
         "role": current.note(Note.ROLE) or None,
         "pool": current.slot.pool if current.slot.index is not None else None,
         "index": current.slot.index,

@@ -27,8 +27,9 @@ def cluster_table(cluster: Record) -> list[str]:
     address = cluster["api_address"]
     endpoint = f"https://{f'[{address}]' if ':' in address else address}:{cluster['api_port']}" if address else "none"
     lines = [f"Cluster {cluster['name']}{' (protected)' * cluster['protected']}, API {endpoint}"]
+    pools = [each | {"ready": each["ready"] - each["unproven"]} for each in cluster["pools"]]
     pool_keys = ("name", "role", "policy", "min_size", "target_size", "max_size", "size", "ready", "outdated")
-    lines += _table("POOL ROLE POLICY MIN TARGET MAX SIZE READY OUTDATED", _rows(cluster["pools"], pool_keys))
+    lines += _table("POOL ROLE POLICY MIN TARGET MAX SIZE READY OUTDATED", _rows(pools, pool_keys))
     machines = [each | {"note": _note(each)} for each in cluster["machines"]]
     machine_keys = ("name", "role", "status", "availability_zone", "flavor", "private_ip", "floating_ip", "note")
     lines += _table("MACHINE ROLE STATUS ZONE FLAVOR PRIVATE FLOATING NOTE", _rows(machines, machine_keys))
@@ -42,9 +43,14 @@ def cluster_table(cluster: Record) -> list[str]:
 
 
 def _note(machine: Record) -> str:
-    reasons = machine["drift"] or ["ERROR"]
-    notes = [f"needs update: {', '.join(reasons)}"] if machine["needs_update"] else []
-    return "; ".join(notes + ([] if machine["healthy"] else ["unhealthy"]))
+    notes = []
+    if machine["needs_update"]:
+        notes.append(f"needs update: {', '.join(machine['drift']) or 'ERROR'}")
+    if not machine["healthy"]:
+        notes.append("unhealthy")
+    elif not machine["proven"]:
+        notes.append("unproven")
+    return "; ".join(notes)
 
 
 def _rows(records: Iterable[Record], keys: Sequence[str]) -> list[list[str]]:

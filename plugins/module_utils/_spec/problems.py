@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -29,13 +30,17 @@ class Problems:
 
     def __init__(self) -> None:
         self._found: dict[tuple[str, str], None] = {}
+        self._at_fault: set[str] = set()
+        self._above_a_fault: set[str] = set()
 
     def add(self, where: str, what: str) -> None:
         self._found[where, what] = None
+        self._at_fault.add(where)
+        self._above_a_fault.update(_path_to(where))
 
     def touch(self, where: str) -> bool:
         """Whether this option, or one above or below it, is already at fault."""
-        return any(_within(where, known) or _within(known, where) for known, what in self._found if known and where)
+        return where in self._above_a_fault or not self._at_fault.isdisjoint(_path_to(where))
 
     def lines(self) -> list[str]:
         return [f"{where}: {what}" if where else what for where, what in self._found]
@@ -45,8 +50,9 @@ class Problems:
             raise Refused(self.lines())
 
 
-def _within(inner: str, outer: str) -> bool:
-    return inner == outer or inner.startswith((f"{outer}.", f"{outer}["))
+def _path_to(where: str) -> list[str]:
+    """For `a.b[0]`: `a`, `a.b` and `a.b[0]`."""
+    return [where[: found.start()] for found in re.finditer(r"(?<=.)([.\[]|$)", where)]
 
 
 def nearest(word: str, names: Iterable[str], most: int = 5) -> str:

@@ -10,9 +10,9 @@ import uuid
 from dataclasses import dataclass
 
 from .fields import Fields
+from .stage import StageScope, read_stage
 
 RUN_OPTIONS = ("state", "wait", "wait_until", "timeout", "concurrency", "run_id", "purge_volumes")
-CHECKED = "planned-"  # starts the run ids that os_capo_plan gives out
 MACHINE_RUN_OPTIONS = ("replace", "on_failure", "reuse_volumes")
 
 
@@ -20,7 +20,7 @@ MACHINE_RUN_OPTIONS = ("replace", "on_failure", "reuse_volumes")
 class Run:
     id: str
     shared: bool = False  # other tasks belong to this run, so its lease outlives the call
-    checked: bool = False  # os_capo_plan has held the whole run against the quotas
+    stage: StageScope | None = None  # the call carries out a stage of a plan, whose quota is already checked
     present: bool = True
     until: str = "ready"  # or "requested", or "blocked" for `wait: false`
     timeout: int = 1800
@@ -38,7 +38,7 @@ def read_run(fields: Fields) -> Run:
     return Run(
         id=hashlib.sha256(given_id.encode()).hexdigest()[:10] if given_id else uuid.uuid4().hex[:10],
         shared=bool(given_id),
-        checked=bool(given_id and given_id.startswith(CHECKED)),
+        stage=read_stage(fields),
         present=fields.choice("state", ("present", "absent")) != "absent",
         until="blocked" if fields.flag("wait") is False else until,
         timeout=fields.integer("timeout", 1, 86400) or Run.timeout,

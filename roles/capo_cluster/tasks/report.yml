@@ -1,23 +1,30 @@
 ---
+- name: Keep the result for later tasks
+  ansible.builtin.set_fact:  # noqa: var-naming[no-role-prefix] (that prefix is for inputs)
+    capo_result: "{{ __capo_cluster_plan.cluster }}"
+    capo_results: "{{ capo_results | default({}) | combine({__capo_cluster_plan.cluster.name: __capo_cluster_plan.cluster}) }}"
+
+- name: Keep the result for later jobs
+  ansible.builtin.set_stats:
+    data:
+      capo_results: "{{ {capo_result.name: capo_result} }}"
+    aggregate: true  # one entry for each cluster of a fleet
+
 - name: Set up access
   ansible.builtin.import_role:
     name: capo.infra.capo_bastion
     tasks_from: access
     rolespec_validate: false
+  when: __capo_cluster_with_access | default(true)
 
-- name: Add the machines to the inventory
-  ansible.builtin.add_host:
-    groups: "{{ __capo_cluster_host.groups }}"
-    name: "{{ __capo_cluster_host.name }}"
-  module_defaults:
-    ansible.builtin.add_host: "{{ __capo_cluster_host.vars }}"
-  loop: "{{ capo_result | capo.infra.cluster_hosts(ssh_user=capo_cluster_ssh_user or none) }}"
-  loop_control:
-    loop_var: __capo_cluster_host
-    label: "{{ __capo_cluster_host.name }}"
-  changed_when: false
-  when: capo_cluster_add_hosts | bool and ansible_play_hosts_all | length == 1
+- name: Let later plays reach the machines
+  ansible.builtin.include_tasks: add_hosts.yml
+  vars:
+    __capo_cluster_hosts: "{{ capo_result | capo.infra.cluster_hosts(ssh_user=capo_cluster_ssh_user or none) }}"
+  # add_host runs for only one host of a batch, and so cannot serve a fleet.
+  when: __capo_cluster_with_hosts | default(true) and capo_cluster_add_hosts | bool and ansible_play_batch | length == 1
 
 - name: Show the cluster
   ansible.builtin.debug:
     msg: "{{ __capo_cluster_plan.table }}"
+  when: __capo_cluster_with_table | default(true)

@@ -1,9 +1,7 @@
 ---
 - name: Roll the bastion and the pools
-  ansible.builtin.import_tasks: part.yml
+  ansible.builtin.import_tasks: main.yml
   vars:
     __capo_cluster_parts: [bastion, pools]
+    __capo_cluster_only: "{{ capo_cluster_only_pools }}"
     __capo_cluster_replace: true
-
-- name: Report the cluster
-  ansible.builtin.import_tasks: report.yml

@@ -8,9 +8,8 @@
     capo.infra.os_capo_plan: "{{ lookup('capo.infra.arguments', 'plan') }}"
   register: __capo_cluster_plan
 
-- name: Publish the result
-  ansible.builtin.import_tasks: publish.yml
-
-- name: Show the cluster
-  ansible.builtin.debug:
-    msg: "{{ __capo_cluster_plan.table }}"
+- name: Report the cluster
+  ansible.builtin.import_tasks: report.yml
+  vars:
+    __capo_cluster_with_access: false
+    __capo_cluster_with_hosts: false

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from ..._model.kinds import BALANCER, NETWORK
+from ..._model.kinds import BALANCER, KINDS, NETWORK
 from ..._model.marks import Note
 from ..._model.resources import Resource
 from ..._model.snapshot import Query, Record
@@ -82,7 +82,7 @@ def _create(
     optional = {"vip_address": infra.note(Note.API_FIXED_IP), "provider": api.provider, "tags": change.add}
     body |= {"listeners": listeners} | {key: value for key, value in optional.items() if value}
     uses = {f"{BALANCER}:{each}": len(listeners) for each in ("listener", "pool", "healthmonitor")}
-    uses |= {f"{BALANCER}:loadbalancer": 1, f"{NETWORK}:port": 1, f"addresses:{subnet['id']}": 1}
+    uses |= {f"{NETWORK}:port": 1, f"addresses:{subnet['id']}": 1}
     ports = ", ".join(map(str, infra.api_ports))
     reason = f"missing; with a listener, a pool and a monitor for {ports}"
     # Amphorae learn their routes when they start, so the router comes first.
@@ -133,14 +133,14 @@ def _plan_listener(
         pool_id = pool.id
     else:
         body = _pool_body(ctx, port, provider) | {"loadbalancer_id": balancer.resource.id}
-        pool_id = later(_change(ctx, balancer, "create", "balancer_pool", name, Create(body), uses="pool"))
+        pool_id = later(_change(ctx, balancer, "create", "balancer_pool", name, Create(body)))
     if not pool or not pool.record.get("healthmonitor_id"):
         monitor = Create(_monitor_body(ctx, port) | {"pool_id": pool_id})
-        _change(ctx, balancer, "create", "monitor", name, monitor, uses="healthmonitor")
+        _change(ctx, balancer, "create", "monitor", name, monitor)
     if port not in listeners:
         body = _listener_body(ctx, api, port, allowed, provider)
         body |= {"loadbalancer_id": balancer.resource.id, "default_pool_id": pool_id}
-        key = _change(ctx, balancer, "create", "listener", name, Create(body), uses="listener")
+        key = _change(ctx, balancer, "create", "listener", name, Create(body))
         listeners[port] = Resource(
             "listener", ctx.mark(f"listener:{port}"), {"allowed_cidrs": None, **body, "id": later(key)}
         )
@@ -182,9 +182,7 @@ def plan_members(ctx: Context, infra: Infrastructure) -> tuple[int, ...]:
     if is_later(balancer.resource.id):  # its pools' ids are known only in the next round
         pool = f"{ctx.cluster}-api-{infra.api_ports[0]}"
         for name, address in sorted(desired - balancer.members.get("", set())):
-            ctx.plan.foreseen.append(
-                {"action": "create", "kind": "member", "name": name, "reason": f"missing in {pool}"}
-            )
+            ctx.plan.foresee("create", "member", name, f"missing in {pool}")
             balancer.members.setdefault("", set()).add((name, address))
         return ()
     pools = {port: each.record.get("default_pool_id") for port, each in _listeners(ctx, balancer).items()}
@@ -211,17 +209,8 @@ def _replace_members(
         f"{verb} {', '.join(sorted(name or ip for name, ip in who))}" for verb, who in changes.items() if who
     )
     send = Send("PUT", f"/lbaas/pools/{pool_id}/members", {"members": members})
-    _change(
-        ctx,
-        balancer,
-        "update",
-        "member",
-        f"{ctx.cluster}-api-{port}",
-        send,
-        reason,
-        "member",
-        len(desired) - len(current),
-    )
+    uses = dict.fromkeys(KINDS["member"].uses, len(desired) - len(current))
+    _change(ctx, balancer, "update", "member", f"{ctx.cluster}-api-{port}", send, reason, uses)
     balancer.members[pool_id] = desired
 
 
@@ -252,14 +241,12 @@ def _change(
     name: str,
     operation: Operation,
     reason: str = "missing",
-    uses: str = "",
-    amount: int = 1,
+    uses: Mapping[str, int] | None = None,
 ) -> int:
     with ctx.plan.about(None):
         if not balancer.ready and balancer.resource.record["provisioning_status"] != "ACTIVE":
             _await_settled(ctx, balancer)
-        quota = {f"{BALANCER}:{uses}": amount} if uses else {}
-        key = ctx.plan.add(action, kind, name, operation, reason, after=balancer.ready, uses=quota)
+        key = ctx.plan.add(action, kind, name, operation, reason, after=balancer.ready, uses=uses)
         _await_settled(ctx, balancer, key)
     return key
 
@@ -268,5 +255,5 @@ def _await_settled(ctx: Context, balancer: Balancer, *after: int) -> None:
     resource = balancer.resource
     advice = "Fail it over with `openstack loadbalancer failover`, or delete it and run again."
     seen = resource.record if not after and resource.record.get("provisioning_status") == "ERROR" else None
-    goal = Await(resource.id, ("ACTIVE",), ("ERROR",), seen=seen)
+    goal = Await(resource.id, ("ACTIVE",), KINDS["load_balancer"].failed, seen=seen)
     balancer.ready = (ctx.plan.wait("load_balancer", resource.name, goal, after=after, advice=("ERROR", advice)),)

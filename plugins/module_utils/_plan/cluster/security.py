@@ -11,7 +11,7 @@ from dataclasses import replace
 from ..._model.kinds import NETWORK
 from ..._model.marks import Note, digest, mark_of
 from ..._model.resources import CONTROL_PLANE, Resource
-from ..._model.steps import Create, Delete, is_later, readable
+from ..._model.steps import Create, Delete, is_later, readable, steps_named_in
 from ..._spec.cluster import SecuritySpec
 from ..._spec.rules import NODE_ROLES, Rule, RuleSpec, ether_type_of
 from ..common import marked
@@ -22,6 +22,7 @@ from ..common.ledger import Sources
 # Who asks for a rule. Each call answers only for its own sources.
 FOR_CLUSTER, FOR_API, FOR_BASTION = "cluster", "api", "bastion"
 TCP, UDP = "6", "17"
+_RULE = "security_group_rule"
 _ANYWHERE = {"IPv4": "0.0.0.0/0", "IPv6": "::/0"}
 EGRESS = [RuleSpec(direction="egress", ether_type=family) for family in ("IPv4", "IPv6")]
 
@@ -67,7 +68,7 @@ def cluster_rules(security: SecuritySpec, infra: Infrastructure) -> list[RuleSpe
 
 def allows_all(infra: Infrastructure) -> bool:
     rules = infra.anchor.record.get("security_group_rules", ()) if infra.anchor else ()
-    return any(rule["protocol"] is None and rule["remote_group_id"] and mark_of(rule) for rule in rules)
+    return any(rule["protocol"] is None and rule["remote_group_id"] and mark_of(_RULE, rule) for rule in rules)
 
 
 def api_rules(ports: Iterable[int], sources: Collection[str] | None) -> list[RuleSpec]:
@@ -79,7 +80,7 @@ def api_rules(ports: Iterable[int], sources: Collection[str] | None) -> list[Rul
 def api_sources(infra: Infrastructure) -> list[str]:
     """Whom the API's rules admit now."""
     rules = infra.anchor.record.get("security_group_rules", ()) if infra.anchor else ()
-    ours = (rule for rule in rules if (mark := mark_of(rule)) and mark.note(Note.RULE_SOURCE) == FOR_API)
+    ours = (rule for rule in rules if (mark := mark_of(_RULE, rule)) and mark.note(Note.RULE_SOURCE) == FOR_API)
     return sorted({rule["remote_ip_prefix"] or _ANYWHERE[rule["ethertype"]] for rule in ours})
 
 
@@ -144,21 +145,22 @@ def _settle_group(
         current = {rule: {"description": ""} for spec in EGRESS for rule in _expanded(ctx, infra, spec)}
     else:
         current = {Rule.of(record): record for record in group.record["security_group_rules"]}
+    # Waiting for every group lets all of one group's rules go in one request.
+    groups_made = list(steps_named_in([each.id for each in infra.groups.values()]))
     made = []
     for rule, (source, text) in desired.items():
         if rule not in current:
             name = f"{group.name}: {_spelt(infra, rule)}"
             mark = ctx.mark("rule").noting({Note.RULE_SOURCE: source, Note.RULE_DIGEST: digest(rule.body(), 6)})
             body = rule.body() | {"security_group_id": group.id, "description": marked.described(ctx, name, mark, text)}
-            uses = {f"{NETWORK}:security_group_rule": 1}
-            # Waiting for every group lets all of one group's rules go in one request.
-            after = [step.key for step in ctx.plan.steps if (step.action, step.kind) == ("create", "security_group")]
-            made.append(ctx.plan.add("create", "security_group_rule", name, Create(body), after=after, uses=uses))
+            made.append(ctx.plan.add("create", _RULE, name, Create(body), after=groups_made))
+    # Old rules go only once the new ones stand. They wait on one step, or the graph would grow with the square.
+    standing = [ctx.plan.barrier(made)] if made else []
     for rule, record in current.items():
-        old = mark_of(record)
+        old = mark_of(_RULE, record)
         if rule not in desired and old and old.slot == group.mark.slot and old.note(Note.RULE_SOURCE) in sources:
             name = f"{group.name}: {_spelt(infra, rule)}"
-            ctx.plan.add("delete", "security_group_rule", name, Delete(record["id"]), "no longer asked for", after=made)
+            ctx.plan.add("delete", _RULE, name, Delete(record["id"]), "no longer asked for", after=standing)
 
 
 def _spelt(infra: Infrastructure, rule: Rule) -> str:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from ..._model.kinds import BALANCER, COMPUTE, NETWORK, SERVICE_NAMES, VOLUME
+from ..._model.kinds import BALANCER, COMPUTE, KINDS, NETWORK, SERVICE_NAMES, VOLUME
 from ..._model.snapshot import Query, Record
 from .addresses import free_addresses
 from .context import Context
@@ -15,12 +15,6 @@ from .lookup import shown
 
 # Limits on each single thing, which a step states as `<what>:<amount>`.
 _EACH = {"largest": (VOLUME, "per_volume_gigabytes"), "metadata": (COMPUTE, "metadata_items")}
-_COUNTED_BY_LIST = {
-    "key_pairs": "keypair",
-    "loadbalancer": "load_balancer",
-    "listener": "listener",
-    "pool": "balancer_pool",
-}
 _LEASE = {f"{NETWORK}:security_group": 1, f"{NETWORK}:security_group_rule": 2}
 
 
@@ -54,7 +48,10 @@ def _peak_needs(ctx: Context) -> Counter[str]:
     by_machine: dict[object, Counter[str]] = defaultdict(Counter)
     for step in ctx.plan.steps:
         by_machine[step.machine].update(step.uses)
-    return sum((+needs for needs in by_machine.values()), Counter())
+    total: Counter[str] = Counter()
+    for needs in by_machine.values():
+        total.update(+needs)
+    return total
 
 
 def _quota(ctx: Context, service: str, name: str) -> Record | None:
@@ -70,8 +67,9 @@ def _quota(ctx: Context, service: str, name: str) -> Record | None:
 def _used(ctx: Context, name: str, quota: Record) -> int:
     if quota["used"] is not None:
         return int(quota["used"])
-    if name in _COUNTED_BY_LIST:
-        return len(ctx.snapshot.all(_COUNTED_BY_LIST[name]))
+    if name not in ("member", "healthmonitor"):  # the service does not say, so count them
+        kind = next(each for each, api in KINDS.items() if api.quota == name)
+        return len(ctx.snapshot.all(kind))
     pools = ctx.snapshot.all("balancer_pool") if BALANCER in ctx.snapshot.services else []
     return sum(len(pool["members"]) if name == "member" else bool(pool["healthmonitor_id"]) for pool in pools)
 

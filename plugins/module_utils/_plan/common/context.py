@@ -36,7 +36,7 @@ class Context:
     subnets: dict[str, Record] = field(default_factory=dict)
     keys: dict[str, str] = field(default_factory=dict)
     claimed: dict[str, str] = field(default_factory=dict)
-    unconfirmed: frozenset[str] = frozenset()  # replaced machines whose health a later task has yet to check
+    unconfirmed: frozenset[str] = frozenset()  # replacements that a playbook of the user's own has yet to check
 
     @classmethod
     def start(
@@ -49,6 +49,10 @@ class Context:
     @property
     def cluster(self) -> str:
         return self.owned.owner.cluster
+
+    def may_touch(self, machine: str) -> bool:
+        """Under a role, each call works only on the machines of its stage."""
+        return not self.run.stage or machine in self.run.stage.machines
 
     def mark(self, part: str, slot: Slot | None = None) -> Mark:
         return Mark(slot or self.owned.owner, part, self.run.id)

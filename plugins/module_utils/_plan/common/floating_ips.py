@@ -56,7 +56,7 @@ def plan_floating_ip(ctx: Context, infra: Infrastructure, request: FloatingIpReq
         ctx.claim(request.address, request.name, request.where)
         current = ctx.snapshot.all("floating_ip")
         if record := next((each for each in current if each["floating_ip_address"] == request.address), None):
-            if other := mark_of(record):
+            if other := mark_of("floating_ip", record):
                 ctx.plan.refuse(request.where, f"{request.address} belongs to {other.slot.name or other.slot.cluster}")
             return attach(ctx, infra, request.where, record, target)
         if not ctx.snapshot.is_admin:
@@ -74,10 +74,11 @@ def plan_floating_ip(ctx: Context, infra: Infrastructure, request: FloatingIpReq
 
 def _clear_way(ctx: Context, request: FloatingIpRequest, target: Target, ours: Resource | None) -> list[int]:
     freed = [release(ctx, ours, "no longer asked for")] if ours and request.address is not True else []
-    for record in ctx.snapshot.all("floating_ip"):
+    by_port = ctx.snapshot.by("floating_ip", "port_id")
+    ports = dict.fromkeys(filter(None, (target.port_id, *target.earlier_ports)))
+    for record in (record for port_id in ports for record in by_port.get(port_id, ())):
         address = record["floating_ip_address"]
-        on_target = record["port_id"] and record["port_id"] in (target.port_id, *target.earlier_ports)
-        if not on_target or address == request.address or (ours and ours.id == record["id"]):
+        if address == request.address or (ours and ours.id == record["id"]):
             continue
         if address == request.attached_before:
             freed.append(

@@ -8,16 +8,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
-from ..._model.kinds import KINDS, NETWORK
+from ..._model.kinds import KINDS
 from ..._model.marks import LONGEST_TEXT, Mark, text_beside_mark
 from ..._model.resources import Resource
 from ..._model.snapshot import Record
-from ..._model.steps import Amend, Create, Delete, Send, later
+from ..._model.steps import GONE, Amend, Await, Create, Delete, Send, later
 from ..._spec.machine import MOST_TAGS
 from .context import Context
 from .ledger import Change, Sources, settle
-
-_QUOTA_NAMES = {"floating_ip": "floatingip"}
 
 
 def described(ctx: Context, name: str, mark: Mark, text: str = "") -> str:
@@ -47,8 +45,7 @@ def create(
     change = settle((), tags, {})
     mark = mark.noting(change.notes)
     body = ({} if kind == "floating_ip" else {"name": name}) | body | {"description": described(ctx, name, mark, text)}
-    quota = {f"{NETWORK}:{_QUOTA_NAMES.get(kind, kind)}": 1, **(uses or {})}
-    key = ctx.plan.add("create", kind, name, Create(body), after=after, uses=quota)
+    key = ctx.plan.add("create", kind, name, Create(body), after=after, uses=uses)
     if change.add and _may_tag(ctx, name, len(change.add)):
         tagging = Send("PUT", f"{KINDS[kind].path}/{later(key)}/tags", {"tags": change.add})
         ctx.plan.add("update", kind, name, tagging, "tags")
@@ -112,7 +109,14 @@ def plan_tags(ctx: Context, kind: str, name: str, path: str, change: Change, aft
 
 
 def delete(ctx: Context, resource: Resource, reason: str, after: Iterable[int] = ()) -> int:
-    return ctx.plan.add("delete", resource.kind, resource.name, Delete(resource.id), reason, after=after)
+    """Returns the step after which it is gone."""
+    kind = KINDS[resource.kind]
+    if resource.record.get(kind.status) not in kind.deleting:
+        key = ctx.plan.add("delete", resource.kind, resource.name, Delete(resource.id), reason, after=after)
+        if not kind.deleting:
+            return key
+        after = [key]
+    return ctx.plan.wait(resource.kind, resource.name, Await(resource.id, (GONE,), kind.failed), after=after)
 
 
 def _may_tag(ctx: Context, name: str, count: int) -> bool:

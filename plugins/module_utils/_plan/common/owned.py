@@ -7,13 +7,16 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import cached_property
 
 from ..._model.kinds import VOLUME
 from ..._model.marks import FORMAT, OWNER_KEY, Note, Slot, mark_of
 from ..._model.resources import CONTROL_PLANE, CurrentMachine, Resource
 from ..._model.snapshot import Query, Record, Snapshot
 from .plan import Plan
+
+TRIAL = "trial:"  # starts the part of a port that only shows that Neutron accepts its options
 
 
 def servers_named(prefix: str, *, exactly: bool = False) -> Query:
@@ -28,6 +31,7 @@ class OwnedResources:
         self.volume_query = Query.of("volume", metadata=repr({OWNER_KEY: owner.owner}))
         self._plan = plan
         self._index: dict[str, dict[Slot, list[Resource]]] = {}
+        self._trial_ports: dict[Slot, list[Resource]] = {}
 
     def query(self, kind: str) -> Query:
         return {"server": self.server_query, "volume": self.volume_query}.get(kind) or self.snapshot.listing(kind)
@@ -36,12 +40,14 @@ class OwnedResources:
         self.snapshot.need(self.query(kind) for kind in kinds if kind != "volume" or self.with_volumes)
 
     def ours(self, kind: str, record: Record) -> Resource | None:
-        mark = mark_of(record)
+        mark = mark_of(kind, record)
         project = record.get("project_id") or record.get("tenant_id") or self.snapshot.project_id
         if not mark or mark.slot.owner != self.owner.owner or project != self.snapshot.project_id:
             return None
         if mark.format > FORMAT:
-            self._plan.refuse("", f"A newer release of capo.infra made parts of {self.owner.owner}: upgrade this one.")
+            self._plan.refuse(
+                "", f"A newer release of capo.infra made resources of {self.owner.owner}: upgrade this one."
+            )
         return Resource(kind, mark, record)
 
     def of(self, kind: str, slot: Slot) -> list[Resource]:
@@ -67,14 +73,45 @@ class OwnedResources:
     def volumes(self, slot: Slot) -> list[Resource]:
         return self.of("volume", slot) if VOLUME in self.snapshot.services else []
 
-    def machines(self, desired: Callable[[Slot], bool] = bool) -> list[CurrentMachine]:
-        """Every machine of which anything exists, in order."""
+    def trial_ports(self, slot: Slot) -> list[Resource]:
+        self._by_slot("port")
+        return self._trial_ports.get(slot, [])
+
+    @cached_property
+    def server_groups(self) -> dict[str, list[Record]]:
+        """By pool. They can carry no mark but their name, `<cluster>/<pool>`."""
+        by_pool: dict[str, list[Record]] = {}
+        for group in self.snapshot.all("server_group"):
+            cluster, pool = group["name"].partition("/")[::2]
+            if pool and cluster == self.owner.cluster and group["project_id"] == self.snapshot.project_id:
+                by_pool.setdefault(pool, []).append(group)
+        return by_pool
+
+    @cached_property
+    def servers_by_name(self) -> dict[str, list[Record]]:
+        """Other people's too."""
+        by_name: dict[str, list[Record]] = {}
+        for server in self.snapshot.read(self.server_query):
+            by_name.setdefault(server.get("name", ""), []).append(server)
+        return by_name
+
+    @cached_property
+    def slots(self) -> dict[str, list[Slot]]:
+        """By pool and in order, every machine of which anything exists."""
         kinds = ("server", "port", "floating_ip", *(["volume"] if self.with_volumes else []))
         self.need(*kinds)
-        known = {slot for kind in kinds for slot in self._by_slot(kind) if slot.name and desired(slot)}
-        slots = sorted(known, key=lambda slot: slot.order)
-        self.snapshot.need(Query("server", id=each) for slot in slots for each in self._unlisted_servers(slot))
-        return [self.machine(slot) for slot in slots]
+        known = {slot for kind in kinds for slot in self._by_slot(kind) if slot.name} | self._trial_ports.keys()
+        by_pool: dict[str, list[Slot]] = {}
+        for slot in sorted(known, key=lambda slot: slot.order):
+            by_pool.setdefault(slot.pool, []).append(slot)
+        return by_pool
+
+    def machines(self, slots: Iterable[Slot] | None = None) -> list[CurrentMachine]:
+        """By default, all."""
+        known = self.slots
+        chosen = [slot for pool in known.values() for slot in pool] if slots is None else list(slots)
+        self.snapshot.need(Query("server", id=each) for slot in chosen for each in self._unlisted_servers(slot))
+        return [self.machine(slot) for slot in chosen]
 
     def machine(self, slot: Slot) -> CurrentMachine:
         servers = list(self.of("server", slot))
@@ -90,7 +127,7 @@ class OwnedResources:
     def control_plane(self) -> list[CurrentMachine]:
         ports = self.all("port")
         slots = {port.mark.slot for port in ports if port.mark.note(Note.ROLE) == CONTROL_PLANE}
-        return self.machines(slots.__contains__)
+        return self.machines(sorted(slots, key=lambda slot: slot.order))
 
     def _unlisted_servers(self, slot: Slot) -> list[str]:
         """Lists skip soft-deleted servers and cells that are down, but ports and volumes still point at them."""
@@ -105,6 +142,7 @@ class OwnedResources:
             index: dict[Slot, list[Resource]] = {}
             for record in self.snapshot.read(self.query(kind)):
                 if resource := self.ours(kind, record):
-                    index.setdefault(resource.mark.slot, []).append(resource)
+                    place = self._trial_ports if resource.mark.part.startswith(TRIAL) else index
+                    place.setdefault(resource.mark.slot, []).append(resource)
             self._index[kind] = index
         return self._index[kind]

@@ -5,11 +5,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
+from ..._model.kinds import KINDS, deleted_before
 from ..._model.marks import Slot
-from ..._model.steps import Await, Operation, Step, readable, steps_named_in
+from ..._model.resources import Resource
+from ..._model.steps import GONE, Await, Barrier, Create, Operation, Step, readable, steps_named_in
 from ..._spec.problems import Problems
 
 
@@ -17,17 +20,24 @@ class Plan:
     def __init__(self, faulty_input: Problems) -> None:
         self.steps: list[Step] = []
         self.problems = Problems()
-        self.warnings: list[str] = []
+        self.warnings: dict[str, None] = {}
         self.leftovers: list[str] = []  # what cannot be removed; the run does the rest, then fails
-        self.foreseen: list[dict[str, str]] = []  # steps that a later round will plan
+        self.foreseen: list[dict[str, str]] = []  # steps that a later round or stage will plan
+        self.prerequisites: frozenset[int] = frozenset()
         self._faulty_input = faulty_input
         self._machine: Slot | None = None
         self._by_machine: dict[Slot | None, list[Step]] = {}
-        self.gate: frozenset[int] = frozenset()
+        # By kind and machine, the steps after which something is gone. Those of all machines are also under None.
+        self._removals: dict[tuple[str, Slot | None], list[int]] = defaultdict(list)
 
     @property
     def writes(self) -> bool:
         return any(step.writes for step in self.steps)
+
+    @property
+    def length(self) -> int:
+        """Grows whenever work is planned."""
+        return len(self.steps) + len(self.foreseen)
 
     def summary(self) -> list[dict[str, str]]:
         """The writes, and the waits for what is already under way."""
@@ -41,16 +51,18 @@ class Plan:
             self.problems.add(where, readable(what))
 
     def warn(self, text: str) -> None:
-        if text not in self.warnings:
-            self.warnings.append(text)
+        self.warnings[text] = None
+
+    def foresee(self, action: str, kind: str, name: str, reason: str) -> None:
+        self.foreseen.append({"action": action, "kind": kind, "name": name, "reason": reason})
 
     @contextmanager
     def about(self, machine: Slot | None, after: Iterable[int] = ()) -> Iterator[None]:
         """Steps added inside belong to this machine, and wait for these steps."""
-        outer = self._machine, self.gate
-        self._machine, self.gate = machine, frozenset(after)
+        outer = self._machine, self.prerequisites
+        self._machine, self.prerequisites = machine, frozenset(after)
         yield
-        self._machine, self.gate = outer
+        self._machine, self.prerequisites = outer
 
     def add(
         self,
@@ -63,21 +75,40 @@ class Plan:
         after: Iterable[int] = (),
         uses: Mapping[str, int] | None = None,
         advice: tuple[str, str] | None = None,
+        destroys: Resource | None = None,
     ) -> int:
+        """A create counts against its kind's quota, beside `uses`. A delete waits for the kinds that go before."""
         key = len(self.steps)
-        earlier = self.gate | frozenset(after) | frozenset(steps_named_in(operation))
-        step = Step(key, action, kind, name, reason, operation, earlier, self._machine, uses or {}, advice)
+        earlier = self.prerequisites.union(after, steps_named_in(operation))
+        quotas = dict(uses or {})
+        if isinstance(operation, Create):
+            quotas |= KINDS[kind].uses
+        if action == "delete":
+            earlier = earlier.union(self.removals_before(kind))
+        step = Step(key, action, kind, name, reason, operation, earlier, self._machine, quotas, advice, destroys)
         self.steps.append(step)
         self._by_machine.setdefault(self._machine, []).append(step)
+        if action == "delete" or (isinstance(operation, Await) and operation.done == (GONE,)):
+            for machine in {self._machine, None}:
+                self._removals[kind, machine].append(key)
         return key
 
-    def steps_of(self, machine: Slot | None) -> list[Step]:
-        return self._by_machine.get(machine, [])
+    def removals_before(self, kind: str) -> list[int]:
+        """The steps so far that remove what must be gone first: of the present machine, or with none, of all."""
+        return [key for other in deleted_before(kind) for key in self._removals.get((other, self._machine), ())]
 
     def wait(
         self, kind: str, name: str, goal: Await, *, after: Iterable[int] = (), advice: tuple[str, str] | None = None
     ) -> int:
         return self.add("wait", kind, name, goal, f"until {goal.done[0]}", after=after, advice=advice)
+
+    def barrier(self, steps: list[int]) -> int:
+        """One step that is done when all of these are."""
+        last = self.steps[steps[-1]]
+        return self.add("wait", last.kind, last.name, Barrier(), "for the steps before", after=steps)
+
+    def steps_of(self, machine: Slot | None) -> list[Step]:
+        return self._by_machine.get(machine, [])
 
     def since(self, start: int) -> list[int]:
         """The keys of the steps added since the plan had this many."""

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
-from ..._model.kinds import COMPUTE
 from ..._model.snapshot import Query
 from ..._model.steps import Create, Delete, later
 from ..._spec.machine import MachineSpec
@@ -38,22 +37,18 @@ def plan_key(ctx: Context, spec: MachineSpec) -> str | None:
         if not any(key["name"] == name for key in ctx.snapshot.all("keypair")):
             with ctx.plan.about(None):
                 create = Create({"name": name, "public_key": spec.ssh_public_key})
-                ctx.keys[name] = later(
-                    ctx.plan.add("create", "keypair", name, create, uses={f"{COMPUTE}:key_pairs": 1})
-                )
+                ctx.keys[name] = later(ctx.plan.add("create", "keypair", name, create))
     return ctx.keys[name]
 
 
-def sweep_keys(ctx: Context, leaving: Collection[str], after: Iterable[int]) -> None:
+def sweep_keys(ctx: Context, leaving: Collection[str]) -> None:
     """Delete our key pairs that no server will use once these servers are gone."""
     ours = [key["name"] for key in ctx.snapshot.all("keypair") if key["name"].startswith(key_prefix(ctx))]
     unused = [name for name in ours if name not in ctx.keys]
-    used = (
-        {each.get("key_name") for each in ctx.snapshot.read(Query("server")) if each["id"] not in leaving}
-        if unused
-        else ()
-    )
-    with ctx.plan.about(None, after):
+    if not unused:
+        return
+    used = {each.get("key_name") for each in ctx.snapshot.read(Query("server")) if each["id"] not in leaving}
+    with ctx.plan.about(None):
         for name in unused:
             if name not in used:
                 ctx.plan.add("delete", "keypair", name, Delete(name), "no server uses it")

@@ -17,7 +17,7 @@ from ..common.infrastructure import ON_MACHINE, Infrastructure
 from ..common.ledger import CLUSTER_TAGS, MACHINE_TAGS
 from .drift import ZONE, omitted_now, ports_for_boot
 from .keys import plan_key
-from .ports import PlannedPorts, plan_ports
+from .ports import PlannedPorts, plan_ports, remove_trial_ports, try_new_ports
 from .removal import remove_server
 from .server import await_boot, need_for_boot, plan_boot, refuse_taken_name, repair_server, resolve_for_boot
 from .state import MachineDiff, Placement
@@ -44,6 +44,7 @@ def plan_machine(
             where, f"the machines are {role} and cannot change their role; make new ones under another name"
         )
     with ctx.plan.about(desired.slot, after):
+        remove_trial_ports(ctx, desired.slot)
         if replace or machine.needs_server:
             address = _build(ctx, infra, machine, place, replace=replace)
         else:
@@ -52,8 +53,10 @@ def plan_machine(
 
 
 def _port_notes(machine: MachineDiff, zone: str | None) -> dict[str, str | None]:
-    desired, request = machine.desired, machine.desired.spec.floating_ip
-    own_address = request if request is None or isinstance(request, str) else "" if request else NO_ADDRESS
+    desired = machine.desired
+    own_address = desired.spec.floating_ip
+    if isinstance(own_address, bool):
+        own_address = "" if own_address else NO_ADDRESS
     return {Note.ROLE: desired.role, Note.ZONE: zone, Note.SURGE: "1" * desired.surge, Note.OWN_ADDRESS: own_address}
 
 
@@ -64,11 +67,13 @@ def _build(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Pla
     refuse_taken_name(ctx, desired.slot.name, current.server)
     layout = ports_for_boot(ctx, infra, spec, current)
     notes = _port_notes(machine, place.zone)
-    # The old server stays until Nova has accepted the new one's key and group.
-    accepted = steps_named_in([plan_key(ctx, spec), place.group_id])
-    with ctx.plan.about(desired.slot, [*ctx.plan.gate, *accepted]):
+    # The old server stays until the cloud has accepted the new one's key, group and ports.
+    accepted = list(steps_named_in([plan_key(ctx, spec), place.group_id]))
+    if replace:
+        accepted += try_new_ports(ctx, infra, machine, layout or [])
+    with ctx.plan.about(desired.slot, [*ctx.plan.prerequisites, *accepted]):
         cleared, reason = _clear(ctx, machine, place, notes, replace=replace)
-    with ctx.plan.about(desired.slot, cleared or ctx.plan.gate):
+    with ctx.plan.about(desired.slot, cleared or ctx.plan.prerequisites):
         ports = plan_ports(ctx, infra, machine, layout or [], notes, boots=True)
         address = _plan_addresses(ctx, infra, machine, ports)
         disks = plan_boot_volumes(ctx, infra, machine, place.zone, found.get("image"), cleared)
@@ -96,7 +101,7 @@ def _clear(
         fault = (server.record.get("fault") or {}).get("message", "no reason given")
         ctx.plan.warn(f"{server.name} failed to boot in an earlier run, and is made again. Nova said: {fault}")
     elif replace:
-        reason = "replaced: " + (", ".join(machine.drift) or ("ERROR" if current.status == "ERROR" else "asked for"))
+        reason = f"replaced: {why_replaced(machine)}"
         notes[Note.REPLACES] = server.id[:8]
         if lost := omitted_now(machine.desired.spec, server):
             ctx.plan.warn(f"{server.name} was built with {', '.join(lost)}, which its replacement is not given.")
@@ -106,9 +111,15 @@ def _clear(
                 ctx, current.ports[0], notes={Note.REPLACES: server.id[:8]}, reason="being replaced"
             )
             flagged = ctx.plan.since(start)
-    with ctx.plan.about(current.slot, flagged or ctx.plan.gate):
+    with ctx.plan.about(current.slot, flagged or ctx.plan.prerequisites):
         stays_in_group = place.group_id if "server_group" not in machine.drift else None
         return remove_server(ctx, current, reason, group_id=stays_in_group or ""), reason
+
+
+def why_replaced(machine: MachineDiff) -> str:
+    if machine.drift:
+        return ", ".join(machine.drift)
+    return "asked for" if machine.current.healthy else machine.current.status
 
 
 def _keep(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Placement) -> str | None:
@@ -127,7 +138,7 @@ def _keep(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Plac
         if current.status == "ERROR":
             return None
     notes = _port_notes(machine, None)
-    if current.replacement_made and current.healthy and desired.slot.name not in ctx.unconfirmed:
+    if current.replacement_made and current.healthy and not _awaits_its_gate(ctx, machine):
         notes[Note.REPLACES] = ""
     ports = plan_ports(ctx, infra, machine, machine.ports or [], notes, boots=False)
     address = _plan_addresses(ctx, infra, machine, ports) if machine.layout_is_current else None
@@ -135,6 +146,12 @@ def _keep(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Plac
         repair_server(ctx, infra, machine, server, ports)
         repair_volumes(ctx, infra, machine, server, server.record.get(ZONE))
     return address
+
+
+def _awaits_its_gate(ctx: Context, machine: MachineDiff) -> bool:
+    if machine.desired.gates is None:
+        return machine.name in ctx.unconfirmed
+    return bool(machine.pending_gates - machine.desired.passed)
 
 
 def _plan_addresses(ctx: Context, infra: Infrastructure, machine: MachineDiff, ports: PlannedPorts) -> str | None:
@@ -152,26 +169,23 @@ def _plan_addresses(ctx: Context, infra: Infrastructure, machine: MachineDiff, p
                 )
             infra.floating_ip = attach(ctx, infra, "api.floating_ip", infra.floating_ip, target)
             return str(infra.floating_ip["floating_ip_address"])
-    before, request = current.note(Note.OWN_ADDRESS).replace(NO_ADDRESS, ""), spec.floating_ip
-    if request is None:  # what it has stays, and follows it to a new port
-        request = (
-            bool(current.floating_ips)
-            or (before if is_later(port.id) else "")
-            or (spec.floating_network and True)
-            or None
-        )
-    if request is None:
-        return None
+    before = current.note(Note.OWN_ADDRESS).replace(NO_ADDRESS, "")
+    address = spec.floating_ip
+    if address is None:  # what it has stays, and follows it to a new port
+        if current.floating_ips:
+            address = True
+        elif before and is_later(port.id):
+            address = before
+        elif spec.floating_network:
+            address = True
+        else:
+            return None
     tags = {MACHINE_TAGS: spec.tags, CLUSTER_TAGS: infra.tags}
     mark = ctx.mark("address", desired.slot)
-    record = plan_floating_ip(
-        ctx,
-        infra,
-        FloatingIpRequest(
-            spec.at("floating_ip"), desired.slot.name, mark, request, spec.floating_network, tags, before
-        ),
-        target,
+    request = FloatingIpRequest(
+        spec.at("floating_ip"), machine.name, mark, address, spec.floating_network, tags, before
     )
+    record = plan_floating_ip(ctx, infra, request, target)
     return str(record["floating_ip_address"]) if record else None
 
 
@@ -187,6 +201,6 @@ def warn_of_drift(ctx: Context, machines: list[MachineDiff], how: str) -> None:
     for machine in machines:
         if machine.needs_update:
             why = f"differ in {', '.join(machine.drift)}" if machine.drift else "are in ERROR"
-            by_reason.setdefault(why, []).append(machine.desired.slot.name)
+            by_reason.setdefault(why, []).append(machine.name)
     for why, names in by_reason.items():
         ctx.plan.warn(f"These machines {why}, and only a new server can mend that: {', '.join(names)}. {how}")

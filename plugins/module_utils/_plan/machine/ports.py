@@ -5,22 +5,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..._model.marks import Note
+from ..._model.kinds import KINDS
+from ..._model.marks import Note, Slot
 from ..._model.resources import CONTROL_PLANE, Resource
 from ..._model.snapshot import Record
-from ..._model.steps import Send, is_later
+from ..._model.steps import Create, Delete, Send, is_later, later
 from ..._spec.ports import pair_text
 from ..common import marked
 from ..common.addresses import check_fixed_ip
 from ..common.context import Context
 from ..common.infrastructure import ON_MACHINE, Infrastructure
 from ..common.ledger import CLUSTER_TAGS, GROUPS, MACHINE_TAGS, OWN_PAIRS, OWN_TAGS, POD_PAIRS, Sources, settle
+from ..common.owned import TRIAL
 from .layout import DesiredPort, subnets_of
 from .state import MachineDiff
 from .trunks import plan_trunk, trunk_of, wants_trunk
+
+_FREES_A_PORT = dict.fromkeys(KINDS["port"].uses, -1)
 
 
 @dataclass
@@ -39,6 +42,7 @@ class _Access:
     pairs: Sources
     own_groups: list[str]
     own_pairs: list[str]
+    carries_api: bool  # it is the first on the cluster's network
 
 
 def plan_ports(
@@ -57,11 +61,8 @@ def plan_ports(
     cleared = [
         remove_port(ctx, port, "no longer fits") for label, port in existing.items() if boots and label not in fitting
     ]
-    on_cluster = [port for port in desired if infra.network and port.network["id"] == infra.network["id"]]
-    pods = [port for port in desired if port.spec.pod_network] or desired[:1]
     for position, port in enumerate(desired):
-        first = bool(on_cluster) and port is on_cluster[0]
-        access = _access(ctx, infra, machine, port, carries_pods=port in pods, carries_api=first)
+        access = _access(ctx, infra, machine, port, desired)
         own_notes = notes | {Note.POSITION: str(position or "") if boots else None}
         if position and notes.get(Note.REPLACES):  # one port is enough to tell, and each costs two requests
             own_notes[Note.REPLACES] = None
@@ -70,11 +71,12 @@ def plan_ports(
             own_notes[Note.TRUNKED] = "1" * trunked
         if port.suffix in fitting:
             resource = _update(ctx, infra, machine, port, existing[port.suffix], access, own_notes)
-            subnet_ids = [fixed["subnet_id"] for fixed in resource.record["fixed_ips"]]
-            subnets = [each for asked_id in subnet_ids for each in ctx.snapshot.all("subnet") if each["id"] == asked_id]
+            known = ctx.snapshot.by("subnet", "id")
+            subnets = [each for fixed in resource.record["fixed_ips"] for each in known.get(fixed["subnet_id"], ())]
         elif boots or machine.layout_is_current:
+            _refuse_if_unmarked(ctx, machine, port)
             own_notes[Note.POSITION] = str(position or "")
-            resource, subnets = _create(ctx, infra, machine, port, access, own_notes, cleared, carries_api=first)
+            resource, subnets = _create(ctx, infra, machine, port, access, own_notes, cleared)
         else:
             continue
         plan_trunk(ctx, machine.desired.spec, port, resource, _tags(infra, machine, port), boots=boots)
@@ -85,9 +87,72 @@ def plan_ports(
     return planned
 
 
-def remove_port(ctx: Context, port: Resource, reason: str, after: Iterable[int] = ()) -> int:
-    trunk = trunk_of(ctx, port)
-    return marked.delete(ctx, port, reason, [marked.delete(ctx, trunk, reason, after)] if trunk else after)
+def try_new_ports(ctx: Context, infra: Infrastructure, machine: MachineDiff, desired: list[DesiredPort]) -> list[int]:
+    """Make and delete a copy of each port that a replacement will need. Returns the steps after which all passed.
+
+    Only Neutron knows what its policy allows. The real port cannot come first: an old one may hold its address or
+    its mark, and beside the old server it would pass for one that is to be attached.
+    """
+    old_ports, passed = machine.current.ports, []
+    addresses = {fixed["ip_address"] for each in old_ports for fixed in each.record["fixed_ips"]}
+    macs = {each.record["mac_address"] for each in old_ports}
+    for port in desired:
+        if any(each.label == port.suffix and port.fits(each) for each in old_ports):
+            continue
+        access = _access(ctx, infra, machine, port, desired)
+        body = _body(port, [*settle((), access.pairs, {}).add, *access.own_pairs])
+        body["fixed_ips"] = _fixed_ips([(subnet, ip) for subnet, ip in port.fixed if ip and ip not in addresses])
+        if port.spec.mac_address in macs:
+            del body["mac_address"]
+        name = f"{machine.name}-{port.suffix}-trial"
+        body |= {"name": name, "description": str(ctx.mark(TRIAL + port.suffix, machine.desired.slot))}
+        reason = "to see that Neutron accepts it, before the old server goes"
+        made = ctx.plan.add("create", "port", name, Create(body), reason)
+        passed.append(ctx.plan.add("delete", "port", name, Delete(later(made)), "it was a trial", uses=_FREES_A_PORT))
+    return passed
+
+
+def remove_trial_ports(ctx: Context, slot: Slot) -> None:
+    for port in ctx.owned.trial_ports(slot):
+        marked.delete(ctx, port, "left by a run that was stopped")
+
+
+def remove_port(ctx: Context, port: Resource, reason: str) -> int:
+    if trunk := trunk_of(ctx, port):
+        marked.delete(ctx, trunk, reason)
+    return marked.delete(ctx, port, reason)
+
+
+def _refuse_if_unmarked(ctx: Context, machine: MachineDiff, port: DesiredPort) -> None:
+    """A new port beside it would take the machine's address away."""
+    server, name = machine.current.server, f"{machine.name}-{port.suffix}"
+    for record in ctx.snapshot.by("port", "device_id").get(server.id, ()) if server else ():
+        if record["name"] == name and not ctx.owned.ours("port", record):
+            ctx.plan.refuse(
+                "",
+                f"The port {name} ({record['id']}) is attached to {machine.name}, but has lost our mark. Put its "
+                f"description back, as {ctx.mark(f'port:{port.suffix}', machine.desired.slot)}, or detach it.",
+            )
+
+
+def _body(port: DesiredPort, pairs: list[str]) -> Record:
+    """What a create request takes from the port's own options."""
+    spec = port.spec
+    body = {
+        "network_id": port.network["id"],
+        "allowed_address_pairs": [_pair_body(each) for each in dict.fromkeys(pairs)] or None,
+        "port_security_enabled": spec.port_security,
+        "admin_state_up": spec.admin_state_up,
+        "mac_address": spec.mac_address,
+        "binding:vnic_type": spec.vnic_type,
+        "binding:host_id": spec.host_id,
+        "binding:profile": dict(spec.profile) or None,
+    }
+    return {key: value for key, value in body.items() if value is not None}
+
+
+def _fixed_ips(fixed: list[tuple[Record, str | None]]) -> list[Record]:
+    return [{"subnet_id": subnet["id"]} | ({"ip_address": ip} if ip else {}) for subnet, ip in fixed]
 
 
 def _tags(infra: Infrastructure, machine: MachineDiff, port: DesiredPort) -> Sources:
@@ -95,15 +160,12 @@ def _tags(infra: Infrastructure, machine: MachineDiff, port: DesiredPort) -> Sou
 
 
 def _access(
-    ctx: Context,
-    infra: Infrastructure,
-    machine: MachineDiff,
-    port: DesiredPort,
-    *,
-    carries_pods: bool,
-    carries_api: bool,
+    ctx: Context, infra: Infrastructure, machine: MachineDiff, port: DesiredPort, layout: list[DesiredPort]
 ) -> _Access:
     spec, role = machine.desired.spec, machine.desired.role
+    on_cluster = (each for each in layout if infra.network and each.network["id"] == infra.network["id"])
+    carries_api = port is next(on_cluster, None)
+    carries_pods = port in ([each for each in layout if each.spec.pod_network] or layout[:1])
     secured = port.spec.port_security
     if secured is None:
         current = next((each for each in machine.current.ports if each.label == port.suffix and port.fits(each)), None)
@@ -114,14 +176,14 @@ def _access(
         for key in ("security_groups", "allowed_address_pairs"):
             if getattr(port.spec, key):
                 ctx.plan.refuse(f"{port.spec.where}.{key}", "needs port_security: true, which is off on this port")
-        return _Access(False, {GROUPS: ()}, {OWN_PAIRS: (), POD_PAIRS: ()}, [], [])
+        return _Access(False, {GROUPS: ()}, {OWN_PAIRS: (), POD_PAIRS: ()}, [], [], carries_api)
     refs = spec.security_groups if port.spec.security_groups is None else port.spec.security_groups
     groups = None if refs is None else [each["id"] for ref in refs for each in ctx.lookup.many("security_group", ref)]
     pod_pairs = None if spec.pod_cidrs is None else [pair_text(cidr) for cidr in spec.pod_cidrs if carries_pods]
     managed = infra.managed_group(role)
     vip = infra.private_api_address if infra.vip and role == CONTROL_PLANE and carries_api else None
     pairs = {OWN_PAIRS: port.spec.allowed_address_pairs, POD_PAIRS: pod_pairs}
-    return _Access(True, {GROUPS: groups}, pairs, [managed] if managed else [], [vip] if vip else [])
+    return _Access(True, {GROUPS: groups}, pairs, [managed] if managed else [], [vip] if vip else [], carries_api)
 
 
 def _pair_body(text: str, mac: str | None = None) -> dict[str, str]:
@@ -137,13 +199,11 @@ def _create(
     access: _Access,
     notes: dict[str, str | None],
     after: list[int],
-    *,
-    carries_api: bool,
 ) -> tuple[Resource, list[Record]]:
     slot, spec, fixed = machine.desired.slot, port.spec, list(port.fixed)
     name = f"{slot.name}-{port.suffix}"
     fixed = fixed or _towards_access_subnet(ctx, machine, port)
-    holds_api = carries_api and machine.desired.role == CONTROL_PLANE and infra.api_mode == ON_MACHINE
+    holds_api = access.carries_api and machine.desired.role == CONTROL_PLANE and infra.api_mode == ON_MACHINE
     if holds_api and infra.api_subnet and (address := infra.note(Note.API_FIXED_IP)):
         fixed = [(infra.api_subnet, address), *(each for each in fixed if each[0]["id"] != infra.api_subnet["id"])]
     for subnet, chosen in port.fixed:
@@ -155,20 +215,12 @@ def _create(
         defaults = [group["id"] for group in ctx.snapshot.all("security_group") if group["name"] == "default"]
         sources = {GROUPS: defaults or None}
     groups, pairs = settle((), sources, {}), settle((), access.pairs, {})
-    body = {
-        "network_id": port.network["id"],
-        "fixed_ips": [{"subnet_id": subnet["id"]} | ({"ip_address": ip} if ip else {}) for subnet, ip in fixed] or None,
-        "allowed_address_pairs": [_pair_body(each) for each in dict.fromkeys(pairs.add + access.own_pairs)] or None,
-        "port_security_enabled": spec.port_security,
-        "admin_state_up": spec.admin_state_up,
-        "mac_address": spec.mac_address,
-        "binding:vnic_type": spec.vnic_type,
-        "binding:host_id": spec.host_id,
-        "binding:profile": dict(spec.profile) or None,
-    }
+    body = _body(port, pairs.add + access.own_pairs)
+    if fixed:
+        body["fixed_ips"] = _fixed_ips(fixed)
     if access.secured and (sources[GROUPS] is not None or access.own_groups):
         body["security_groups"] = list(dict.fromkeys(groups.add + access.own_groups))
-    if body["allowed_address_pairs"]:
+    if "allowed_address_pairs" in body:
         ctx.lookup.has_extension(spec.where, "allowed-address-pairs")
     subnets = [subnet for subnet, ip in fixed] or subnets_of(ctx, port.network["id"])
     if not subnets:
@@ -180,7 +232,7 @@ def _create(
         "port",
         name,
         mark,
-        {key: value for key, value in body.items() if value is not None},
+        body,
         tags=_tags(infra, machine, port),
         text=spec.description or "",
         after=after,

@@ -13,12 +13,20 @@ from ..._model.snapshot import Record
 from ..._model.steps import GONE, Await, Delete, Send
 from ..common.context import Context
 from ..common.floating_ips import release
-from .ports import remove_port
+from .ports import remove_port, remove_trial_ports
 from .server import server_quota
 from .trunks import trunk_of
-from .volumes import await_volume, delete_volume, detach, has_snapshots, holders, is_kept, is_root, retire_root
-
-_ATTACHED = "os-extended-volumes:volumes_attached"
+from .volumes import (
+    ATTACHED,
+    await_volume,
+    delete_volume,
+    detach,
+    has_snapshots,
+    holders,
+    is_kept,
+    is_root,
+    retire_root,
+)
 
 
 def remove_server(
@@ -41,14 +49,18 @@ def remove_server(
         force = Send("POST", f"/servers/{server.id}/action", {"forceDelete": None}, if_repeated=(404, 409))
         soft = server.record["status"] == "SOFT_DELETED"
         operation = force if soft else Delete(server.id)
-        key = ctx.plan.add("delete", "server", server.name, operation, reason, after=[*retired, *saved], uses=freed)
+        # One that Nova is deleting already is past saving; a soft-deleted one can still be restored.
+        destroys = server if current.launched and not current.deleting else None
+        key = ctx.plan.add(
+            "delete", "server", server.name, operation, reason, after=[*retired, *saved], uses=freed, destroys=destroys
+        )
         goal = Await(server.id, (GONE,), nudge=None if soft else ("SOFT_DELETED", force))
         gone.append(ctx.plan.wait("server", server.name, goal, after=[key]))
     return [*gone, *retired, *(delete_volume(ctx, each, reason, gone) for each in roots if each not in kept)]
 
 
 def _has_volumes(current: CurrentMachine) -> bool:
-    return any(server.record.get(_ATTACHED) for server in current.servers)
+    return any(server.record.get(ATTACHED) for server in current.servers)
 
 
 def _root_stays(ctx: Context, root: Resource, current: CurrentMachine) -> bool:
@@ -59,7 +71,7 @@ def _root_stays(ctx: Context, root: Resource, current: CurrentMachine) -> bool:
 
 def _at_risk(ctx: Context, server: Resource, ours: list[Resource]) -> list[Record]:
     own_ids = {volume.id for volume in ours}
-    doomed = [each["id"] for each in server.record.get(_ATTACHED) or () if each.get("delete_on_termination")]
+    doomed = [each["id"] for each in server.record.get(ATTACHED) or () if each.get("delete_on_termination")]
     found = (ctx.snapshot.get("volume", volume_id) for volume_id in doomed if volume_id not in own_ids)
     return [volume for volume in found if volume and not _is_root_device(volume, server)]
 
@@ -83,18 +95,19 @@ def remove_machine(ctx: Context, current: CurrentMachine, reason: str, after: It
         ctx.owned.refuse_twins(volumes)
         gone = remove_server(ctx, current, reason, purge=purge)
         gone = [key for key in gone if ctx.plan.steps[key].kind == "server"]
-        released = [release(ctx, address, reason) for address in current.floating_ips]
+        for address in current.floating_ips:
+            release(ctx, address, reason)
+        remove_trial_ports(ctx, current.slot)
         for port in current.ports:
             if why := _port_is_stuck(ctx, port, current):
                 ctx.plan.leftovers.append(f"the port {port.name} ({port.id}), {why}")
             else:
-                remove_port(ctx, port, reason, [*gone, *released])
+                remove_port(ctx, port, reason)
         for volume in volumes:
             goes = purge or not is_kept(volume)
             if others := _held_by_others(ctx, volume, current):
-                ctx.plan.leftovers += (
-                    [f"the volume {volume.name} ({volume.id}), attached to {others[0]}"] if goes else []
-                )
+                if goes:
+                    ctx.plan.leftovers.append(f"the volume {volume.name} ({volume.id}), attached to {others[0]}")
             elif not is_root(volume) and goes:
                 delete_volume(ctx, volume, reason, gone)
             elif not is_root(volume) and gone:

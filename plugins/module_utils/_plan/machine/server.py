@@ -8,7 +8,8 @@ from __future__ import annotations
 import re
 from urllib.parse import quote
 
-from ..._model.kinds import COMPUTE, VOLUME
+from ..._model.gates import gates_note
+from ..._model.kinds import COMPUTE, KINDS, VOLUME
 from ..._model.marks import MARK_KEY, Note, mark_of
 from ..._model.resources import Resource
 from ..._model.snapshot import Record
@@ -21,6 +22,7 @@ from ..common.ledger import CLUSTER_TAGS, MACHINE_TAGS, METADATA, Sources, settl
 from ..common.lookup import image_query
 from ..common.marked import plan_tags
 from .drift import BUILT_KEY, fingerprints
+from .hints import check_hints
 from .keys import plan_key
 from .layout import DesiredPort
 from .ports import PlannedPorts
@@ -84,9 +86,9 @@ def server_quota(flavor: Record, sign: int = 1) -> dict[str, int]:
 
 
 def refuse_taken_name(ctx: Context, name: str, own: Resource | None) -> None:
-    for server in ctx.snapshot.read(ctx.owned.server_query):
-        if server.get("name") == name and not (own and own.id == server["id"]):
-            mark = mark_of(server)
+    for server in ctx.owned.servers_by_name.get(name, ()):
+        if not (own and own.id == server["id"]):
+            mark = mark_of("server", server)
             whose = "does not carry our mark"
             if mark:
                 pool = f"the pool {mark.slot.pool} of " if mark.slot.pool else ""
@@ -117,6 +119,7 @@ def plan_boot(
     old = ctx.owned.machine(slot).server
     inherited: dict[str, str] = {key: old.mark.note(key) for key in (Note.ID_STYLE, Note.SSH_USER)} if old else {}
     mark = ctx.mark("server", slot).noting(inherited).noting(_notes(desired))
+    mark = mark.noting({Note.GATES: gates_note(desired.gates or ())})
     built = fingerprints(desired, {option: record["id"] for option, record in found.items()}, layout)
     metadata = {**(spec.metadata or {}), MARK_KEY: str(mark), BUILT_KEY: built, **ledger}
     body = {
@@ -133,6 +136,7 @@ def plan_boot(
         "availability_zone": place.zone,
         **access_address(ctx, spec, ports),
     }
+    check_hints(ctx, spec)
     group_id = place.group_id or found.get("server_group", {}).get("id")
     hints = {**(spec.scheduler_hints or {}), **({"group": group_id} if group_id else {})}
     create = Create(
@@ -155,7 +159,10 @@ def await_boot(ctx: Context, desired: DesiredMachine, server: Resource | int, *,
         advice += ", or max_surge: 0 with max_unavailable: 1." if desired.surge else " or fewer machines."
     server_id, seen = (later(server), None) if isinstance(server, int) else (server.id, server.record)
     goal = Await(
-        server_id, _BOOTED, ("ERROR",), seen=seen and {key: seen.get(key) for key in ("id", "status", "fault")}
+        server_id,
+        _BOOTED,
+        KINDS["server"].failed,
+        seen=seen and {key: seen.get(key) for key in ("id", "status", "fault")},
     )
     return ctx.plan.wait("server", desired.slot.name, goal, advice=(_NO_HOST, advice))
 
@@ -224,7 +231,10 @@ def repair_server(
         remove = Send("DELETE", f"{path}/metadata/{quote(key, safe='')}")
         first = [ctx.plan.add("update", "server", server.name, remove, f"remove the metadata {key}", after=first)]
     ours = {_LEDGER_KEYS[key]: text for key, text in (tags.notes | keys.notes).items()}
-    ours[MARK_KEY] = str(server.mark.noting(_notes(machine.desired)))
+    mark = server.mark.noting(_notes(machine.desired))
+    if machine.desired.passed and machine.pending_gates:
+        mark = mark.noting({Note.GATES: gates_note(machine.pending_gates - machine.desired.passed)})
+    ours[MARK_KEY] = str(mark)
     changed = {key: value for key, value in ours.items() if current.get(key, "") != value}
     changed |= {key: value for key, value in (spec.metadata or {}).items() if current.get(key) != value}
     if changed:

@@ -1,7 +1,7 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A machine as it is wanted, and how it stands against that."""
+"""A machine as it is desired, and how the current one differs from that."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ class DesiredMachine:
     generation: tuple[int, ...] = ()
     surge: bool = False
     notes: Mapping[str, str | None] = field(default_factory=dict)  # for the server's mark
+    gates: frozenset[str] | None = None  # a new server has to pass these; None outside a role's run
+    passed: frozenset[str] = frozenset()  # the present server has just passed these
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,19 @@ class MachineDiff:
     layout_is_current: bool = True  # the server was built with these ports, so a missing one is put back
     drift: list[str] = field(default_factory=list)
     failed_earlier: bool = False  # an earlier run's server that never booted
+
+    @property
+    def name(self) -> str:
+        return self.desired.slot.name
+
+    @property
+    def pending_gates(self) -> frozenset[str]:
+        """The gates that its present server has yet to pass."""
+        if self.needs_server:
+            return frozenset()
+        if self.current.replacement_made and not self.current.noted_gates:
+            return self.desired.gates or frozenset()  # 0.1.0 noted only that a replacement was unchecked
+        return self.current.noted_gates
 
     @property
     def needs_update(self) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from ..._model.kinds import COMPUTE, VOLUME
+from ..._model.kinds import COMPUTE, KINDS, VOLUME
 from ..._model.marks import MARK_KEY, OWNER_KEY, Note, digest
 from ..._model.resources import Resource
 from ..._model.snapshot import Record
@@ -22,7 +22,8 @@ from ..common.infrastructure import Infrastructure
 from .state import MachineDiff
 
 RETIRED = "retired"
-_BROKEN = ("error", "error_deleting", "error_extending", "error_restoring", "error_managing")
+ATTACHED = "os-extended-volumes:volumes_attached"
+_BROKEN = KINDS["volume"].failed
 _FRESH = ("creating", "downloading", "available")
 # A root volume that changed this long after it was made has probably been attached to something.
 _LONGEST_DOWNLOAD = timedelta(minutes=30)
@@ -250,6 +251,7 @@ def _data_volume(
     """A volume that is to be attached. Returns its id, and the steps after which it is free."""
     notes: dict[str, str] = {Note.KEEP: "" if spec.delete_on_termination else "1"}
     if not current:
+        _refuse_if_unmarked(ctx, machine, spec)
         made = _create(ctx, infra, machine, spec, zone, notes, {})
         return made.id, [await_volume(ctx, made, ("available",))]
     record, server = current.record, machine.current.server
@@ -272,6 +274,22 @@ def _data_volume(
     ready += _plan_size(ctx, spec, current, ready, in_use=False)
     ready += note(ctx, current, {**notes, Note.DROPPED: "", Note.LIFE: infra.life}, "taken into use")
     return current.id, ready
+
+
+def _refuse_if_unmarked(ctx: Context, machine: MachineDiff, spec: VolumeSpec) -> None:
+    """A blank volume would take the place of the one that holds the data."""
+    server, slot = machine.current.server, machine.desired.slot
+    ours = {volume.id for volume in ctx.owned.volumes(slot)}
+    attached = [each["id"] for each in server.record.get(ATTACHED) or ()] if server else []
+    for volume in (ctx.snapshot.get("volume", each) for each in attached if each not in ours):
+        if volume and volume["name"] == f"{slot.name}-{spec.name}":
+            mark = ctx.mark(f"volume:{spec.name}", slot).noting({Note.KEEP: "1"})
+            ctx.plan.refuse(
+                "",
+                f"The volume {volume['name']} ({volume['id']}) is attached to {slot.name}, but has lost our mark. To "
+                f"keep its data, set its metadata {OWNER_KEY} to {slot.owner} and {MARK_KEY} to {mark}. To get a blank "
+                "one, detach it.",
+            )
 
 
 def _plan_size(ctx: Context, spec: VolumeSpec, current: Resource, after: list[int], *, in_use: bool) -> list[int]:

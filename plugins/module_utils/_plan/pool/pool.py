@@ -1,183 +1,206 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Plans a pool: its Nova group, which slots it fills, and the order in which machines come and go."""
+"""Plans a pool: its Nova group, and the order in which its machines come and go."""
 
 from __future__ import annotations
 
-import itertools
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from ..._model.marks import Note, Slot
+from ..._model.marks import Note
 from ..._model.resources import CONTROL_PLANE, CurrentMachine
 from ..._model.steps import GONE, Await, Step, later
 from ..._spec.machine import MachineSpec
-from ..._spec.pool import LONGEST_NAME, PoolSpec
+from ..._spec.pool import PoolSpec
 from ..._spec.problems import nearest
 from ..cluster.balancer import plan_members
 from ..common.context import Context
 from ..common.infrastructure import ON_MACHINE, Infrastructure
-from ..machine.drift import ZONE, compare
+from ..machine.drift import compare
 from ..machine.keys import sweep_keys
 from ..machine.machine import plan_machine, warn_of_drift
 from ..machine.removal import remove_machine
 from ..machine.state import DesiredMachine, MachineDiff, Placement
-from ..machine.volumes import is_kept
+from .quorum import check_quorum
 from .roll import Roll, RollRequest, choose_roll
 from .server_group import GroupChoice, choose_group, plan_group, remove_group, remove_groups
+from .slots import choose_slots, has_anything_to_remove, is_surge, members_of, standing_surge, surge_slots
+from .zones import choose_zones
 
 
 @dataclass
-class PoolView:
-    """What the plan found and chose, for the result."""
+class PoolPlan:
+    """What the plan found and chose for one pool."""
 
-    role: str | None = None
+    name: str
+    role: str | None
+    request: RollRequest = field(default_factory=RollRequest)
     machines: list[MachineDiff] = field(default_factory=list)
+    extras: list[MachineDiff] = field(default_factory=list)  # the surge
     leaving: list[CurrentMachine] = field(default_factory=list)
     roll: Roll = field(default_factory=Roll)
-    group: GroupChoice | None = None
+    group: GroupChoice | None = None  # None: the pool is absent
+    has_work: bool = False
+
+    @property
+    def lasting(self) -> list[MachineDiff]:
+        """The machines that stand when the run ends."""
+        return self.machines + (self.extras if self.roll.surge_stays else [])
 
 
-def members_of(ctx: Context, pool: str) -> list[CurrentMachine]:
-    ctx.owned.need("server_group", "server", "port", "floating_ip", "volume")
-    return ctx.owned.machines(lambda slot: slot.pool == pool and slot.index is not None)
+def plan_pool(ctx: Context, infra: Infrastructure, spec: PoolSpec, request: RollRequest) -> PoolPlan:
+    members = members_of(ctx, spec.name)
+    standing = [each for each in members if each.server or each.ports]
+    role = spec.role or _role_of(standing)
+    group = choose_group(ctx, spec, role, has_machines=any(each.launched for each in standing))
+    if not role and (spec.size or standing):
+        role = "worker"
+    pool = PoolPlan(spec.name, role, request, group=group)
+    _choose_machines(ctx, infra, spec, pool, members)
+    _check_request(ctx, pool, standing)
+    _check_control_plane(ctx, infra, spec, pool)
 
-
-def plan_pool(ctx: Context, infra: Infrastructure, spec: PoolSpec, request: RollRequest) -> PoolView:
-    current = members_of(ctx, spec.name)
-    standing = [each for each in current if each.server or each.ports]
-    role = spec.role or next(filter(None, (each.note(Note.ROLE) for each in standing)), None)
-    choice = choose_group(ctx, spec, role, has_machines=any(each.launched for each in standing))
-    role = role or ("worker" if spec.size or standing else None)
-    regular = [each for each in standing if not each.note(Note.SURGE)]
-    machines = [_compare(ctx, infra, spec, role, choice, each) for each in _choose_slots(ctx, spec, regular, current)]
-    for name in sorted(set(request.members) - {each.slot.name for each in (*standing, *(m.current for m in machines))}):
-        ctx.plan.refuse(
-            "members", f"the pool has no machine {name!r}; {nearest(name, (m.current.slot.name for m in machines))}"
-        )
-    view = PoolView(role, machines, group=choice, roll=choose_roll(ctx, spec, role, machines, request))
-    extras = [
-        _compare(ctx, infra, spec, role, choice, each, surge=True) for each in _surge_slots(ctx, spec, view, current)
-    ]
-    kept = {machine.current.slot for machine in (*machines, *extras)}
-    view.leaving = [each for each in current if each.slot not in kept and _goes(ctx, spec, each)]
-    _check_control_plane(ctx, infra, spec, view)
-
-    start = len(ctx.plan.steps)
-    boots = [each for each in (*machines, *extras) if each.needs_server] + view.roll.targets
-    unused_old = not any(group["members"] for group in choice.outdated)
-    group_id = plan_group(ctx, spec, choice, needed=bool(boots) or (unused_old and not standing))
-    _plan_machines(ctx, infra, spec, view, extras, group_id)
-    _plan_leaving(ctx, infra, view, "the pool is smaller")
-    _tidy(ctx, spec, view, choice, ctx.plan.since(start))
-    for extra in extras if request.surge is None else ():
-        ctx.plan.foreseen.append(
-            {"action": "delete", "kind": "server", "name": extra.current.slot.name, "reason": "surge"}
-        )
-    how = "rolling_update, or " + ("members" if role == CONTROL_PLANE else "replace: true") + ", replaces them."
+    start = ctx.plan.length
+    targets = set(pool.roll.targets)
+    boots = [each for each in _in_scope(ctx, pool.machines + pool.extras) if each.needs_server or each in targets]
+    only_the_group = not standing and not any(each["members"] for each in group.outdated)
+    group_id = plan_group(ctx, spec, group, needed=bool(boots) or only_the_group)
+    _plan_machines(ctx, infra, pool, group_id)
+    removed = _plan_leaving(ctx, infra, pool, "the pool is smaller")
+    _tidy(ctx, group, [*removed, *(each.current for each in boots)])
+    if request.surge is None and not pool.roll.surge_stays:
+        for extra in pool.extras:
+            ctx.plan.foresee("delete", "server", extra.name, "surge")
+    pool.has_work = ctx.plan.length > start
     if not request.members and request.surge is None:  # else this is one stage of a roll
-        warn_of_drift(ctx, [each for each in machines if each not in view.roll.targets], f"The playbook {how}")
-    view.machines = machines + extras
-    return view
+        option = "members" if role == CONTROL_PLANE else "replace: true"
+        staying = [each for each in pool.machines if each not in targets]
+        warn_of_drift(ctx, staying, f"The playbook rolling_update, or {option}, replaces them.")
+    return pool
 
 
-def _compare(
-    ctx: Context,
-    infra: Infrastructure,
-    spec: PoolSpec,
-    role: str | None,
-    choice: GroupChoice,
-    current: CurrentMachine,
-    *,
-    surge: bool = False,
-) -> MachineDiff:
+def plan_pool_removal(ctx: Context, infra: Infrastructure, name: str, where: str = "") -> PoolPlan:
+    members = members_of(ctx, name)
+    pool = PoolPlan(name, _role_of(members), leaving=[each for each in members if has_anything_to_remove(ctx, each)])
+    _check_control_plane(ctx, infra, PoolSpec(where, name), pool)
+    start = ctx.plan.length
+    removed = _plan_leaving(ctx, infra, pool, "the pool is absent")
+    if len(removed) == len(pool.leaving):  # else a later stage removes the rest
+        servers = {server.id for each in members for server in each.servers}
+        remove_groups(ctx, name, servers, "the pool is absent")
+        sweep_keys(ctx, servers)
+    pool.has_work = ctx.plan.length > start
+    return pool
+
+
+def _role_of(machines: list[CurrentMachine]) -> str | None:
+    return next(filter(None, (each.note(Note.ROLE) for each in machines)), None)
+
+
+def _in_scope(ctx: Context, machines: Iterable[MachineDiff]) -> list[MachineDiff]:
+    return [each for each in machines if ctx.may_touch(each.name)]
+
+
+def _choose_machines(
+    ctx: Context, infra: Infrastructure, spec: PoolSpec, pool: PoolPlan, members: list[CurrentMachine]
+) -> None:
+    request, stage = pool.request, ctx.run.stage
     template = spec.template or MachineSpec(spec.at("template"))
     zones = spec.availability_zones or tuple(filter(None, [template.availability_zone]))
-    machine = compare(ctx, infra, DesiredMachine(current.slot, template, role, zones, spec.generation, surge), current)
-    misplaced = current.server and current.launched and choice.misplaces(current.server.id)
-    if misplaced and "server_group" not in (*machine.drift, *template.ignore_drift):
-        machine.drift.append("server_group")
-    return machine
+    gates: frozenset[str] | None = None
+    passed: frozenset[str] = frozenset()
+    if request.gates:
+        gates = request.gates.defined
+    elif stage:
+        gates, passed = stage.gates, stage.passed
+
+    def diff(current: CurrentMachine, *, surge: bool = False) -> MachineDiff:
+        desired = DesiredMachine(
+            current.slot, template, pool.role, zones, spec.generation, surge, gates=gates, passed=passed
+        )
+        machine = compare(ctx, infra, desired, current)
+        misplaced = pool.group and current.server and current.launched and pool.group.misplaces(current.server.id)
+        if misplaced and "server_group" not in (*machine.drift, *template.ignore_drift):
+            machine.drift.append("server_group")
+        return machine
+
+    pool.machines = [diff(each) for each in choose_slots(ctx, spec, members, gated=bool(request.gates))]
+    regular = {each.current.slot for each in pool.machines}
+    standing = {each.slot: diff(each, surge=True) for each in standing_surge(ctx, members, regular)}
+    pool.roll = choose_roll(ctx, spec, pool.role, pool.machines, list(standing.values()), request)
+    slots = surge_slots(ctx, spec, members, regular, pool.roll.surge)
+    pool.extras = [standing.get(each.slot) or diff(each, surge=True) for each in slots]
+    staying = regular | {each.slot for each in slots}
+    # With no size, the pool keeps what it has, but for a surge.
+    surplus = [each for each in members if each.slot not in staying and (spec.size is not None or is_surge(each))]
+    pool.leaving = [each for each in surplus if has_anything_to_remove(ctx, each)]
 
 
-def _choose_slots(
-    ctx: Context, spec: PoolSpec, regular: list[CurrentMachine], current: list[CurrentMachine]
-) -> list[CurrentMachine]:
-    """Growing fills the lowest free indexes. Shrinking takes those with no server, then the highest."""
-    if spec.size is None:
-        return [each for each in regular if each.server or each.being_replaced]
-    staying = sorted(regular, key=lambda each: not (each.server or each.being_replaced))[: spec.size]
-    new = _free_slots(ctx, spec, staying, current, spec.size - len(staying))
-    return sorted(staying + new, key=lambda each: each.slot.order)
+def _check_request(ctx: Context, pool: PoolPlan, standing: list[CurrentMachine]) -> None:
+    names = [each.name for each in pool.machines]
+    for name in sorted(set(pool.request.members).difference(names, (each.slot.name for each in standing))):
+        ctx.plan.refuse("members", f"the pool has no machine {name!r}; {nearest(name, names)}")
+    if ctx.run.stage and ctx.run.stage.passed:
+        for machine in _in_scope(ctx, pool.machines + pool.extras):
+            if not machine.current.healthy:
+                ctx.plan.refuse("", f"{machine.name} is {machine.current.status}, so it stays unproven.")
 
 
-def _free_slots(
-    ctx: Context, spec: PoolSpec, taken: list[CurrentMachine], current: list[CurrentMachine], count: int
-) -> list[CurrentMachine]:
-    used, known = {each.slot.index for each in taken}, {each.slot.index: each for each in current}
-    indexes = itertools.islice((index for index in itertools.count() if index not in used), count)
-    slots = [
-        known.get(index) or CurrentMachine(Slot.in_pool(ctx.cluster, spec.name, index), [], [], []) for index in indexes
-    ]
-    if slots and len(name := slots[-1].slot.name) > LONGEST_NAME:
-        ctx.plan.refuse(spec.at("name"), f"the machine name {name!r} would be longer than {LONGEST_NAME} characters")
-    return slots
-
-
-def _surge_slots(ctx: Context, spec: PoolSpec, view: PoolView, current: list[CurrentMachine]) -> list[CurrentMachine]:
-    regular = {machine.current.slot for machine in view.machines}
-    there = [each for each in current if each.note(Note.SURGE) and each.slot not in regular][: view.roll.surge]
-    taken = [*there, *(machine.current for machine in view.machines), *(each for each in current if each.server)]
-    return there + _free_slots(ctx, spec, taken, current, view.roll.surge - len(there))
-
-
-def _goes(ctx: Context, spec: PoolSpec, current: CurrentMachine) -> bool:
-    if spec.size is None and not current.note(Note.SURGE):
-        return False
-    volumes = ctx.owned.volumes(current.slot) if ctx.owned.with_volumes else []
-    loose = any(not is_kept(each) or each.mark.part == "volume:root" or ctx.run.purge_volumes for each in volumes)
-    return bool(current.server or current.ports or current.floating_ips or loose)
-
-
-def _check_control_plane(ctx: Context, infra: Infrastructure, spec: PoolSpec, view: PoolView) -> None:
-    if view.role != CONTROL_PLANE:
+def _check_control_plane(ctx: Context, infra: Infrastructure, spec: PoolSpec, pool: PoolPlan) -> None:
+    if pool.role != CONTROL_PLANE:
         return
-    live = [each.slot.name for each in view.leaving if each.launched and not each.deleted]
+    live = [each.slot.name for each in pool.leaving if each.launched and not each.deleted]
     if live and not ctx.run.force:
         ctx.plan.refuse(
             spec.at("size"), f"would remove {', '.join(live)} from the control plane; set force to allow that"
         )
-    staying = {*infra.backends, *(each.current.slot for each in view.machines)} - {each.slot for each in view.leaving}
+    leaving = {each.slot for each in pool.leaving}
+    staying = {*infra.backends, *(each.current.slot for each in pool.machines)} - leaving
     if infra.api_mode == ON_MACHINE and len(staying) > 1:
         ctx.plan.refuse(
             spec.at("size"),
             "the cluster's API is the address of its one control-plane machine; "
             "more need a cluster built with api.load_balancer or api.vip",
         )
+    if not pool.request.gates:  # a role's plan checks all control-plane pools together
+        rebuilt = [each.current for each in _in_scope(ctx, pool.machines) if each.needs_server]
+        check_quorum(ctx, [each.current for each in pool.roll.targets], rebuilt, leaving=leaving)
+    if pool.machines and not ctx.run.stage and not any(each.current.ports for each in pool.machines):
+        _warn_of_a_second_control_plane(ctx, spec)
 
 
-def _plan_machines(
-    ctx: Context, infra: Infrastructure, spec: PoolSpec, view: PoolView, extras: list[MachineDiff], group_id: str | None
-) -> None:
+def _warn_of_a_second_control_plane(ctx: Context, spec: PoolSpec) -> None:
+    others = [each.slot for each in ctx.owned.control_plane() if each.launched and each.slot.pool != spec.name]
+    if others:
+        ctx.plan.warn(
+            f"The pool {spec.name} is a second control plane beside {', '.join(slot.name for slot in others)}. Its new "
+            "machines get none of their data, and join them behind the API's address. A pool cannot be renamed: if "
+            "that was the intent, put the old name back."
+        )
+
+
+def _plan_machines(ctx: Context, infra: Infrastructure, pool: PoolPlan, group_id: str | None) -> None:
     """Missing and surge machines come first; then each batch waits until the one before is up."""
-    targets = view.roll.targets
-    zones = _choose_zones(ctx, [*view.machines, *extras])
-    strict = bool(view.group and view.group.policy in ("affinity", "anti-affinity"))
-    gate: list[int] = []
-    for batch in ([each for each in (*view.machines, *extras) if each not in targets], *view.roll.batches):
+    targets = set(pool.roll.targets)
+    zones = choose_zones(ctx, pool.machines + pool.extras)
+    strict = bool(pool.group and pool.group.policy in ("affinity", "anti-affinity"))
+    first = [each for each in pool.machines + pool.extras if each not in targets]
+    earlier: list[int] = []
+    for batch in (first, *pool.roll.batches):
+        after = [ctx.plan.barrier(earlier)] if earlier else []
         steps: list[int] = []
         last_in_zone: dict[str | None, Step] = {}
-        for machine in batch:
+        for machine in _in_scope(ctx, batch):
             zone = zones[machine.current.slot]
             boots = machine.needs_server or machine in targets
             place = Placement(zone, group_id, _await_host(ctx, last_in_zone.get(zone)) if strict and boots else ())
-            keys = plan_machine(ctx, infra, machine, place, replace=machine in targets, after=gate)[0]
+            keys = plan_machine(ctx, infra, machine, place, replace=machine in targets, after=after)[0]
             for step in (ctx.plan.steps[key] for key in keys):
                 if (step.action, step.kind) == ("create", "server"):
                     last_in_zone[zone] = step
             steps += keys
-        gate = steps or gate
+        earlier = steps or after
 
 
 def _await_host(ctx: Context, create: Step | None) -> tuple[int, ...]:
@@ -188,61 +211,25 @@ def _await_host(ctx: Context, create: Step | None) -> tuple[int, ...]:
     return (ctx.plan.wait("server", create.name, goal),)
 
 
-def zone_of(ctx: Context, current: CurrentMachine) -> str | None:
-    """Where it stands, or stood: its kept volumes may be unable to follow it elsewhere."""
-    volumes = ctx.owned.volumes(current.slot) if ctx.owned.with_volumes else []
-    noted = [current.note(Note.ZONE), *(volume.mark.note(Note.ZONE) for volume in volumes)]
-    return next(filter(None, [current.server.record.get(ZONE) if current.server else None, *noted]), None)
+def _plan_leaving(ctx: Context, infra: Infrastructure, pool: PoolPlan, reason: str) -> list[CurrentMachine]:
+    """Returns those that this call removes."""
+    removed = [each for each in pool.leaving if ctx.may_touch(each.slot.name)]
+    for machine in removed:
+        infra.backends.pop(machine.slot, None)
+    unlisted = plan_members(ctx, infra) if pool.role == CONTROL_PLANE else ()
+    for machine in removed:
+        remove_machine(ctx, machine, "surge" if is_surge(machine) else reason, unlisted)
+    return removed
 
 
-def _choose_zones(ctx: Context, machines: list[MachineDiff]) -> dict[Slot, str | None]:
-    """A machine keeps its zone if that is still allowed; the others go where there are fewest."""
-    zones = {}
-    for machine in machines:
-        zone, allowed = zone_of(ctx, machine.current), machine.desired.zones
-        if not allowed or zone in allowed:
-            zones[machine.current.slot] = zone
-    counts = Counter(zones.values())
-    for machine in machines:
-        if machine.current.slot not in zones:
-            zones[machine.current.slot] = zone = min(machine.desired.zones, key=counts.__getitem__)
-            counts[zone] += 1
-    return zones
-
-
-def _plan_leaving(ctx: Context, infra: Infrastructure, view: PoolView, reason: str) -> None:
-    for each in view.leaving:
-        infra.backends.pop(each.slot, None)
-    unlisted = plan_members(ctx, infra) if view.role == CONTROL_PLANE else ()
-    for each in view.leaving:
-        remove_machine(ctx, each, "surge" if each.note(Note.SURGE) else reason, unlisted)
-
-
-def _tidy(ctx: Context, spec: PoolSpec, view: PoolView, choice: GroupChoice, after: list[int]) -> None:
-    ending = [
-        *view.leaving,
-        *(each.current for each in view.machines if each.needs_server or each in view.roll.targets),
-    ]
+def _tidy(ctx: Context, choice: GroupChoice, ending: list[CurrentMachine]) -> None:
+    """Remove the groups and keys that only these machines' present servers used."""
     leaving = {server.id for each in ending for server in each.servers}
     for group in choice.outdated:
-        if remove_group(ctx, group, leaving, "its policy changed", after):
+        if remove_group(ctx, group, leaving, "its policy changed"):
             ctx.plan.warn(
                 f"The server group {group['name']} has the policy {group['policy']}, not as asked. Nova cannot change "
                 "a group: the new policy holds for each machine once it is replaced."
             )
     if leaving:
-        sweep_keys(ctx, leaving, after)
-
-
-def plan_pool_removal(ctx: Context, infra: Infrastructure, name: str, where: str = "") -> PoolView:
-    current = members_of(ctx, name)
-    spec = PoolSpec(where, name, size=0)
-    view = PoolView(next(filter(None, (each.note(Note.ROLE) for each in current)), None))
-    view.leaving = [each for each in current if _goes(ctx, spec, each)]
-    _check_control_plane(ctx, infra, replace(spec, size=None), view)
-    start = len(ctx.plan.steps)
-    _plan_leaving(ctx, infra, view, "the pool is absent")
-    leaving, after = {server.id for each in current for server in each.servers}, ctx.plan.since(start)
-    remove_groups(ctx, name, leaving, "the pool is absent", after)
-    sweep_keys(ctx, leaving, after)
-    return view
+        sweep_keys(ctx, leaving)

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..._model.kinds import COMPUTE
@@ -32,9 +32,10 @@ class GroupChoice:
 
 def groups_of(ctx: Context, pool: str | None = None) -> list[Record]:
     """With no pool, those of the whole cluster."""
-    own = [each for each in ctx.snapshot.all("server_group") if each["project_id"] == ctx.snapshot.project_id]
-    named = [(each, *each["name"].partition("/")) for each in own]
-    return [each for each, cluster, slash, name in named if cluster == ctx.cluster and name and pool in (None, name)]
+    by_pool = ctx.owned.server_groups
+    if pool is None:
+        return [group for groups in by_pool.values() for group in groups]
+    return by_pool.get(pool, [])
 
 
 def per_host(group: Record) -> int:
@@ -70,18 +71,18 @@ def plan_group(ctx: Context, spec: PoolSpec, choice: GroupChoice, *, needed: boo
         body = {"name": name, "policy": choice.policy, "rules": {"max_server_per_host": choice.per_host}}
         create = Create(body, microversion="2.64")
     reason = f"missing; {choice.policy}"
-    return later(ctx.plan.add("create", "server_group", name, create, reason, uses={f"{COMPUTE}:server_groups": 1}))
+    return later(ctx.plan.add("create", "server_group", name, create, reason))
 
 
-def remove_group(ctx: Context, group: Record, leaving: Collection[str], reason: str, after: Iterable[int]) -> list[str]:
+def remove_group(ctx: Context, group: Record, leaving: Collection[str], reason: str) -> list[str]:
     """Returns the members that keep it from going."""
     staying = [member for member in group["members"] if member not in leaving]
     if not staying:
-        ctx.plan.add("delete", "server_group", group["name"], Delete(group["id"]), reason, after=after)
+        ctx.plan.add("delete", "server_group", group["name"], Delete(group["id"]), reason)
     return staying
 
 
-def remove_groups(ctx: Context, pool: str | None, leaving: Collection[str], reason: str, after: list[int]) -> None:
+def remove_groups(ctx: Context, pool: str | None, leaving: Collection[str], reason: str) -> None:
     for group in groups_of(ctx, pool):
-        if staying := remove_group(ctx, group, leaving, reason, after):
+        if staying := remove_group(ctx, group, leaving, reason):
             ctx.plan.leftovers.append(f"the server group {group['name']}, which holds the servers {', '.join(staying)}")
