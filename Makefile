@@ -7,7 +7,7 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.work/collections
 READY := $(VENV)/.locked
 WITH_SANDBOX := tests/with-sandbox
 
-.PHONY: demo demo-down test quick lint sanity test-long sweep bench lock
+.PHONY: demo demo-down test quick generate lint sanity test-long sweep bench lock
 
 demo: $(READY)
 	@tests/demo
@@ -21,6 +21,9 @@ test: $(READY)
 quick: $(READY)
 	ruff check . && ruff format --check . && mypy
 	pytest -q tests/unit
+
+generate: $(READY)
+	PYTHONPATH=.work/collections python -P tests/support/role_files.py
 
 lint: $(READY)
 	ruff check . && ruff format --check . && mypy

@@ -23,6 +23,7 @@ requirements:
 extends_documentation_fragment:
   - ansible.builtin.constructed
   - ansible.builtin.inventory_cache
+  - capo.infra._options.inventory
 options:
   plugin:
     description: Marks the file as one for this plugin.
@@ -36,47 +37,6 @@ options:
     description:
       - The user to log in as. A bastion that was made with its own C(ssh_user) keeps that one.
       - By default the bastion's user, or else the one that Ansible would choose.
-    type: str
-  cloud:
-    description:
-      - The name of an entry in C(clouds.yaml), or a whole entry as a mapping.
-      - By default E(OS_CLOUD), the other C(OS_*) variables, or the only entry of the file, such as the one that AWX
-        names in E(OS_CLIENT_CONFIG_FILE).
-    type: raw
-  auth:
-    description: Credentials, as under C(auth) in C(clouds.yaml).
-    type: raw
-  auth_type:
-    description: The authentication plugin, such as V(v3applicationcredential).
-    type: str
-  region_name:
-    description: The region to use.
-    type: str
-  interface:
-    description: Which endpoints of the catalog to use, V(public), V(internal) or V(admin).
-    type: str
-    aliases: [endpoint_type]
-  validate_certs:
-    description: Whether to verify the cloud's TLS certificates, a boolean.
-    type: raw
-    aliases: [verify]
-  ca_cert:
-    description: The path of a CA bundle.
-    type: str
-    aliases: [cacert]
-  client_cert:
-    description: The path of a TLS client certificate.
-    type: str
-    aliases: [cert]
-  client_key:
-    description: The path of the key of O(client_cert).
-    type: str
-    aliases: [key]
-  api_timeout:
-    description: Seconds to wait for the answer to one request.
-    type: raw
-  request_log:
-    description: The path of a file that gets a line for each request.
     type: str
 seealso:
   - module: capo.infra.os_capo_info
@@ -156,7 +116,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
 
     def _refuse_unknown(self, config: Record) -> None:
         """Ansible ignores a misspelt option, and a misspelt `cluster` would select every cluster."""
-        known = {*self.option_definitions, *CONNECTION_ALIASES.values()}
+        known = {*self.option_definitions, *CONNECTION_ALIASES}
         if unknown := sorted(str(name) for name in config if name not in known):
             raise AnsibleParserError(f"{self.NAME} has no option {', '.join(unknown)}.")
 

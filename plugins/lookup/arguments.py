@@ -48,12 +48,12 @@ from ansible.utils.display import Display
 
 from ..module_utils._spec.fields import is_blank
 from ..module_utils._spec.problems import Failure, nearest
-from ..plugin_utils._arguments import HOOKS, PREFIX, VARIABLES, arguments_for, is_known
+from ..plugin_utils._arguments import DESTROY_VARIABLES, HOOKS, PREFIX, VARIABLES, arguments_for, is_known
 
 _NEEDED = {
     "hooks": HOOKS,
     "lease": ("name", "connection", "timeout"),
-    "destroy": ("name", "connection", "timeout", "concurrency", "purge_volumes"),
+    "destroy": DESTROY_VARIABLES,
 }
 
 

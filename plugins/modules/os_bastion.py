@@ -16,32 +16,9 @@ author:
   - capo.infra contributors (@capo-infra)
 extends_documentation_fragment:
   - capo.infra._connection
+  - capo.infra._options.os_bastion
   - capo.infra._run
-  - capo.infra._run.machines
   - capo.infra._machine
-options:
-  cluster:
-    description: Required. The cluster's name.
-    type: str
-  allowed_cidrs:
-    description:
-      - A list of CIDRs from which SSH is admitted; an empty list admits nobody. If omitted, the sources stay as they
-        are, and a bastion that was never given any is open to V(0.0.0.0/0).
-    type: raw
-  ssh_user:
-    description: The login name to put in RV(bastion.ssh_config), for the bastion and the nodes. No account is made.
-    type: raw
-  generation:
-    description:
-      - Integer, V(0) by default. Raise it to outdate a bastion built with a lower one. Two numbers joined by a dot
-        count separately.
-    type: raw
-  replace:
-    description: Boolean, V(false) by default. Replace the server if it is outdated or in ERROR.
-    type: raw
-  force:
-    description: Boolean, V(false) by default. With O(replace=true), replace the server even if it is up to date.
-    type: raw
 seealso:
   - module: capo.infra.os_capo_cluster
   - module: capo.infra.os_capo_instance

@@ -18,14 +18,8 @@ author:
   - capo.infra contributors (@capo-infra)
 extends_documentation_fragment:
   - capo.infra._connection
+  - capo.infra._options.os_capo_cluster
   - capo.infra._run
-  - capo.infra._cluster
-options:
-  control_plane_size:
-    description:
-      - Integer. How many control-plane machines there will be. It only chooses the endpoint of a new cluster where
-        O(api) does not; V(1) means that machine's address, and V(0) with no O(api) means none.
-    type: raw
 seealso:
   - module: capo.infra.os_server_group
   - module: capo.infra.os_bastion

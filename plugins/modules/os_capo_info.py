@@ -15,6 +15,7 @@ author:
   - capo.infra contributors (@capo-infra)
 extends_documentation_fragment:
   - capo.infra._connection
+  - capo.infra._options.os_capo_info
 attributes:
   check_mode:
     support: full
@@ -24,16 +25,6 @@ attributes:
     support: N/A
     details:
       - The module changes nothing.
-options:
-  cluster:
-    description: The name of the one cluster to describe. By default all.
-    type: str
-  role:
-    description: List only the machines of this role, V(control_plane), V(worker) or V(bastion).
-    type: raw
-  provider_id:
-    description: List only the machine with this provider id, in any spelling, or this server id, and only its cluster.
-    type: raw
 seealso:
   - module: capo.infra.os_capo_plan
 """
@@ -104,6 +95,10 @@ clusters:
         ready:
           description: How many members are healthy.
           type: int
+        unproven:
+          description: How many of the healthy members have yet to pass their gate.
+          type: int
+          version_added: 0.2.0
         outdated:
           description: How many members need a replacement.
           type: int

@@ -18,29 +18,9 @@ author:
   - capo.infra contributors (@capo-infra)
 extends_documentation_fragment:
   - capo.infra._connection
+  - capo.infra._options.os_capo_instance
   - capo.infra._run
-  - capo.infra._run.machines
   - capo.infra._machine
-options:
-  name:
-    description: Required. The machine's name, of at most 63 characters.
-    type: str
-  cluster:
-    description:
-      - The cluster that the machine belongs to. Without one, the machine needs O(networks) or O(ports). It is part of
-        the machine's identity, so give it with O(state=absent) too.
-    type: str
-  role:
-    description:
-      - V(control_plane) or V(worker). By default a new machine in a cluster is a worker. It cannot change later.
-    type: raw
-  replace:
-    description:
-      - Boolean, V(false) by default. Replace the server if it is outdated or in ERROR. Nothing is drained first.
-    type: raw
-  force:
-    description: Boolean, V(false) by default. Replace a control-plane machine even if etcd loses its quorum meanwhile.
-    type: raw
 seealso:
   - module: capo.infra.os_server_group
   - module: capo.infra.os_capo_cluster
@@ -105,6 +85,12 @@ machine:
     healthy:
       description: Whether the server is ACTIVE and not being deleted. It says nothing of the guest.
       type: bool
+    proven:
+      description:
+        - Whether the server has booted and has passed its gates, which are the C(after_create) hook and the wait for a
+          Ready node, where the run that made it had them.
+      type: bool
+      version_added: 0.2.0
     role:
       description: V(control_plane), V(worker), V(bastion) or null.
       type: str

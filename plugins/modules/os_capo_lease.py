@@ -18,6 +18,7 @@ author:
   - capo.infra contributors (@capo-infra)
 extends_documentation_fragment:
   - capo.infra._connection
+  - capo.infra._options.os_capo_lease
 attributes:
   check_mode:
     support: full
@@ -25,28 +26,6 @@ attributes:
       - Says whether the lease would be taken or released, without waiting.
   diff_mode:
     support: none
-options:
-  cluster:
-    description: Required. The cluster's name. The cluster need not exist.
-    type: str
-  run_id:
-    description: Required. Text that is unique to this run.
-    type: raw
-  state:
-    description:
-      - V(present), the default, takes the lease, and waits while another run holds it.
-      - V(absent) releases this run's lease. If the run has none, it waits out and removes a dead run's lease, and
-        leaves a live one alone.
-    type: raw
-  keep_alive:
-    description:
-      - Boolean, V(false) by default. Also renew the lease during other tasks, such as a long drain.
-      - A process on the controller does that until the lease is released or the playbook ends, in whatever way.
-      - The task must run on the controller, with Ansible's own Python and no C(become). Otherwise it warns.
-    type: raw
-  timeout:
-    description: Integer, 1 to 86400. Seconds to wait, V(1800) by default.
-    type: raw
 seealso:
   - module: capo.infra.os_capo_cluster
   - module: capo.infra.os_server_group
@@ -86,6 +65,16 @@ waited:
   description: Whether another run's lease was met, so that the cluster may have changed meanwhile.
   type: bool
   returned: success
+run_id:
+  description: O(run_id), for the tasks that follow.
+  type: str
+  returned: success
+  version_added: 0.2.0
+kept_alive:
+  description: Whether a process now renews the lease, as O(keep_alive) asks.
+  type: bool
+  returned: success
+  version_added: 0.2.0
 api_requests:
   description: For each service that was asked, the number of requests C(made), and how many of them C(failed).
   type: dict

@@ -16,7 +16,7 @@ author:
   - capo.infra contributors (@capo-infra)
 extends_documentation_fragment:
   - capo.infra._connection
-  - capo.infra._cluster
+  - capo.infra._options.os_capo_plan
 attributes:
   check_mode:
     support: full
@@ -26,106 +26,6 @@ attributes:
     support: full
     details:
       - One line for each write of the plan.
-options:
-  machine_defaults:
-    description:
-      - A mapping of machine options, as M(capo.infra.os_capo_instance) describes them, that lie under each pool's
-        C(template). C(metadata), C(root_volume) and C(scheduler_hints) merge by key; any other option is taken whole.
-      - Its keys are C(image), C(flavor), C(server_group), C(key_name), C(ssh_public_key), C(user_data),
-        C(user_data_placeholders), C(metadata), C(tags), C(config_drive), C(availability_zone), C(scheduler_hints),
-        C(root_volume), C(data_volumes), C(networks), C(ports), C(security_groups), C(trunk), C(pod_cidrs),
-        C(access_subnet), C(floating_ip), C(floating_network), C(provider_id_style) and C(ignore_drift).
-      - The bastion inherits only C(image), C(flavor), C(key_name), C(ssh_public_key), C(root_volume), C(config_drive),
-        C(metadata), C(tags), C(availability_zone), C(provider_id_style) and C(ignore_drift).
-    type: raw
-  ssh_public_key:
-    description: One OpenSSH public key, for machines that are given no other key.
-    type: raw
-  image:
-    description: A reference that overrides C(image) in O(machine_defaults), but not in a pool's template.
-    type: raw
-  flavor:
-    description: A reference that overrides C(flavor) in O(machine_defaults), but not in a pool's template.
-    type: raw
-  bastion:
-    description:
-      - A mapping of machine options with C(allowed_cidrs), C(ssh_user) and C(generation), as in
-        M(capo.infra.os_bastion).
-      - An empty mapping makes a bastion from the defaults, and C(enabled=false) removes it. If omitted, any bastion is
-        left alone.
-    type: raw
-  pools:
-    description:
-      - A list of mappings with C(name), C(state), C(role), C(size), C(min_size), C(max_size), C(policy),
-        C(max_server_per_host), C(availability_zones), C(template), C(generation), C(max_unavailable) and C(max_surge),
-        as in M(capo.infra.os_server_group).
-      - C(role) is V(worker) by default. A pool that has left the list is only reported; C(state=absent) removes it.
-    type: raw
-  pool_sizes:
-    description: A mapping from a pool's name to a size that overrides the one in O(pools).
-    type: raw
-  generation:
-    description: Integer, V(0) by default. Raise it to outdate every machine.
-    type: raw
-  parts:
-    description:
-      - A list of what to plan, out of V(cluster), V(bastion) and V(pools). By default all three. V(bastion) alone plans
-        one even if O(bastion) is omitted.
-    type: raw
-  only_pools:
-    description: A list of the pools to plan, in which V(bastion) names the bastion. By default all.
-    type: raw
-  replace:
-    description:
-      - Boolean, V(false) by default. Plan a roll, which replaces outdated machines, the control plane included. Pools
-        and a bastion that are marked absent are then left alone.
-    type: raw
-  replace_machines:
-    description: A list of machines' names. With O(replace=true), just these are replaced, outdated or not.
-    type: raw
-  kubeconfig:
-    description:
-      - Path of the kubeconfig with which the roles drain and check nodes. The module does not read it.
-      - A plan that takes down a live node is refused unless this, O(before_delete), O(after_create) or O(cloud_only) is
-        given.
-    type: raw
-  before_delete:
-    description:
-      - Path of the task file that the roles run before they take nodes down. The module only notes that it is given.
-    type: raw
-  after_create:
-    description:
-      - Path of the task file that the roles run after new nodes are up. The module only notes that it is given.
-    type: raw
-  cloud_only:
-    description: Boolean, V(false) by default. Accept that nodes are taken down with nothing drained or checked.
-    type: raw
-  force:
-    description:
-      - Boolean, V(false) by default. Allow removing control-plane machines, or a replacement during which etcd loses
-        its quorum.
-    type: raw
-  reuse_volumes:
-    description:
-      - Boolean, V(false) by default. Let machines take the data volumes kept from an earlier cluster of the same name.
-    type: raw
-  purge_volumes:
-    description: Boolean, V(false) by default. Also delete the kept volumes of machines that are removed.
-    type: raw
-  on_problem:
-    description:
-      - V(fail), the default, or V(warn), which skips the quota check and turns conflicts with the cloud into warnings.
-        Faults in the options always fail.
-    type: raw
-  timeout:
-    description: Integer, 1 to 86400. Seconds for the whole call, V(1800) by default.
-    type: raw
-  concurrency:
-    description: Integer, 1 to 64. The most requests in flight at once, V(10) by default.
-    type: raw
-  run_id:
-    description: Text. The run that this call belongs to, as in M(capo.infra.os_capo_lease).
-    type: raw
 seealso:
   - module: capo.infra.os_capo_cluster
   - module: capo.infra.os_server_group
@@ -178,6 +78,44 @@ plan:
     reason:
       description: Why the step is needed.
       type: str
+stages:
+  description:
+    - The plan in the order in which the roles carry it out. All that adds or repairs comes first, and then one batch
+      after another that removes or replaces.
+  type: list
+  elements: dict
+  returned: success
+  version_added: 0.2.0
+  contains:
+    name:
+      description: What the stage does, with the name of every machine that it takes down.
+      type: str
+    run_id:
+      description: As RV(run_id).
+      type: str
+    leaving:
+      description: The machines whose booted servers it deletes.
+      type: list
+      elements: str
+    arriving:
+      description: The machines that it makes, or puts through their gate.
+      type: list
+      elements: str
+    steps:
+      description: The tasks of the stage, in the form that the roles read. Their keys may change between releases.
+      type: list
+      elements: dict
+stage_lines:
+  description: The stages as numbered lines of text.
+  type: list
+  elements: str
+  returned: success
+  version_added: 0.2.0
+gated:
+  description: Whether the definition has a kubeconfig or a hook, so that a run may spend long between module calls.
+  type: bool
+  returned: success
+  version_added: 0.2.0
 run_id:
   description: O(run_id), or else a new id for the tasks that carry the plan out.
   type: str
@@ -207,7 +145,7 @@ table:
   elements: str
   returned: success
 work:
-  description: Which module calls would carry the plan out.
+  description: Which module calls would carry the plan out, for a playbook of your own. The roles use RV(stages).
   type: dict
   returned: success
   contains:

@@ -19,90 +19,8 @@ author:
   - capo.infra contributors (@capo-infra)
 extends_documentation_fragment:
   - capo.infra._connection
+  - capo.infra._options.os_server_group
   - capo.infra._run
-  - capo.infra._run.machines
-options:
-  name:
-    description: Required. The pool's name, of letters, digits, dots, dashes and underscores. V(bastion) is refused.
-    type: str
-  cluster:
-    description: Required. The cluster's name. The cluster need not exist if O(template) names a network.
-    type: str
-  role:
-    description:
-      - V(control_plane) or V(worker). By default the role that the members have, or else V(worker). It cannot change
-        later.
-    type: raw
-  policy:
-    description:
-      - V(affinity), V(anti-affinity), V(soft-affinity), V(soft-anti-affinity), or V(none) for no Nova group.
-      - If omitted, an existing pool stays as it is. A new one gets V(soft-anti-affinity), but V(none) if O(role=worker)
-        is given or O(template) names a group.
-      - Nova cannot change a group, so a new policy outdates the members and holds for each once it is replaced.
-    type: raw
-  max_server_per_host:
-    description:
-      - Integer, V(1) for a new group. How many members may share a host. It needs O(policy=anti-affinity), and above 1
-        Nova's microversion 2.64.
-    type: raw
-  size:
-    description:
-      - Integer, 0 to 1000. The number of machines. If omitted, the pool keeps its size, and a new pool is only the Nova
-        group.
-      - Growing fills the lowest free indexes. Shrinking takes members with no server first, then the highest indexes.
-    type: raw
-  min_size:
-    description: Integer. A O(size) below it is refused. Nothing scales by itself.
-    type: raw
-  max_size:
-    description: Integer. A O(size) above it is refused.
-    type: raw
-  availability_zones:
-    description: A list of Nova zones. A new member goes where there are fewest; a member outside the list is outdated.
-    type: raw
-  template:
-    description:
-      - A mapping of machine options for each member, as M(capo.infra.os_capo_instance) describes them.
-      - Its keys are C(image), C(flavor), C(server_group), C(key_name), C(ssh_public_key), C(user_data),
-        C(user_data_placeholders), C(metadata), C(tags), C(config_drive), C(availability_zone), C(scheduler_hints),
-        C(root_volume), C(data_volumes), C(networks), C(ports), C(security_groups), C(trunk), C(pod_cidrs),
-        C(access_subnet), C(floating_ip), C(floating_network), C(provider_id_style) and C(ignore_drift).
-      - A literal fixed IP, MAC address or floating address needs a pool of one with no O(max_surge).
-    type: raw
-  generation:
-    description:
-      - Integer, V(0) by default. Raise it to outdate every member built with a lower one. Two numbers joined by a dot
-        count separately.
-    type: raw
-  replace:
-    description:
-      - Boolean, V(false) by default. Replace the workers that are outdated or in ERROR. Control-plane machines are
-        replaced only through O(members).
-    type: raw
-  members:
-    description: A list of the names of machines to replace, outdated or not. Each call replaces them again.
-    type: raw
-  max_unavailable:
-    description:
-      - How many workers may be down during a roll, as a number or a percentage such as V(25%), which is rounded down
-        but not below 1. By default V(1), or V(0) with O(max_surge).
-      - The control plane always rolls one machine at a time.
-    type: raw
-  max_surge:
-    description:
-      - How many extra workers may stand during a roll, as a number or a percentage, which is rounded up. V(0) by
-        default.
-    type: raw
-  surge:
-    description:
-      - Integer. Hold this many extra workers when the call ends; V(0) removes them. It is for a roll in several calls,
-        as M(capo.infra.os_capo_plan) lays one out.
-    type: raw
-  force:
-    description:
-      - Boolean, V(false) by default. Allow removing control-plane machines, or a replacement during which etcd loses
-        its quorum.
-    type: raw
 seealso:
   - module: capo.infra.os_capo_instance
   - module: capo.infra.os_capo_cluster
@@ -186,6 +104,10 @@ server_group:
     ready:
       description: How many members are healthy.
       type: int
+    unproven:
+      description: How many of the healthy members have yet to pass their gate.
+      type: int
+      version_added: 0.2.0
     outdated:
       description: How many members need a replacement.
       type: int

@@ -26,7 +26,6 @@ from ..module_utils._apply.engine import Host
 from ..module_utils._cloud.login import sdk_is_usable
 from ..module_utils._edge.ancestors import Ancestors
 from ..module_utils._jobs.call import Module, call
-from ..module_utils._spec.connection import CONNECTION_ALIASES
 
 _SIGN_OF_LIFE = 12
 display = Display()
@@ -60,9 +59,7 @@ class EngineAction(ActionBase):
         return self._templar.template(task_vars.get("ansible_python_interpreter")) in (None, sys.executable)
 
     def _arguments(self) -> dict[str, Any]:
-        names = {alias: name for name, alias in CONNECTION_ALIASES.items()}
-        plain = json.loads(json.dumps(self._task.args, default=str))
-        return {names.get(name, name): value for name, value in plain.items()}
+        return json.loads(json.dumps(self._task.args, default=str))
 
     def _run_here(self) -> dict[str, Any]:
         host = Host(bool(self._task.check_mode), self._say, Ancestors().lost)

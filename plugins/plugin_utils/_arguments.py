@@ -10,18 +10,35 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS
-from ..module_utils._spec.definition import DEFINITION_OPTIONS, split_definition
+from ..module_utils._spec.definition import only, split_definition
 from ..module_utils._spec.fields import Fields, without_blanks
+from ..module_utils._spec.modules import PLAN_VARIABLES
+from ..module_utils._spec.options import FLAG, PATH, TEXT, Option, any_mapping, integer
 from ..module_utils._spec.problems import Problems
+from ..module_utils._spec.run import Run
 
 PREFIX = "capo_cluster_"
 HOOKS = ("before_delete", "after_create")
+# Beside the options of os_capo_plan, the variables that only the roles read.
+VARIABLES = PLAN_VARIABLES | {
+    **Run.options("on_failure"),
+    "connection": Option(
+        any_mapping(CONNECTION_OPTIONS),
+        ("The modules' connection options, such as C(cloud). Unset, the SDK's own defaults apply.",),
+    ),
+    "kube_context": Option(TEXT, ("The kubeconfig's context, if not its current one.",)),
+    "kubectl": Option(PATH, ("Path of kubectl, if it is not on PATH.",)),
+    "node_timeout": Option(
+        integer(1, 86400), ("Seconds for which a drain, or the wait for a Ready node, may last.",), 900
+    ),
+    "drain_unmanaged_pods": Option(
+        FLAG, ("Whether a drain may delete pods that no controller would make again.",), False
+    ),
+    "add_hosts": Option(FLAG, ("Whether the machines are added to the in-memory inventory for later plays.",), True),
+    "ssh_user": Option(TEXT, ("The login name for the hosts that are added.",)),
+}
 _PACE = ("timeout", "concurrency")
-_VOLUMES = ("reuse_volumes", "purge_volumes")
-_PLAN = (
-    *(*DEFINITION_OPTIONS, *HOOKS, *_PACE, *_VOLUMES),
-    *("kubeconfig", "cloud_only", "force", "only_pools", "replace_machines", "prune"),
-)
+DESTROY_VARIABLES = ("name", "connection", *_PACE, "purge_volumes")
 _KUBE_NODE = {
     "kubeconfig": "kubeconfig",
     "kube_context": "context",
@@ -29,7 +46,6 @@ _KUBE_NODE = {
     "node_timeout": "timeout",
     "drain_unmanaged_pods": "force",
 }
-VARIABLES = (*_PLAN, *_KUBE_NODE, "connection", "on_failure", "add_hosts", "ssh_user")
 _POOL_SIZE = re.compile("(.+)_size")
 
 
@@ -44,30 +60,26 @@ def arguments_for(use: str, variables: Mapping[str, Any], pool: str | None = Non
         return {option: given[name] for name, option in _KUBE_NODE.items() if name in given}
     common = _connection(given)
     if use == "lease":
-        return common | _only(given, ("timeout",)) | {"cluster": given.get("name")}
+        return common | only(given, ("timeout",)) | {"cluster": given.get("name")}
     if use == "destroy":
-        return common | _only(given, ("name", *_PACE, "purge_volumes"))
-    definition = _only(given, _PLAN) | _pool_sizes(given)
+        return common | only(given, ("name", *_PACE, "purge_volumes"))
+    definition = only(given, PLAN_VARIABLES) | _pool_sizes(given)
     if use == "plan":
         return common | definition
-    parts = split_definition(Fields({"bastion": {}} | definition, "", None, Problems()))
+    split = split_definition(Fields({"bastion": {}} | definition, "", None, Problems()))
     if use == "cluster":
-        return common | _only(given, _PACE) | parts.cluster
-    common |= _only(given, (*_PACE, *_VOLUMES, "on_failure"))
+        return common | only(given, _PACE) | split.cluster
+    common |= only(given, (*_PACE, "reuse_volumes", "purge_volumes", "on_failure"))
     if use == "bastion":
-        return common | (parts.bastion or {})
+        return common | (split.bastion or {})
     if use == "pool":
-        return common | _only(given, ("force",)) | {str(each["name"]): each for each in parts.pools}[str(pool)]
+        return common | only(given, ("force",)) | {str(each["name"]): each for each in split.pools}[str(pool)]
     raise ValueError(f"{use!r} is not one of plan, lease, cluster, bastion, pool, destroy, kube_node")
-
-
-def _only(given: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: given[name] for name in names if name in given}
 
 
 def _connection(given: Mapping[str, Any]) -> dict[str, Any]:
     problems = Problems()
-    known = (*CONNECTION_OPTIONS, *CONNECTION_ALIASES.values())
+    known = (*CONNECTION_OPTIONS, *CONNECTION_ALIASES)
     fields = Fields(given.get("connection"), f"{PREFIX}connection", known, problems)
     problems.raise_any()
     return fields.raw

@@ -1,12 +1,13 @@
 """Holds the names in the documentation against those in the code."""
 
 import importlib
+import json
 from pathlib import Path
 
 import pytest
 import yaml
+from ansible_collections.capo.infra.plugins.doc_fragments._options import ModuleDocFragment
 from ansible_collections.capo.infra.plugins.module_utils._apply.engine import Host
-from ansible_collections.capo.infra.plugins.module_utils._edge.module import argument_spec
 from ansible_collections.capo.infra.plugins.module_utils._jobs.call import Module, call
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import Mark, Slot
 from ansible_collections.capo.infra.plugins.module_utils._model.resources import CurrentMachine, Resource
@@ -14,24 +15,15 @@ from ansible_collections.capo.infra.plugins.module_utils._model.snapshot import 
 from ansible_collections.capo.infra.plugins.module_utils._plan.common.context import Context
 from ansible_collections.capo.infra.plugins.module_utils._plan.common.infrastructure import Infrastructure
 from ansible_collections.capo.infra.plugins.module_utils._report import clusters, machines
-from ansible_collections.capo.infra.plugins.module_utils._spec import cluster, machine, pool, ports, references, rules
+from ansible_collections.capo.infra.plugins.module_utils._spec import references
 from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Problems
 from ansible_collections.capo.infra.plugins.module_utils._spec.run import Run
 from ansible_collections.capo.infra.plugins.plugin_utils._arguments import VARIABLES
+from support import role_files
 
 ROOT = Path(__file__).resolve().parents[2]
 PLUGINS = "ansible_collections.capo.infra.plugins"
 MODULES = sorted(path.stem for path in ROOT.glob("plugins/modules/os_*.py"))
-MAPPINGS = {
-    "os_capo_instance.root_volume": machine._VOLUME_OPTIONS,
-    "os_capo_instance.data_volumes": ("name", *machine._VOLUME_OPTIONS),
-    "os_capo_instance.networks": ports._NETWORK_OPTIONS,
-    "os_capo_instance.ports": ports._PORT_OPTIONS,
-    "os_capo_cluster.network": cluster._NETWORK_OPTIONS,
-    "os_capo_cluster.api": cluster._API_OPTIONS,
-    "os_capo_cluster.security": cluster._SECURITY_OPTIONS,
-    "os_capo_cluster.security.rules": rules.RULE_OPTIONS,
-}
 
 
 def source(name):
@@ -42,17 +34,10 @@ def job(name):
     return next(each for each in vars(source(name)).values() if isinstance(each, Module))
 
 
-def options(path):
-    name, *keys = path.split(".")
-    page = yaml.safe_load(source(name).DOCUMENTATION)
-    found = page["options"]
-    for fragment in page["extends_documentation_fragment"]:
-        file, _, part = fragment.removeprefix("capo.infra.").partition(".")
-        texts = importlib.import_module(f"{PLUGINS}.doc_fragments.{file}").ModuleDocFragment
-        found |= yaml.safe_load(getattr(texts, part.upper() or "DOCUMENTATION"))["options"]
-    for key in keys:
-        found = found[key]["suboptions"]
-    return found
+def names_in(options):
+    for name, declared in options.items():
+        yield name
+        yield from names_in(declared.type.suboptions or {})
 
 
 def returned(path):
@@ -70,28 +55,22 @@ class EmptyProject(Snapshot):
 
 
 @pytest.mark.parametrize("name", MODULES)
-def test_each_option_is_documented(name):
-    assert options(name).keys() == argument_spec(job(name)).keys()
+def test_a_module_has_no_option_but_the_declared_ones(name):
+    page = yaml.safe_load(source(name).DOCUMENTATION)
+    assert "options" not in page
+    assert f"capo.infra._options.{name}" in page["extends_documentation_fragment"]
+    documented = json.loads(getattr(ModuleDocFragment, name.upper()))["options"]
+    assert documented.keys() == job(name).options.keys()
 
 
-@pytest.mark.parametrize("path", MAPPINGS)
-def test_each_key_of_a_mapping_is_documented(path):
-    assert set(options(path)) == set(MAPPINGS[path])
+def test_only_an_option_of_several_types_is_raw():
+    raw = {name for module in MODULES for name, each in job(module).options.items() if each.type.name == "raw"}
+    assert raw == {"cloud", "image", "flavor", "server_group", "access_subnet", "floating_network", "floating_ip"}
 
 
-@pytest.mark.parametrize(
-    ("name", "option", "words"),
-    [
-        ("os_server_group", "template", machine.MACHINE_OPTIONS),
-        ("os_server_group", "policy", pool.POLICIES),
-        ("os_capo_plan", "machine_defaults", machine.MACHINE_OPTIONS),
-        ("os_capo_plan", "pools", pool.POOL_OPTIONS),
-        ("os_capo_instance", "ignore_drift", machine.DRIFT_OPTIONS),
-    ],
-)
-def test_a_description_lists_all_keys_or_choices(name, option, words):
-    text = str(options(name)[option]["description"])
-    assert [word for word in words if f"({word})" not in text] == []
+@pytest.mark.parametrize(("path", "text"), role_files.files().items(), ids=["argument_specs", "defaults"])
+def test_the_roles_files_follow_the_declarations(path, text):
+    assert path.read_text() == text, "run `make generate`"
 
 
 @pytest.mark.parametrize("name", MODULES)
@@ -129,6 +108,5 @@ def test_each_key_of_a_report_is_documented():
 
 def test_the_manual_names_every_variable_and_key():
     text = (ROOT / "docs/cluster-definition.md").read_text()
-    names = {*VARIABLES, *pool.POOL_OPTIONS, *pool.BASTION_OPTIONS, *references.SUBNET_FILTERS}
-    names |= {key for keys in MAPPINGS.values() for key in keys}
+    names = {*names_in(VARIABLES), *references.SUBNET_FILTERS}
     assert sorted(name for name in names if f"`{name}`" not in text) == []

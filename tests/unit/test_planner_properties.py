@@ -3,19 +3,23 @@
 import itertools
 import uuid
 
+import pytest
 from ansible_collections.capo.infra.plugins.module_utils._jobs.plan import read_definition
 from ansible_collections.capo.infra.plugins.module_utils._model.kinds import SERVICE_NAMES
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import (
     MARK_KEY,
     Mark,
     Slot,
+    mark_of,
     parse_mark,
     text_beside_mark,
 )
+from ansible_collections.capo.infra.plugins.module_utils._model.resources import Resource
 from ansible_collections.capo.infra.plugins.module_utils._model.snapshot import Query, Snapshot, Unread
 from ansible_collections.capo.infra.plugins.module_utils._plan.common.context import Context
 from ansible_collections.capo.infra.plugins.module_utils._plan.common.infrastructure import read_infrastructure
 from ansible_collections.capo.infra.plugins.module_utils._plan.common.ledger import settle
+from ansible_collections.capo.infra.plugins.module_utils._plan.common.owned import OwnedResources
 from ansible_collections.capo.infra.plugins.module_utils._plan.definition import plan_definition
 from ansible_collections.capo.infra.plugins.module_utils._plan.teardown import plan_teardown
 from ansible_collections.capo.infra.plugins.module_utils._spec.fields import Fields, to_text
@@ -174,15 +178,41 @@ definitions = st.fixed_dictionaries(
 )
 
 
+def both_plans(records, definition):
+    fields = Fields(definition, "", None, Problems())
+    desired = read_definition(fields, Run.read(fields))
+    yield planned(records, lambda ctx: plan_definition(ctx, desired))
+    yield planned(records, lambda ctx: plan_teardown(ctx, read_infrastructure(ctx)))
+
+
+def touched(plan, ids):
+    return {each for step in plan.steps for each in ids if each in repr(step.operation)}
+
+
 @SEEDED
 @given(holdings, definitions)
 def test_no_step_touches_what_is_not_ours(held, definition):
     records, foreign = snapshot(held)
-    wanted = read_definition(Fields(definition, "", None, Problems()), "c")
-    for planner in (lambda ctx: plan_definition(ctx, wanted), lambda ctx: plan_teardown(ctx, read_infrastructure(ctx))):
-        for step in planned(records, planner).steps:
-            assert not [each for each in foreign if each in repr(step.operation)]
-            assert all(earlier < step.key for earlier in step.after)
+    for plan in both_plans(records, definition):
+        assert touched(plan, foreign) == set()
+        assert all(earlier < step.key for step in plan.steps for earlier in step.after)
+
+
+@pytest.mark.parametrize("whose", ["unmarked", "another cluster", "another project"])
+def test_that_check_catches_a_planner_that_takes_all_for_ours(monkeypatch, whose):
+    ours = snapshot([(part, "ours") for part in PARTS])[0]
+    marks = {each["id"]: mark_of(kind, each) for kind, found in ours.items() for each in found}
+    records, foreign = snapshot([(part, whose) for part in PARTS])
+    definition = {"name": "c", "bastion": {"enabled": False}, "pools": [{"name": "w", "state": "absent"}]}
+    assert [touched(plan, foreign) for plan in both_plans(records, definition)] == [set(), set()]
+
+    def careless(self, kind, record):
+        return marks[record["id"]] and Resource(kind, marks[record["id"]], record)
+
+    monkeypatch.setattr(OwnedResources, "ours", careless)
+    by_definition, by_teardown = (touched(plan, foreign) for plan in both_plans(records, definition))
+    assert by_teardown == foreign
+    assert {each["id"] for each in records["server"]} <= by_definition
 
 
 @SEEDED

@@ -3,17 +3,15 @@
 import copy
 
 import pytest
-from ansible_collections.capo.infra.plugins.module_utils._spec.cluster import CLUSTER_OPTIONS, read_cluster
-from ansible_collections.capo.infra.plugins.module_utils._spec.connection import masked, read_connection, secrets_in
+from ansible_collections.capo.infra.plugins.module_utils._spec.cluster import ClusterSpec
+from ansible_collections.capo.infra.plugins.module_utils._spec.connection import ConnectionSpec, masked, secrets_in
 from ansible_collections.capo.infra.plugins.module_utils._spec.fields import Fields
 from ansible_collections.capo.infra.plugins.module_utils._spec.machine import (
-    MACHINE_OPTIONS,
     MOST_USER_DATA,
     MachineSpec,
-    read_machine,
 )
 from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Problems
-from ansible_collections.capo.infra.plugins.module_utils._spec.rules import Rule, read_rule
+from ansible_collections.capo.infra.plugins.module_utils._spec.rules import Rule, RuleSpec
 from support.driver import KEY
 
 
@@ -30,13 +28,13 @@ def clean(reader, raw):
 
 @pytest.mark.parametrize("blank", ["", "  ", None])
 def test_blank_means_omitted(blank):
-    assert clean(read_machine, dict.fromkeys(MACHINE_OPTIONS, blank)) == MachineSpec()
-    assert clean(read_cluster, dict.fromkeys(CLUSTER_OPTIONS, blank)) == clean(read_cluster, {})
+    assert clean(MachineSpec.read, dict.fromkeys(MachineSpec.options(), blank)) == MachineSpec()
+    assert clean(ClusterSpec.read, dict.fromkeys(ClusterSpec.options(), blank)) == clean(ClusterSpec.read, {})
 
 
 @pytest.mark.parametrize("option", ["tags", "data_volumes", "networks", "ports", "security_groups", "pod_cidrs"])
 def test_an_empty_list_means_none(option):
-    assert getattr(clean(read_machine, {option: []}), option) == ()
+    assert getattr(clean(MachineSpec.read, {option: []}), option) == ()
 
 
 @pytest.mark.parametrize(
@@ -58,7 +56,7 @@ def test_an_empty_list_means_none(option):
 )
 def test_loose_forms(loose, exact):
     untouched = copy.deepcopy(loose)
-    assert clean(read_machine, loose) == clean(read_machine, exact)
+    assert clean(MachineSpec.read, loose) == clean(MachineSpec.read, exact)
     assert loose == untouched
 
 
@@ -91,7 +89,7 @@ def test_loose_forms(loose, exact):
     ],
 )
 def test_one_fault_gives_one_line(raw, expected):
-    (line,) = read(read_machine, raw, MACHINE_OPTIONS)[1]
+    (line,) = read(MachineSpec.read, raw, MachineSpec.options())[1]
     assert line.startswith(expected)
 
 
@@ -106,14 +104,14 @@ def test_one_fault_gives_one_line(raw, expected):
     ],
 )
 def test_a_refusal_never_quotes_a_secret(raw):
-    (line,) = read(read_machine, raw)[1]
+    (line,) = read(MachineSpec.read, raw)[1]
     assert "hush" not in line
 
 
 def test_user_data_is_measured_in_bytes_and_kept_as_written():
     text = " " + "é" * (MOST_USER_DATA // 2 - 1) + "\n"
-    assert clean(read_machine, {"user_data": text}).user_data == text
-    assert len(read(read_machine, {"user_data": text + "é"})[1]) == 1
+    assert clean(MachineSpec.read, {"user_data": text}).user_data == text
+    assert len(read(MachineSpec.read, {"user_data": text + "é"})[1]) == 1
 
 
 @pytest.mark.parametrize(
@@ -121,7 +119,7 @@ def test_user_data_is_measured_in_bytes_and_kept_as_written():
     [("tags", ["ab"]), ("tags_any", ["a", "ab"]), ("not_tags", ["", "a"]), ("not_tags_any", [""])],
 )
 def test_tag_filters_work_as_in_neutron(key, matching):
-    ref = clean(read_machine, {"image": {key: ["a", "b"]}}).image
+    ref = clean(MachineSpec.read, {"image": {key: ["a", "b"]}}).image
     assert [held for held in ("", "a", "ab") if ref.matches({"tags": list(held)})] == matching
 
 
@@ -153,7 +151,7 @@ def test_rules_that_neutron_takes_for_duplicates_are_equal(one, other):
     ],
 )
 def test_faulty_rules(raw, where):
-    assert [line.partition(":")[0] for line in read(read_rule, raw)[1]] == [where]
+    assert [line.partition(":")[0] for line in read(RuleSpec.read, raw)[1]] == [where]
 
 
 @pytest.mark.parametrize(
@@ -170,11 +168,11 @@ def test_faulty_rules(raw, where):
     ],
 )
 def test_faulty_clusters(raw, where):
-    assert [line.partition(":")[0] for line in read(read_cluster, raw)[1]] == [where]
+    assert [line.partition(":")[0] for line in read(ClusterSpec.read, raw)[1]] == [where]
 
 
 def test_no_connection_option_has_a_default_that_would_override_clouds_yaml():
-    assert clean(read_connection, {"cloud": "prod"}).settings == {}
+    assert clean(ConnectionSpec.read, {"cloud": "prod"}).settings == {}
 
 
 def test_only_secrets_are_masked():

@@ -92,7 +92,7 @@ def context(owner):
 def stored(**definition):
     """What the create requests would leave in the cloud, by kind and name."""
     ctx, problems = context(Slot("demo")), Problems()
-    plan_definition(ctx, read_definition(Fields({"name": "demo", **definition}, "", None, problems), "demo"))
+    plan_definition(ctx, read_definition(Fields({"name": "demo", **definition}, "", None, problems), Run()))
     assert problems.lines() + ctx.plan.all_problems() == []
     creates = (step for step in ctx.plan.steps if isinstance(step.operation, Create))
     bodies = {f"{step.kind} {step.summary()['name']}": step.operation.body for step in creates}

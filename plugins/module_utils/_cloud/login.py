@@ -29,7 +29,7 @@ else:
     SDK_IMPORT_ERROR = None
 
 OLDEST_SDK = (1, 0)
-USER_AGENT = "capo.infra/0.1.0"
+USER_AGENT = "capo.infra/0.2.0"
 DEFAULT_HTTP_TIMEOUT = 180  # Neutron can take minutes over a bulk request
 _MOST_CONNECTIONS = 80
 
@@ -49,7 +49,7 @@ class Login:
             # The SDK takes a file's only entry for the default, and would send its password to this other address.
             unasked = loader.default_cloud not in (os.environ.get("OS_CLOUD"), loader.envvar_key)
             no_entry = unasked and not spec.inline and "auth_url" in (spec.settings.get("auth") or {})
-            self._region = loader.get_one(cloud=spec.cloud or ("" if no_entry else None), **spec.settings)
+            self._region = loader.get_one(cloud=spec.cloud_name or ("" if no_entry else None), **spec.settings)
             self._session: Any = self._region.get_session()
         except Exception as error:  # the SDK, its plugins and its YAML parser each raise their own
             # A YAML error quotes the faulty line, which may hold the password.

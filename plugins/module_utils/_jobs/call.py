@@ -12,10 +12,11 @@ from typing import Any
 from .._apply.engine import Engine, Host, Job, Journal
 from .._model.snapshot import Record
 from .._report.text import diff_of
-from .._spec.connection import CONNECTION_OPTIONS, read_connection, secrets_in
+from .._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS, ConnectionSpec, secrets_in
 from .._spec.fields import Fields
+from .._spec.options import Option
 from .._spec.problems import Failure, Problems, Refused
-from .._spec.run import Run, read_run
+from .._spec.run import Run
 
 _SHORTEST_SECRET = 4  # masking anything shorter would only garble the message
 
@@ -24,7 +25,7 @@ _SHORTEST_SECRET = 4  # masking anything shorter would only garble the message
 class Module:
     """`prepare` reads the options, noting faults, and returns the work to do once logged in."""
 
-    options: tuple[str, ...]
+    options: Mapping[str, Option]
     prepare: Callable[[Fields, Run], Callable[[Engine], Record]]
     writes: bool = True
 
@@ -42,8 +43,9 @@ def call(module: Module, arguments: Mapping[str, Any], host: Host) -> Record:
     journal = Journal(secrets=set(secrets_in(arguments)))
     problems = Problems()
     try:
-        fields = Fields(arguments, "", (*module.options, *CONNECTION_OPTIONS), problems)
-        connection, run = read_connection(fields), read_run(fields)
+        named = {CONNECTION_ALIASES.get(name, name): value for name, value in arguments.items()}
+        fields = Fields(named, "", module.options, problems)
+        connection, run = ConnectionSpec.read(fields), Run.read(fields)
         if any(map(problems.touch, CONNECTION_OPTIONS)):
             problems.raise_any()
         work = module.prepare(fields, run)

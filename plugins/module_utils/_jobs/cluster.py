@@ -16,17 +16,18 @@ from .._plan.teardown import plan_teardown
 from .._report.clusters import describe_infrastructure
 from .._report.machines import kept_volumes
 from .._report.text import step_line
-from .._spec.cluster import CLUSTER_OPTIONS, read_cluster
+from .._spec.cluster import ClusterSpec
 from .._spec.fields import Fields
+from .._spec.modules import OS_CAPO_CLUSTER, NamedCluster
 from .._spec.pool import BASTION, check_name_length
-from .._spec.run import RUN_OPTIONS, Run
+from .._spec.run import Run
 from .call import Module, converging
-from .machines import read_cluster_name, stop_unless_named
+from .machines import stop_unless_named
 
 
 def _cluster_job(fields: Fields, run: Run) -> Job:
-    name = read_cluster_name(fields, "name")
-    spec, prune = read_cluster(fields) if run.present else None, bool(fields.flag("prune"))
+    name = NamedCluster.read(fields).name
+    spec = ClusterSpec.read(fields) if run.present else None
     if spec:
         check_name_length(fields, f"{name}-{BASTION}")
     stop_unless_named(fields, "name")
@@ -37,11 +38,11 @@ def _cluster_job(fields: Fields, run: Run) -> Job:
             plan_teardown(ctx, infra)
             return lambda: _after_teardown(ctx)
         plan_cluster(ctx, spec, infra)
-        if prune:
+        if run.prune:
             plan_prune(ctx, infra)
         return lambda: {"cluster": describe_infrastructure(ctx, read_infrastructure(ctx))}
 
-    everything = prune or not spec
+    everything = run.prune or not spec
     also_reads = ("router", "server") if everything else ("router",)
     return Job(Slot(name), Query("server"), everything, run, fields.problems, plan, also_reads)
 
@@ -57,6 +58,4 @@ def _after_teardown(ctx: Context) -> Record:
     return {"cluster": None, "kept_volumes": kept, "summary": summary}
 
 
-CLUSTER = Module(
-    (*RUN_OPTIONS, "name", *CLUSTER_OPTIONS, "control_plane_size", "prune", "stage"), converging(_cluster_job)
-)
+CLUSTER = Module(OS_CAPO_CLUSTER, converging(_cluster_job))

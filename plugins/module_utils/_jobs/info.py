@@ -13,22 +13,19 @@ from .._model.marks import LEASE, Slot, mark_of
 from .._model.snapshot import Query, Record, Snapshot
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
-from .._provider_id import server_id
 from .._report.clusters import describe_cluster
 from .._report.text import cluster_table
 from .._spec.fields import Fields
-from .._spec.pool import BASTION
-from .._spec.rules import NODE_ROLES
+from .._spec.modules import OS_CAPO_INFO, InfoCall
 from .._spec.run import Run
 from .call import Module
-from .machines import read_cluster_name
 
 _MARKED = ("server", *(name for name, kind in KINDS.items() if kind.of_cluster and kind.service == NETWORK))
 
 
 def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
-    name = read_cluster_name(fields, "cluster", required=False)
-    role, asked_id = fields.choice("role", (*NODE_ROLES, BASTION)), fields.value("provider_id", server_id)
+    given = InfoCall.read(fields)
+    name, role, asked_id = given.cluster, given.role, given.server
     fields.problems.raise_any()
 
     def survey(engine: Engine) -> list[Record]:
@@ -73,4 +70,4 @@ def _with_lone_machines_together(found: list[Record]) -> list[Record]:
     return [each for each in found if each["name"]] + [each | together | {"name": None} for each in lone[:1]]
 
 
-INFO = Module(("cluster", "role", "provider_id"), _prepare, writes=False)
+INFO = Module(OS_CAPO_INFO, _prepare, writes=False)

@@ -13,24 +13,23 @@ from .._apply.engine import Engine
 from .._model.marks import Slot
 from .._model.snapshot import Record
 from .._spec.fields import Fields
+from .._spec.modules import OS_CAPO_LEASE, LeaseCall
 from .._spec.problems import Failure
 from .._spec.run import Run
 from .call import Module
-from .machines import read_cluster_name
 
 KEEPER_STARTED = "renewing"
 
 
 def _prepare_lease(fields: Fields, run: Run) -> Callable[[Engine], Record]:
-    name = read_cluster_name(fields, "cluster")
+    given = LeaseCall.read(fields)
     fields.require("run_id")
-    run_id, keep_alive = fields.text("run_id"), bool(fields.flag("keep_alive"))
     fields.problems.raise_any()
 
     def work(engine: Engine) -> Record:
-        lease, groups = engine.lease(Slot(name)), engine.groups()
+        lease, groups = engine.lease(Slot(given.cluster)), engine.groups()
         own, rivals = map(bool, lease.among(groups))
-        result = {"changed": own != run.present, "waited": False, "run_id": run_id, "kept_alive": False}
+        result = {"changed": own != run.present, "waited": False, "run_id": run.run_id, "kept_alive": False}
         if engine.host.check_mode:
             return result
         if not run.present:
@@ -44,14 +43,14 @@ def _prepare_lease(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         return result | {
             "changed": own != lease.held,
             "waited": rivals or lease.met_a_rival,
-            "kept_alive": keep_alive and lease.held,
+            "kept_alive": given.keep_alive and lease.held,
         }
 
     return work
 
 
 def _prepare_keeper(fields: Fields, run: Run) -> Callable[[Engine], Record]:
-    name = read_cluster_name(fields, "cluster")
+    name = LeaseCall.read(fields).cluster
 
     def work(engine: Engine) -> Record:
         """Renews a lease until it is gone or nobody needs it. Never takes one."""
@@ -69,5 +68,5 @@ def _prepare_keeper(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     return work
 
 
-LEASE = Module(("cluster", "run_id", "state", "timeout", "keep_alive", "stage"), _prepare_lease, writes=False)
-KEEPER = Module(LEASE.options, _prepare_keeper, writes=False)
+LEASE = Module(OS_CAPO_LEASE, _prepare_lease, writes=False)
+KEEPER = Module(OS_CAPO_LEASE, _prepare_keeper, writes=False)

@@ -23,32 +23,16 @@ from .._plan.single import find, plan_single, plan_single_removal
 from .._report.clusters import describe_pool
 from .._report.machines import describe_machine, describe_with_drift, kept_volumes
 from .._report.ssh import ssh_config
-from .._spec.fields import Fields, to_label, to_text
-from .._spec.machine import MACHINE_OPTIONS, MachineSpec, read_machine
-from .._spec.pool import (
-    BASTION,
-    BASTION_OPTIONS,
-    LARGEST_POOL,
-    LONGEST_NAME,
-    POOL_OPTIONS,
-    PoolSpec,
-    read_bastion,
-    read_pool,
-    read_pool_name,
-)
-from .._spec.rules import NODE_ROLES
-from .._spec.run import MACHINE_RUN_OPTIONS, RUN_OPTIONS, Run
+from .._spec.fields import Fields
+from .._spec.machine import MachineSpec
+from .._spec.modules import OS_BASTION, OS_CAPO_INSTANCE, OS_SERVER_GROUP, InCluster, InstanceCall, PoolCall
+from .._spec.pool import BASTION, PoolName, PoolSpec, read_bastion, read_pool
+from .._spec.run import Run
 from .call import Module, converging
 
 
 def uses_volumes(spec: MachineSpec | None) -> bool:
     return bool(spec and (spec.root_volume or spec.data_volumes is not None))
-
-
-def read_cluster_name(fields: Fields, key: str, *, required: bool = True) -> str:
-    if required:
-        fields.require(key)
-    return fields.value(key, to_label) or ""
 
 
 def stop_unless_named(fields: Fields, *keys: str) -> None:
@@ -58,10 +42,9 @@ def stop_unless_named(fields: Fields, *keys: str) -> None:
 
 
 def _instance_job(fields: Fields, run: Run) -> Job:
-    fields.require("name")
-    slot = Slot(read_cluster_name(fields, "cluster", required=False), fields.text("name", LONGEST_NAME) or "")
-    role = fields.choice("role", NODE_ROLES)
-    spec = read_machine(fields) if run.present else MachineSpec()
+    given = InstanceCall.read(fields)
+    slot = Slot(given.cluster, given.name)
+    spec = MachineSpec.read(fields) if run.present else MachineSpec()
     stop_unless_named(fields, "name", "cluster")
 
     def plan(ctx: Context) -> Report:
@@ -72,9 +55,8 @@ def _instance_job(fields: Fields, run: Run) -> Job:
             plan_single_removal(ctx, infra, current)
             return lambda: {"machine": None, "kept_volumes": kept_volumes(ctx, [current])}
         zones = tuple(filter(None, [spec.availability_zone]))
-        desired = DesiredMachine(
-            slot, spec, role or current.note(Note.ROLE) or ("worker" if slot.cluster else None), zones
-        )
+        role = given.role or current.note(Note.ROLE) or ("worker" if slot.cluster else None)
+        desired = DesiredMachine(slot, spec, role, zones)
         machine = plan_single(ctx, infra, desired, outdated=run.replace)[0]
         return lambda: {
             "machine": describe_with_drift(ctx, read_infrastructure(ctx), machine),
@@ -87,10 +69,9 @@ def _instance_job(fields: Fields, run: Run) -> Job:
 
 
 def _bastion_job(fields: Fields, run: Run) -> Job:
-    cluster = read_cluster_name(fields, "cluster")
+    cluster = InCluster.read(fields).cluster
     spec = read_bastion(fields, cluster) if run.present else None
-    named = bool(fields.flag("force"))
-    if named and not run.replace:
+    if run.force and not run.replace:
         fields.refuse("force", "replaces a bastion that is up to date, so it needs replace: true")
     stop_unless_named(fields, "cluster")
 
@@ -100,7 +81,7 @@ def _bastion_job(fields: Fields, run: Run) -> Job:
             plan_bastion_removal(ctx, infra)
             return lambda: {"bastion": None}
         plan_bastion_group(ctx, infra)
-        machine = plan_bastion(ctx, infra, spec, outdated=run.replace, named=named)[0]
+        machine = plan_bastion(ctx, infra, spec, outdated=run.replace, named=run.force)[0]
         return lambda: {"bastion": _with_ssh_config(ctx, describe_with_drift(ctx, read_infrastructure(ctx), machine))}
 
     with_volumes = not spec or uses_volumes(spec.machine) or run.replace or bool(run.stage)
@@ -129,12 +110,11 @@ def _with_ssh_config(ctx: Context, bastion: Record) -> Record:
 
 
 def _pool_job(fields: Fields, run: Run) -> Job:
-    cluster = read_cluster_name(fields, "cluster")
+    given = PoolCall.read(fields)
+    cluster = given.cluster
     spec = read_pool(fields, cluster) if run.present else None
-    name = spec.name if spec else read_pool_name(fields)
-    request = RollRequest(
-        fields.values("members", to_text) or (), run.replace, surge=fields.integer("surge", 0, LARGEST_POOL)
-    )
+    name = (spec or PoolName.read(fields)).name
+    request = RollRequest(frozenset(given.members), run.replace, surge=given.surge)
     run = replace(run, replace=run.replace or bool(request.members) or request.surge is not None)
     stop_unless_named(fields, "cluster", *([] if name else ["name"]))
 
@@ -160,7 +140,6 @@ def _describe(ctx: Context, name: str, pool: PoolPlan, spec: PoolSpec) -> Record
     return describe_pool(ctx, name, members, spec) | {"cluster": ctx.cluster, "members": members, "drift": drift}
 
 
-_COMMON = (*RUN_OPTIONS, *MACHINE_RUN_OPTIONS, "cluster", "force")
-INSTANCE = Module((*_COMMON, "name", "role", *MACHINE_OPTIONS), converging(_instance_job))
-BASTION_MODULE = Module((*_COMMON, *BASTION_OPTIONS, "stage"), converging(_bastion_job))
-POOL = Module((*_COMMON, "name", *POOL_OPTIONS, "members", "surge", "stage"), converging(_pool_job))
+INSTANCE = Module(OS_CAPO_INSTANCE, converging(_instance_job))
+BASTION_MODULE = Module(OS_BASTION, converging(_bastion_job))
+POOL = Module(OS_SERVER_GROUP, converging(_pool_job))

@@ -19,76 +19,79 @@ from .._plan.stages import plan_stages
 from .._report.clusters import describe_cluster
 from .._report.text import cluster_table, step_line
 from .._report.work import describe_work
-from .._spec.cluster import read_cluster
-from .._spec.definition import DEFINITION_OPTIONS, split_definition
-from .._spec.fields import Fields, to_choice, to_text
-from .._spec.pool import BASTION, PoolSpec, check_name_length, read_bastion, read_pool, read_pool_name
+from .._spec.cluster import ClusterSpec
+from .._spec.definition import MOST_MACHINES, split_definition
+from .._spec.fields import Fields
+from .._spec.modules import OS_CAPO_PLAN, PARTS, PlanCall, RolloutSpec
+from .._spec.pool import BASTION, PoolName, PoolSpec, check_name_length, read_bastion, read_pool
 from .._spec.problems import Refused, nearest
 from .._spec.run import Run
 from .call import Module
-from .machines import read_cluster_name, stop_unless_named
-
-_PARTS = ("cluster", "bastion", "pools")
-_GATES = ("kubeconfig", "before_delete", "after_create")
-_OPTIONS = (
-    *(*DEFINITION_OPTIONS, *_GATES, "cloud_only", "force", "only_pools", "replace_machines", "replace"),
-    *("reuse_volumes", "purge_volumes", "prune", "parts", "on_problem", "timeout", "concurrency", "run_id", "stage"),
-)
+from .machines import stop_unless_named
 
 
-def read_definition(fields: Fields, name: str) -> Definition:
-    parts = fields.values("parts", lambda value: to_choice(value, _PARTS)) or _PARTS
+def read_definition(fields: Fields, run: Run) -> Definition:
+    given, rollout = PlanCall.read(fields), RolloutSpec.read(fields)
+    parts = given.parts or PARTS
     if parts == (BASTION,):  # asking for the bastion alone is enough to get one
         fields.raw.setdefault(BASTION, {})
     split = split_definition(fields)
-    check_name_length(fields, f"{name}-{BASTION}")
-    pools: list[PoolSpec] = []
-    absent = []
-    for raw in split.pools:
-        pool = Fields(raw, f"pools[{raw.get('name') or ''}]", None, fields.problems)
-        if raw["state"] == "absent":
-            absent.append(read_pool_name(pool))
-        else:
-            pools.append(read_pool(pool, name))
+    check_name_length(fields, f"{given.name}-{BASTION}")
+    pools, absent = _read_pools(fields, split.pools, given.name)
     names = [*(pool.name for pool in pools), *absent]
-    only = fields.values("only_pools", to_text) or None
-    for unknown in sorted(set(only or ()) - {*names, BASTION}):
+    for unknown in sorted(set(rollout.only_pools) - {*names, BASTION}):
         fields.refuse("only_pools", f"there is no pool {unknown!r}; {nearest(unknown, [*names, BASTION])}")
 
     def chosen(part: str, pool: str) -> bool:
-        return bool(pool) and part in parts and (not only or pool in only)
+        return bool(pool) and part in parts and (not rollout.only_pools or pool in rollout.only_pools)
 
-    has_bastion = bool(split.bastion and split.bastion["state"] == "present")
-    bastion = read_bastion(Fields(split.bastion, BASTION, None, fields.problems), name) if has_bastion else None
-    cluster = read_cluster(Fields(split.cluster, "", None, fields.problems))
-    for rule in cluster.security.rules if cluster.security and split.bastion and not has_bastion else ():
-        if BASTION in rule.remote_roles:
-            fields.problems.add(f"{rule.where}.remote_roles", "names the bastion, which is not enabled")
-    roll, cloud_only = bool(fields.flag("replace")), bool(fields.flag("cloud_only"))
-    named = (fields.values("replace_machines", to_text) or ()) if roll else ()
-    defined = [gate for gate, option in GATE_OPTIONS.items() if fields.given(option)]
+    bastion = None
+    bastion_absent = bool(split.bastion and split.bastion["state"] == "absent")
+    if split.bastion and not bastion_absent:
+        bastion = read_bastion(Fields(split.bastion, BASTION, None, fields.problems), given.name)
+    cluster = ClusterSpec.read(Fields(split.cluster, "", None, fields.problems))
+    if cluster.security and bastion_absent:
+        for rule in cluster.security.rules:
+            if BASTION in rule.remote_roles:
+                fields.problems.add(f"{rule.where}.remote_roles", "names the bastion, which is not enabled")
+    named = rollout.replace_machines if run.replace else ()
+    gates = [gate for gate, option in GATE_OPTIONS.items() if getattr(rollout, option)]
     return Definition(
         cluster=cluster if "cluster" in parts else None,
         bastion=bastion if chosen(BASTION, BASTION) else None,
-        bastion_absent=bool(split.bastion) and not has_bastion and chosen(BASTION, BASTION) and not roll,
+        bastion_absent=bastion_absent and chosen(BASTION, BASTION) and not run.replace,
         pools=[pool for pool in pools if chosen("pools", pool.name)],
-        absent_pools=[each for each in absent if chosen("pools", each) and not roll],
+        absent_pools=[each for each in absent if chosen("pools", each) and not run.replace],
         all_pool_names=names if "pools" in parts and fields.given("pools") else None,
-        roll=roll,
-        outdated=roll and not named,
-        named=() if fields.given("stage") else named,  # in mid-run, a machine that is done would count again
-        gates=Gates.of(defined, rolling=roll, cloud_only=cloud_only),
-        before_delete=fields.given("before_delete"),
-        cloud_only=cloud_only,
-        prune=bool(fields.flag("prune")) and "cluster" in parts,
+        roll=run.replace,
+        outdated=run.replace and not named,
+        named=() if run.stage else named,  # in mid-run, a machine that is done would count again
+        gates=Gates.of(gates, rolling=run.replace, cloud_only=rollout.cloud_only),
+        before_delete=bool(rollout.before_delete),
+        cloud_only=rollout.cloud_only,
+        prune=run.prune and "cluster" in parts,
     )
 
 
+def _read_pools(fields: Fields, arguments: list[Record], cluster: str) -> tuple[list[PoolSpec], list[str]]:
+    """Returns those that are present, and the names of those that are absent."""
+    present, absent = [], []
+    for raw in arguments:
+        pool = Fields(raw, f"pools[{raw.get('name') or ''}]", None, fields.problems)
+        if raw["state"] == "absent":
+            absent.append(PoolName.read(pool).name)
+        else:
+            present.append(read_pool(pool, cluster))
+    if (total := sum(pool.size or 0 for pool in present)) > MOST_MACHINES:
+        fields.refuse("pools", f"have {total} machines in all; the most is {MOST_MACHINES}")
+        fields.problems.raise_any()
+    return present, absent
+
+
 def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
-    name = read_cluster_name(fields, "name")
-    definition = read_definition(fields, name)
-    lenient = fields.choice("on_problem", ("fail", "warn")) == "warn" or run.stage is not None
-    run_id = fields.text("run_id") or run.id
+    given, definition = PlanCall.read(fields), read_definition(fields, run)
+    name, run_id = given.name, run.run_id or run.id
+    lenient = given.on_problem == "warn" or run.stage is not None
     if not name:
         stop_unless_named(fields, "name")
 
@@ -109,8 +112,10 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         )
         ctx, report = engine.plan(job, capacity=not lenient)
         problems = ctx.plan.all_problems()
-        engine.journal.warnings += ctx.plan.warnings
-        if fields.problems.lines() or (problems and not lenient):
+        if fields.problems.lines():
+            raise Refused(problems)
+        engine.journal.warnings += ctx.plan.warnings  # they may say why a run is refused
+        if problems and not lenient:
             raise Refused(problems)
         steps = engine.journal.planned = ctx.plan.summary()
         engine.journal.warnings += problems + [f"This would stay: {each}." for each in ctx.plan.leftovers]
@@ -130,4 +135,4 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     return survey
 
 
-PLAN = Module(_OPTIONS, _prepare, writes=False)
+PLAN = Module(OS_CAPO_PLAN, _prepare, writes=False)

@@ -6,134 +6,181 @@
 from __future__ import annotations
 
 import ipaddress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
-from .fields import Fields, to_address, to_cidr, to_flag_or_address, to_port_number, to_tag
-from .references import SUBNET_FILTERS, Ref, read_ref, read_refs
-from .rules import RULE_OPTIONS, RuleSpec, read_rule
+from .fields import Fields, to_address, to_cidr, to_flag_or_address, to_tag
+from .options import FLAG, TEXT, Spec, Type, choice, integer, list_of, mapping, mappings, option, scalar
+from .references import SUBNET_FILTERS, Ref, reference, references
+from .rules import MOST_RULES, RuleSpec
 
-CLUSTER_OPTIONS = ("network", "api", "security", "tags", "protected")
-CNIS = ("calico", "cilium", "flannel", "none")
-_NETWORK_OPTIONS = ("cidr", "dns_nameservers", "mtu", "external_network", "network", "subnets", "router")
-_API_OPTIONS = (
-    *("load_balancer", "vip", "floating_ip", "fixed_ip", "port", "additional_ports", "allowed_cidrs"),
-    *("provider", "idle_timeout"),
-)
-_SECURITY_OPTIONS = ("managed", "cni", "allow_all_in_cluster", "ssh_cidrs", "rules")
+_CIDRS = list_of(scalar(to_cidr))
+_PORT = integer(1, 65535)
+_LEAST_IPV6_MTU = 1280
 
 
-@dataclass(frozen=True)
-class ClusterNetworkSpec:
-    cidrs: tuple[str, ...] = ()
-    dns_nameservers: tuple[str, ...] | None = None
-    mtu: int | None = None
-    external_network: Ref | None = None
-    isolated: bool = False
-    network: Ref | None = None
-    subnets: tuple[Ref, ...] = ()
-    router: Ref | None = None
+def _read_external_network(fields: Fields, key: str) -> Ref | Literal[False] | None:
+    return False if str(fields.raw[key]).lower() == "false" else reference().read(fields, key)
 
 
 @dataclass(frozen=True)
-class ApiSpec:
+class ClusterNetworkSpec(Spec):
+    cidrs: tuple[str, ...] = option(
+        _CIDRS,
+        "One IPv4 CIDR, one IPv6 CIDR, or one of each. A subnet can be added later, but cannot change or go.",
+        default=(),
+        name="cidr",
+    )
+    dns_nameservers: tuple[str, ...] | None = option(
+        list_of(scalar(to_address)), "Name servers for the subnets that are made."
+    )
+    mtu: int | None = option(integer(68, 65535), "The MTU of the network that is made. By default Neutron chooses.")
+    external_network: Ref | Literal[False] | None = option(
+        Type("raw", _read_external_network),
+        "A reference to the network for the router's gateway, or V(false) for no way out. By default the cloud's "
+        "only external network.",
+    )
+    network: Ref | None = option(reference(), "A reference to your own network. It is never changed or deleted.")
+    subnets: tuple[Ref, ...] = option(
+        references(SUBNET_FILTERS),
+        "References to your own subnets, at most one of each address family. By default those of C(network).",
+        default=(),
+    )
+    router: Ref | None = option(
+        reference(), "A reference to your own router. Subnets that are made are attached to it, and no router is made."
+    )
+
+    @property
+    def isolated(self) -> bool:
+        return self.external_network is False
+
+    def checked(self, fields: Fields) -> Self:
+        if fields.given("network") or fields.raw.get("subnets"):
+            for key in ("cidr", "dns_nameservers", "mtu"):
+                if fields.raw.get(key):
+                    fields.refuse(
+                        key, "is for a network that the collection makes; it cannot go with network or subnets"
+                    )
+        networks = sorted(map(ipaddress.ip_network, self.cidrs), key=lambda network: network.version)
+        families = {network.version for network in networks}
+        if len(families) < len(networks):
+            fields.refuse("cidr", "takes one IPv4 CIDR, one IPv6 CIDR, or one of each")
+        for network in networks:
+            if network.num_addresses < 8 or network.prefixlen == 0:
+                fields.refuse("cidr", f"{network} cannot hold a subnet; try a /24, or a /64 for IPv6")
+        if families and not fields.is_faulty("cidr"):
+            for server in self.dns_nameservers or ():
+                if ipaddress.ip_address(server).version not in families:
+                    fields.refuse(
+                        "dns_nameservers", f"{server} would go unused: cidr has no subnet of its address family"
+                    )
+        if 6 in families and self.mtu and self.mtu < _LEAST_IPV6_MTU:
+            fields.refuse("mtu", f"is {self.mtu}, and IPv6 needs {_LEAST_IPV6_MTU}")
+        return replace(self, cidrs=tuple(map(str, networks)))
+
+
+@dataclass(frozen=True)
+class ApiSpec(Spec):
     given: bool = False
-    load_balancer: bool | None = None
-    vip: bool | None = None
-    floating_ip: bool | str | None = None
-    fixed_ip: str | None = None
-    port: int | None = None
-    additional_ports: tuple[int, ...] | None = None
-    allowed_cidrs: tuple[str, ...] | None = None
-    provider: str | None = None
-    idle_timeout: int | None = None
+    load_balancer: bool | None = option(FLAG, "Put an Octavia load balancer in front of the control plane.")
+    vip: bool | None = option(
+        FLAG,
+        "V(true) reserves a port whose address the control-plane machines may use; you run kube-vip or keepalived to "
+        "hold it. V(false), with no load balancer, uses the one machine's address.",
+    )
+    floating_ip: bool | str | None = option(
+        scalar(to_flag_or_address, "raw"),
+        "V(true), V(false), or an IPv4 address that the project holds. By default V(true) where the IPv4 subnet has "
+        "a way out.",
+    )
+    fixed_ip: str | None = option(scalar(to_address), "The endpoint's private address. It cannot change later.")
+    port: int | None = option(_PORT, "The API's port; V(6443) for a new cluster.")
+    additional_ports: tuple[int, ...] | None = option(
+        list_of(_PORT), "Further TCP ports served like the API's. An empty list removes them."
+    )
+    allowed_cidrs: tuple[str, ...] | None = option(
+        _CIDRS,
+        "Who may reach the API. The cluster's subnets, its router and its bastion are always added. An empty list, "
+        "as in a new cluster, admits everyone.",
+    )
+    provider: str | None = option(TEXT, "The Octavia provider. By default the cloud's. It cannot change later.")
+    idle_timeout: int | None = option(
+        integer(1, 2_000_000),
+        "Seconds for which the load balancer keeps a silent connection; V(3600) for a new listener.",
+    )
+
+    def checked(self, fields: Fields) -> Self:
+        if self.load_balancer and self.vip:
+            fields.refuse("vip", "cannot go with load_balancer: give only one")
+        return replace(self, given=bool(fields.raw))
 
 
 @dataclass(frozen=True)
-class SecuritySpec:
-    """When given, it is the whole truth: a rule that it no longer asks for goes."""
+class SecuritySpec(Spec):
+    managed: bool = option(
+        FLAG, "With V(false) the nodes get no group from the collection, and the other keys are refused.", default=True
+    )
+    cni: str = option(
+        choice("calico", "cilium", "flannel", "none"),
+        "Open what this network plugin needs between nodes.",
+        default="none",
+    )
+    allow_all_in_cluster: bool = option(FLAG, "Admit all traffic between nodes.", default=False)
+    ssh_cidrs: tuple[str, ...] = option(
+        _CIDRS, "Admit SSH to the nodes from these CIDRs. A bastion needs no entry.", default=()
+    )
+    rules: tuple[RuleSpec, ...] = option(
+        mappings(RuleSpec, MOST_RULES),
+        "Further rules. Each takes at most one of the three C(remote_*) keys; with none, it holds for any address.",
+        default=(),
+    )
 
-    managed: bool = True
-    cni: str = "none"
-    allow_all_in_cluster: bool = False
-    ssh_cidrs: tuple[str, ...] = ()
-    rules: tuple[RuleSpec, ...] = ()
+    def checked(self, fields: Fields) -> Self:
+        if not self.managed and self != SecuritySpec(managed=False):
+            fields.refuse("managed", "is false, so cni, allow_all_in_cluster, ssh_cidrs and rules would do nothing")
+        return self
 
 
 @dataclass(frozen=True)
-class ClusterSpec:
-    network: ClusterNetworkSpec
-    api: ApiSpec
-    security: SecuritySpec | None
-    tags: tuple[str, ...] | None
-    protected: bool | None
-    control_plane_size: int | None
-
-
-def read_cluster(fields: Fields) -> ClusterSpec:
-    return ClusterSpec(
-        network=_read_network(fields.section("network", _NETWORK_OPTIONS)),
-        api=_read_api(fields.section("api", _API_OPTIONS)),
-        security=_read_security(fields.section("security", _SECURITY_OPTIONS)) if fields.given("security") else None,
-        tags=fields.values("tags", to_tag),
-        protected=fields.flag("protected"),
-        control_plane_size=fields.integer("control_plane_size", 0, 10**6),
+class ClusterSpec(Spec):
+    given_network: ClusterNetworkSpec | None = option(
+        mapping(ClusterNetworkSpec),
+        "Give C(cidr) to have a network made, or C(network) or C(subnets) to use your own. An omitted key leaves "
+        "things as they are.",
+        name="network",
+    )
+    given_api: ApiSpec | None = option(
+        mapping(ApiSpec),
+        "The Kubernetes API's endpoint, which is a load balancer, a reserved port (VIP), or the address of the one "
+        "control-plane machine.",
+        "By default it is the machine's address if the control plane is known to have just one, and otherwise a VIP. "
+        "Once in use, the kind cannot change.",
+        name="api",
+    )
+    security: SecuritySpec | None = option(
+        mapping(SecuritySpec),
+        "The control plane's and the workers' security groups. When given, it is the whole truth, so a rule that it "
+        "no longer asks for goes. Rules that others added stay.",
+        "The groups always admit the API's ports, etcd within the control plane, the kubelet between nodes, and node "
+        "ports from the cluster's subnets, and let all traffic out.",
+    )
+    tags: tuple[str, ...] | None = option(
+        list_of(scalar(to_tag)),
+        "Tags for the cluster's network resources, load balancer and machines. If omitted, they stay as they are.",
+    )
+    protected: bool | None = option(
+        FLAG, "Stored in the cloud; while it is set, the cluster cannot be destroyed. If omitted, it stays as it is."
+    )
+    control_plane_size: int | None = option(
+        integer(0, 10**6),
+        "How many control-plane machines there will be. It only chooses the endpoint of a new cluster where C(api) "
+        "does not; V(1) means that machine's address, and V(0) with no C(api) means none.",
     )
 
+    @property
+    def network(self) -> ClusterNetworkSpec:
+        return self.given_network or ClusterNetworkSpec()
 
-def _read_network(fields: Fields) -> ClusterNetworkSpec:
-    if fields.given("network") or fields.raw.get("subnets"):
-        for key in ("cidr", "dns_nameservers", "mtu"):
-            if fields.raw.get(key):
-                fields.refuse(key, "is for a network that the collection makes; it cannot go with network or subnets")
-    cidrs = sorted(fields.values("cidr", to_cidr) or (), key=lambda cidr: ":" in cidr)
-    if len({":" in cidr for cidr in cidrs}) < len(cidrs):
-        fields.refuse("cidr", "takes one IPv4 CIDR, one IPv6 CIDR, or one of each")
-    for cidr in cidrs:
-        if ipaddress.ip_network(cidr).num_addresses < 8 or cidr.endswith("/0"):
-            fields.refuse("cidr", f"{cidr} cannot hold a subnet; try a /24, or a /64 for IPv6")
-    servers = fields.values("dns_nameservers", to_address)
-    for server in servers if servers and cidrs and not fields.problems.touch(fields.at("cidr")) else ():
-        if all((":" in server) != (":" in cidr) for cidr in cidrs):
-            fields.refuse("dns_nameservers", f"{server} would go unused: cidr has no subnet of its address family")
-    isolated = str(fields.raw.get("external_network")).lower() == "false"
-    return ClusterNetworkSpec(
-        cidrs=tuple(cidrs),
-        dns_nameservers=servers,
-        mtu=fields.integer("mtu", 1280 if any(":" in cidr for cidr in cidrs) else 68, 65535),
-        external_network=None if isolated else read_ref(fields, "external_network"),
-        isolated=isolated,
-        network=read_ref(fields, "network"),
-        subnets=read_refs(fields, "subnets", SUBNET_FILTERS) or (),
-        router=read_ref(fields, "router"),
-    )
-
-
-def _read_api(fields: Fields) -> ApiSpec:
-    api = ApiSpec(
-        given=bool(fields.raw),
-        load_balancer=fields.flag("load_balancer"),
-        vip=fields.flag("vip"),
-        floating_ip=fields.value("floating_ip", to_flag_or_address),
-        fixed_ip=fields.value("fixed_ip", to_address),
-        port=fields.value("port", to_port_number),
-        additional_ports=fields.values("additional_ports", to_port_number),
-        allowed_cidrs=fields.values("allowed_cidrs", to_cidr),
-        provider=fields.text("provider"),
-        idle_timeout=fields.integer("idle_timeout", 1, 2_000_000),
-    )
-    if api.load_balancer and api.vip:
-        fields.refuse("vip", "cannot go with load_balancer: give only one")
-    return api
-
-
-def _read_security(fields: Fields) -> SecuritySpec:
-    security = SecuritySpec(
-        managed=fields.flag("managed") is not False,
-        cni=fields.choice("cni", CNIS) or "none",
-        allow_all_in_cluster=bool(fields.flag("allow_all_in_cluster")),
-        ssh_cidrs=fields.values("ssh_cidrs", to_cidr) or (),
-        rules=fields.each("rules", RULE_OPTIONS, read_rule) or (),
-    )
-    if not security.managed and security != SecuritySpec(managed=False):
-        fields.refuse("managed", "is false, so cni, allow_all_in_cluster, ssh_cidrs and rules would do nothing")
-    return security
+    @property
+    def api(self) -> ApiSpec:
+        return self.given_api or ApiSpec()

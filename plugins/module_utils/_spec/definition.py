@@ -1,24 +1,33 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Splits a whole cluster definition into the arguments of the modules that build it."""
+"""A whole cluster definition, and how it splits into the arguments of the modules that build it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-from .cluster import CLUSTER_OPTIONS
-from .fields import Fields, to_choice, to_text, without_blanks
-from .machine import MACHINE_OPTIONS
-from .pool import BASTION_OPTIONS, LARGEST_POOL, POOL_OPTIONS
+from .cluster import ClusterSpec
+from .fields import Fields, repeated, to_choice, to_label, to_text, without_blanks
+from .machine import MachineSpec
+from .options import AS_IT_IS, FLAG, Option, Spec, Type, any_mapping, choice, integer, option, scalar
+from .pool import BASTION_OPTIONS, LARGEST_POOL, PoolSpec
 from .rules import NODE_ROLES
 
-DEFINITION_OPTIONS = (
-    *("name", "ssh_public_key", "machine_defaults", *CLUSTER_OPTIONS, "bastion", "pools", "generation"),
-    *("image", "flavor", "pool_sizes"),
+MOST_POOLS = 500
+MOST_MACHINES = 5000  # as many nodes as Kubernetes supports
+CLUSTER_NAME = Option(
+    scalar(to_label),
+    (
+        "The cluster's name, of letters, digits, dots, dashes and underscores. It is the cluster's identity within "
+        "the project, and starts the name of each resource.",
+    ),
+    required=True,
 )
+# The definition gives the size of the control plane by its pools.
+CLUSTER_OPTIONS = {name: each for name, each in ClusterSpec.options().items() if name != "control_plane_size"}
 # A bastion is no node: it takes none of their user data, data volumes, ports or groups.
 _BASTION_INHERITS = (
     *("image", "flavor", "key_name", "ssh_public_key", "root_volume", "config_drive", "metadata", "tags"),
@@ -26,11 +35,77 @@ _BASTION_INHERITS = (
 )
 _MERGED = ("metadata", "root_volume", "scheduler_hints")
 _KEYS = ("key_name", "ssh_public_key")
+_GENERATION = replace(integer(0, 10**14 - 1), limits="")
+
+
+@dataclass(frozen=True)
+class _PoolEntry(Spec):
+    """What a pool of a definition has beside the options of os_server_group, or in another form."""
+
+    state: str = option(choice("present", "absent"), "V(absent) removes the pool.", default="present")
+    generation: int = option(_GENERATION, "Raise it to outdate the pool's machines.", default=0)
+    template: Mapping[str, Any] | None = option(
+        replace(any_mapping(), suboptions=MachineSpec.options()), "Machine options, laid over C(machine_defaults)."
+    )
+
+
+@dataclass(frozen=True)
+class _BastionEntry(Spec):
+    enabled: bool = option(FLAG, "V(false) removes the bastion.", default=True)
+    generation: int = option(_GENERATION, "Raise it to outdate the bastion.", default=0)
+
+
+_POOL_KEYS = PoolSpec.options() | _PoolEntry.options()
+_POOLS = Type(
+    "list",
+    lambda fields, key: tuple(fields.sections(key, _POOL_KEYS, MOST_POOLS)),
+    "dict",
+    suboptions=_POOL_KEYS,
+    limits=f"It holds at most {MOST_POOLS} pools, with {MOST_MACHINES} machines in all.",
+)
+
+
+@dataclass(frozen=True)
+class DefinitionSpec(Spec):
+    """Most values are as yet unchecked: they are read as machines' options once they are merged."""
+
+    machine_defaults: Mapping[str, Any] | None = option(
+        any_mapping(MachineSpec.options()),
+        "Machine options that lie under each pool's C(template). C(metadata), C(root_volume) and C(scheduler_hints) "
+        "merge by key; any other option is taken whole.",
+        f"The bastion inherits only {', '.join(f'C({name})' for name in _BASTION_INHERITS)}.",
+    )
+    ssh_public_key: Any = option(
+        replace(AS_IT_IS, name="str"), "One OpenSSH public key, for machines that are given no other key.", secret=False
+    )
+    image: Any = option(
+        AS_IT_IS, "A reference that overrides C(image) in C(machine_defaults), but not in a pool's template."
+    )
+    flavor: Any = option(
+        AS_IT_IS, "A reference that overrides C(flavor) in C(machine_defaults), but not in a pool's template."
+    )
+    bastion: Mapping[str, Any] | None = option(
+        any_mapping(BASTION_OPTIONS | _BastionEntry.options()),
+        "The bastion. An empty mapping makes one from the defaults. If omitted, any bastion is left alone.",
+    )
+    pools: tuple[Fields, ...] = option(
+        _POOLS,
+        "The pools. Here C(role) is V(worker) by default. A pool that has left the list is only reported; "
+        "C(state=absent) removes it.",
+        default=(),
+    )
+    pool_sizes: Mapping[str, Any] | None = option(
+        any_mapping(), "Sizes by pool name, which override those in C(pools)."
+    )
+    generation: int | None = option(_GENERATION, "Raise it to outdate every machine. It is V(0) by default.")
+
+
+DEFINITION_OPTIONS = {"name": CLUSTER_NAME} | CLUSTER_OPTIONS | DefinitionSpec.options()
 
 
 @dataclass(frozen=True)
 class ModuleArguments:
-    """Module arguments, as yet unchecked. `bastion` is None where the definition is silent on it."""
+    """As yet unchecked. `bastion` is None where the definition is silent on it."""
 
     cluster: dict[str, Any]
     bastion: dict[str, Any] | None
@@ -38,27 +113,21 @@ class ModuleArguments:
 
 
 def split_definition(fields: Fields) -> ModuleArguments:
-    name = fields.raw.get("name")
-    defaults = _over(
-        {"ssh_public_key": fields.raw["ssh_public_key"]} if fields.given("ssh_public_key") else {},
-        fields.section("machine_defaults", MACHINE_OPTIONS).raw,
-    )
-    defaults = _only(defaults, MACHINE_OPTIONS) | _only(fields.raw, ("image", "flavor"))
-    generation = fields.integer("generation", 0, 10**14 - 1) or 0
-    sizes = fields.section("pool_sizes", None).raw
-    known = ("name", "state", *POOL_OPTIONS)
-    pools = list(fields.each("pools", known, lambda pool: _pool(pool, name, defaults, generation, sizes)) or ())
+    spec, name = DefinitionSpec.read(fields), fields.raw.get("name")
+    defaults = _over(without_blanks({"ssh_public_key": spec.ssh_public_key}), spec.machine_defaults or {})
+    defaults = only(defaults, MachineSpec.options()) | without_blanks({"image": spec.image, "flavor": spec.flavor})
+    pools = [_pool(entry, name, defaults, spec) for entry in spec.pools]
     names = [str(pool.get("name")) for pool in pools]
-    for repeated in sorted({pool for pool in names if names.count(pool) > 1}):
-        fields.refuse("pools", f"two pools have the name {repeated!r}; each needs its own")
-    for unknown in sorted(set(sizes) - set(names)):
+    for twice in repeated(names):
+        fields.refuse("pools", f"two pools have the name {twice!r}; each needs its own")
+    for unknown in sorted(set(spec.pool_sizes or ()) - set(names)):
         fields.refuse("pool_sizes", f"there is no pool {unknown!r}; there are: {', '.join(names) or 'none'}")
-    cluster: dict[str, Any] = {"name": name} | _only(fields.raw, CLUSTER_OPTIONS)
+    cluster: dict[str, Any] = {"name": name} | only(fields.raw, CLUSTER_OPTIONS)
     cluster["control_plane_size"] = _control_plane_size(pools)
-    return ModuleArguments(without_blanks(cluster), _bastion(fields, defaults, generation), pools)
+    return ModuleArguments(without_blanks(cluster), _bastion(fields, defaults, spec), pools)
 
 
-def _only(raw: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+def only(raw: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
     return {key: value for key, value in raw.items() if key in keys}
 
 
@@ -72,33 +141,34 @@ def _over(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
-def _pool(
-    fields: Fields, cluster: Any, defaults: Mapping[str, Any], generation: int, sizes: Mapping[str, Any]
-) -> dict[str, Any]:
+def _pool(fields: Fields, cluster: Any, defaults: Mapping[str, Any], definition: DefinitionSpec) -> dict[str, Any]:
     name = fields.raw.get("name")
-    if fields.choice("state", ("present", "absent")) == "absent":
+    if _PoolEntry.options()["state"].type.read(fields, "state") == "absent":
         return {"name": name, "cluster": cluster, "state": "absent"}
-    pool = {"name": name, "cluster": cluster, "state": "present", "role": "worker"} | _only(fields.raw, POOL_OPTIONS)
-    if str(name) in sizes:
-        pool["size"] = sizes[str(name)]
+    entry = _PoolEntry.read(fields)
+    pool = {"name": name, "cluster": cluster, "state": "present", "role": "worker"} | only(
+        fields.raw, PoolSpec.options()
+    )
+    if definition.pool_sizes and str(name) in definition.pool_sizes:
+        pool["size"] = definition.pool_sizes[str(name)]
     if fields.raw.get("availability_zones"):
         defaults = {key: value for key, value in defaults.items() if key != "availability_zone"}
-    pool["template"] = _over(defaults, fields.section("template", None).raw)
-    pool["generation"] = f"{fields.integer('generation', 0, 10**14 - 1) or 0}.{generation}"
+    pool["template"] = _over(defaults, entry.template or {})
+    pool["generation"] = f"{entry.generation}.{definition.generation or 0}"
     return pool
 
 
-def _bastion(parent: Fields, defaults: Mapping[str, Any], generation: int) -> dict[str, Any] | None:
-    if not parent.given("bastion"):
+def _bastion(parent: Fields, defaults: Mapping[str, Any], definition: DefinitionSpec) -> dict[str, Any] | None:
+    if definition.bastion is None:
         return None
     cluster = parent.raw.get("name")
-    fields = parent.section("bastion", ("enabled", *BASTION_OPTIONS))
-    if fields.flag("enabled") is False:
+    entry = _BastionEntry.read(parent.section("bastion", None))
+    if not entry.enabled:
         return {"cluster": cluster, "state": "absent"}
-    bastion = _over(_only(defaults, _BASTION_INHERITS), _only(fields.raw, BASTION_OPTIONS))
-    bastion["generation"] = f"{fields.integer('generation', 0, 10**14 - 1) or 0}.{generation}"
+    bastion = _over(only(defaults, _BASTION_INHERITS), only(definition.bastion, BASTION_OPTIONS))
+    bastion["generation"] = f"{entry.generation}.{definition.generation or 0}"
     network = parent.raw.get("network")
-    own = without_blanks(_only(network, ("network", "subnets"))) if isinstance(network, Mapping) else {}
+    own = without_blanks(only(network, ("network", "subnets"))) if isinstance(network, Mapping) else {}
     if any(own.values()) and not bastion.get("networks") and not bastion.get("ports"):
         # Named outright, so that a bastion can stand on the user's network with no cluster around it.
         subnets = own.get("subnets") or []

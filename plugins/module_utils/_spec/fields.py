@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import ipaddress
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from .problems import Problems, nearest
 
 T = TypeVar("T")
+
+LONGEST_LIST = 5000
 
 _FLAGS = dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "off", "n", "f", "0"), False)
@@ -51,10 +54,6 @@ def to_integer(value: Any, least: int, most: int) -> int:
     if not re.fullmatch(r"-?[0-9]+(\.0+)?", text) or not least <= int(text.partition(".")[0]) <= most:
         raise ValueError(f"{value!r} is not a whole number from {least} to {most}")
     return int(text.partition(".")[0])
-
-
-def to_port_number(value: Any) -> int:
-    return to_integer(value, 1, 65535)
 
 
 def to_choice(value: Any, choices: Collection[str]) -> str:
@@ -111,6 +110,10 @@ def to_label(value: Any) -> str:
     return text
 
 
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
 class Fields:
     """One mapping of the user's input, at a known path."""
 
@@ -144,46 +147,39 @@ class Fields:
         if len(given) > 1:
             self.refuse(given[0], f"cannot go with {' or '.join(given[1:])}: give only one")
 
+    def is_faulty(self, key: str) -> bool:
+        return self.problems.touch(self.at(key))
+
     def value(self, key: str, convert: Callable[[Any], T]) -> T | None:
         return self._convert(self.at(key), self.raw[key], convert) if key in self.raw else None
 
-    def text(self, key: str, limit: int = 255) -> str | None:
-        return self.value(key, lambda value: to_text(value, limit))
-
-    def flag(self, key: str) -> bool | None:
-        return self.value(key, to_flag)
-
-    def integer(self, key: str, least: int, most: int) -> int | None:
-        return self.value(key, lambda value: to_integer(value, least, most))
-
-    def choice(self, key: str, choices: Collection[str]) -> str | None:
-        return self.value(key, lambda value: to_choice(value, choices))
-
-    def values(self, key: str, convert: Callable[[Any], T]) -> tuple[T, ...] | None:
+    def values(self, key: str, convert: Callable[[Any], T]) -> tuple[T, ...]:
         """A list without repeats. As elsewhere in Ansible, text is split at commas."""
-        if key not in self.raw:
-            return None
-        raw = self.raw[key]
-        items = raw.split(",") if isinstance(raw, str) else raw if isinstance(raw, (list, tuple)) else [raw]
+        raw = self.raw.get(key, [])
+        items = self._as_list(key, raw.split(",") if isinstance(raw, str) else raw, LONGEST_LIST)
         clean = (self._convert(self.at(key), item, convert) for item in items if not is_blank(item))
         return tuple(dict.fromkeys(item for item in clean if item is not None))
 
     def section(self, key: str, known: Collection[str] | None) -> Fields:
         return Fields(self.raw.get(key), self.at(key), known, self.problems)
 
-    def items(self, key: str) -> Iterator[tuple[str, Any]]:
-        """The path and value of each entry of a list. One value stands for a list of one."""
-        raw = self.raw.get(key, [])
-        for index, item in enumerate(raw if isinstance(raw, (list, tuple)) else [raw]):
+    def items(self, key: str, most: int = LONGEST_LIST) -> Iterator[tuple[str, Any]]:
+        """The path and value of each entry of a list."""
+        for index, item in enumerate(self._as_list(key, self.raw.get(key, []), most)):
             if not is_blank(item):
                 yield f"{self.at(key)}[{index}]", item
 
-    def each(self, key: str, known: Collection[str], read: Callable[[Fields], T | None]) -> tuple[T, ...] | None:
-        """Read a list of mappings."""
-        if key not in self.raw:
-            return None
-        entries = (read(Fields(item, where, known, self.problems)) for where, item in self.items(key))
-        return tuple(entry for entry in entries if entry is not None)
+    def sections(self, key: str, known: Collection[str], most: int = LONGEST_LIST) -> Iterator[Fields]:
+        """Each mapping of a list."""
+        return (Fields(item, where, known, self.problems) for where, item in self.items(key, most))
+
+    def _as_list(self, key: str, raw: Any, most: int) -> Sequence[Any]:
+        """One value stands for a list of one. Past its limit, nothing more is read or looked up."""
+        items = raw if isinstance(raw, (list, tuple)) else [raw]
+        if len(items) > most:
+            self.refuse(key, f"has {len(items)} entries; the most is {most}")
+            self.problems.raise_any()
+        return items
 
     def _convert(self, where: str, value: Any, convert: Callable[[Any], T]) -> T | None:
         try:

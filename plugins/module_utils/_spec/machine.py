@@ -10,114 +10,21 @@ import binascii
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from .fields import Fields, to_choice, to_cidr, to_flag_or_address, to_label, to_tag, to_text
-from .ports import NetworkSpec, PortSpec, read_networks, read_ports
-from .references import IMAGE_FILTERS, SUBNET_FILTERS, Ref, read_ref, read_refs
+from .fields import Fields, repeated, to_cidr, to_flag_or_address, to_tag, to_text
+from .options import FLAG, TEXT, Spec, Type, any_mapping, choice, list_of, mappings, option, scalar
+from .ports import MOST_PORTS, NetworkSpec, PortSpec
+from .references import IMAGE_FILTERS, SUBNET_FILTERS, Ref, reference, references
+from .volumes import MOST_DATA_VOLUMES, ROOT_VOLUME, DataVolumeSpec, VolumeSpec
 
-MACHINE_OPTIONS = (
-    *("image", "flavor", "server_group", "key_name", "ssh_public_key", "user_data", "user_data_placeholders"),
-    *("metadata", "tags", "config_drive", "availability_zone", "scheduler_hints", "root_volume", "data_volumes"),
-    *("networks", "ports", "security_groups", "trunk", "pod_cidrs", "access_subnet", "floating_ip"),
-    *("floating_network", "provider_id_style", "ignore_drift"),
-)
 DRIFT_OPTIONS = (
     *("image", "flavor", "user_data", "key_name", "ssh_public_key", "availability_zone", "root_volume"),
     *("networks", "ports", "server_group", "config_drive", "scheduler_hints", "trunk"),
 )
-ROOT = "root"
 MOST_TAGS = 50  # Nova's and Neutron's limit
 MOST_USER_DATA = 65535 // 4 * 3  # Nova's limit counts the Base64 form
-_MOST_DATA_VOLUMES = 25  # vdb to vdz
 _MOST_METADATA = 60  # as many as one metadata value can record as ours
-_VOLUME_OPTIONS = ("size", "type", "availability_zone", "delete_on_termination")
-
-
-@dataclass(frozen=True)
-class VolumeSpec:
-    where: str
-    name: str
-    size: int
-    type: str | None = None
-    availability_zone: str | None = None
-    delete_on_termination: bool | None = None
-
-
-@dataclass(frozen=True)
-class MachineSpec:
-    """None means that the option was omitted: inherit, or leave alone."""
-
-    where: str = ""
-    image: Ref | None = None
-    flavor: Ref | None = None
-    server_group: Ref | None = None
-    key_name: str | None = None
-    ssh_public_key: str | None = None
-    user_data: str | None = None
-    user_data_placeholders: bool = False
-    metadata: Mapping[str, str] | None = None
-    tags: tuple[str, ...] | None = None
-    config_drive: bool | None = None
-    availability_zone: str | None = None
-    scheduler_hints: Mapping[str, Any] | None = None
-    root_volume: VolumeSpec | None = None
-    data_volumes: tuple[VolumeSpec, ...] | None = None
-    networks: tuple[NetworkSpec, ...] | None = None
-    ports: tuple[PortSpec, ...] | None = None
-    security_groups: tuple[Ref, ...] | None = None
-    trunk: bool | None = None
-    pod_cidrs: tuple[str, ...] | None = None
-    access_subnet: Ref | None = None
-    floating_ip: bool | str | None = None
-    floating_network: Ref | None = None
-    provider_id_style: str | None = None
-    ignore_drift: tuple[str, ...] = ()
-
-    def at(self, key: str) -> str:
-        return f"{self.where}.{key}" if self.where else key
-
-    def literal_addresses(self) -> list[str]:
-        """The options whose value only one machine can hold."""
-        found = [f"{entry.where}.fixed_ip" for entry in self.networks or () if entry.fixed_ip]
-        for port in self.ports or ():
-            found += [f"{port.where}.fixed_ips" for fixed in port.fixed_ips if fixed.ip_address]
-            found += [f"{port.where}.mac_address"] if port.mac_address else []
-        return found + ([self.at("floating_ip")] if isinstance(self.floating_ip, str) else [])
-
-
-def read_machine(fields: Fields) -> MachineSpec:
-    fields.exclusive("key_name", "ssh_public_key")
-    spec = MachineSpec(
-        where=fields.where,
-        image=read_ref(fields, "image", IMAGE_FILTERS),
-        flavor=read_ref(fields, "flavor"),
-        server_group=read_ref(fields, "server_group"),
-        key_name=fields.text("key_name"),
-        ssh_public_key=fields.value("ssh_public_key", _to_public_key),
-        user_data=fields.value("user_data", _to_user_data),
-        user_data_placeholders=bool(fields.flag("user_data_placeholders")),
-        metadata=_read_metadata(fields),
-        tags=fields.values("tags", to_tag),
-        config_drive=fields.flag("config_drive"),
-        availability_zone=fields.text("availability_zone"),
-        scheduler_hints=fields.section("scheduler_hints", None).raw if fields.given("scheduler_hints") else None,
-        root_volume=_read_root_volume(fields.section("root_volume", _VOLUME_OPTIONS)),
-        data_volumes=_read_data_volumes(fields),
-        networks=read_networks(fields),
-        ports=read_ports(fields),
-        security_groups=read_refs(fields, "security_groups"),
-        trunk=fields.flag("trunk"),
-        pod_cidrs=fields.values("pod_cidrs", to_cidr),
-        access_subnet=read_ref(fields, "access_subnet", SUBNET_FILTERS),
-        floating_ip=fields.value("floating_ip", to_flag_or_address),
-        floating_network=read_ref(fields, "floating_network"),
-        provider_id_style=fields.choice("provider_id_style", ("capo", "gardener")),
-        ignore_drift=fields.values("ignore_drift", lambda value: to_choice(value, DRIFT_OPTIONS)) or (),
-    )
-    if "group" in (spec.scheduler_hints or {}):
-        fields.refuse("scheduler_hints.group", "name the group with server_group, or give a pool a policy")
-    return spec
 
 
 def _to_user_data(value: Any) -> str:
@@ -144,11 +51,9 @@ def _to_public_key(value: Any) -> str:
     return " ".join(words)
 
 
-def _read_metadata(parent: Fields) -> dict[str, str] | None:
-    if not parent.given("metadata"):
-        return None
-    fields = parent.section("metadata", None)
-    raw = parent.raw["metadata"] if isinstance(parent.raw["metadata"], Mapping) else {}
+def _read_metadata(parent: Fields, name: str) -> dict[str, str]:
+    fields = parent.section(name, None)
+    raw = parent.raw[name] if isinstance(parent.raw[name], Mapping) else {}
     metadata = {}
     for key in raw:
         if not re.fullmatch(r"[a-zA-Z0-9_:. -]{1,255}", str(key)) or not str(key).strip(". "):
@@ -158,35 +63,119 @@ def _read_metadata(parent: Fields) -> dict[str, str] | None:
         else:
             metadata[str(key)] = fields.value(key, to_text) or ""
     if len(metadata) > _MOST_METADATA:
-        parent.refuse("metadata", f"has {len(metadata)} keys; the most is {_MOST_METADATA}")
+        parent.refuse(name, f"has {len(metadata)} keys; the most is {_MOST_METADATA}")
     return metadata
 
 
-def _read_volume(fields: Fields, name: str | None) -> VolumeSpec | None:
-    fields.require("size")
-    size = fields.integer("size", 0, 2**31 - 1)
-    rest = fields.text("type"), fields.text("availability_zone"), fields.flag("delete_on_termination")
-    return VolumeSpec(fields.where, name, size, *rest) if name and size else None
+@dataclass(frozen=True)
+class MachineSpec(Spec):
+    """None means that the option was omitted: inherit, or leave alone."""
 
+    where: str = ""
+    image: Ref | None = option(reference(IMAGE_FILTERS), "A reference to the image. Needed to make a server.")
+    flavor: Ref | None = option(reference(), "A reference to the flavor. Needed to make a server.")
+    server_group: Ref | None = option(reference(), "A reference to an existing Nova server group to join.")
+    key_name: str | None = option(TEXT, "The name of a key pair of yours. Cannot go with C(ssh_public_key).")
+    ssh_public_key: str | None = option(
+        scalar(_to_public_key),
+        "One OpenSSH public key. A key pair is kept for it as long as a server uses it.",
+        secret=False,
+    )
+    user_data: str | None = option(
+        scalar(_to_user_data),
+        f"Plain text, not Base64, of at most {MOST_USER_DATA} bytes. It is never logged or returned.",
+        secret=True,
+    )
+    user_data_placeholders: bool = option(
+        FLAG, "Fill in C(@name@), C(@index@) and C(@api_address@) in C(user_data).", default=False
+    )
+    metadata: Mapping[str, str] | None = option(
+        Type("dict", _read_metadata),
+        f"Up to {_MOST_METADATA} keys for the server's metadata. Values become text. Keys that start with C(capo:) "
+        "are refused.",
+    )
+    tags: tuple[str, ...] | None = option(
+        list_of(scalar(to_tag)),
+        "Tags for the server, its ports, trunks and floating IP, beside the cluster's. Each has at most 60 "
+        "characters, and no slash or comma.",
+    )
+    config_drive: bool | None = option(FLAG, "Whether the server gets a config drive. By default the cloud decides.")
+    availability_zone: str | None = option(
+        TEXT, "The name of the Nova zone. By default Nova chooses, and a replaced machine stays in its zone."
+    )
+    scheduler_hints: Mapping[str, Any] | None = option(
+        any_mapping(), "Hints for Nova's scheduler. For C(group), use C(server_group)."
+    )
+    root_volume: VolumeSpec | None = option(
+        ROOT_VOLUME, "Boot from a volume named C(<machine>-root), and not from the flavor's disk."
+    )
+    data_volumes: tuple[VolumeSpec, ...] | None = option(
+        mappings(DataVolumeSpec, MOST_DATA_VOLUMES),
+        "One entry for each volume, attached in this order. A volume dropped from the list is detached and kept.",
+    )
+    networks: tuple[NetworkSpec, ...] | None = option(
+        mappings(NetworkSpec, MOST_PORTS),
+        "The machine gets a port for each network that an entry matches, or for each subnet if the entry names "
+        "subnets.",
+        "With neither C(networks) nor C(ports), a new machine gets one port on its cluster's network.",
+    )
+    ports: tuple[PortSpec, ...] | None = option(
+        mappings(PortSpec, MOST_PORTS), "One entry for each port. They come after the ports of C(networks)."
+    )
+    security_groups: tuple[Ref, ...] | None = option(
+        references(),
+        "References, for every port. The managed group of the machine's role is added. With neither, a port gets the "
+        "project's default group.",
+    )
+    trunk: bool | None = option(
+        FLAG,
+        "Whether each port is the parent of a trunk. A new machine has none by default. A change needs a new server, "
+        "but a trunk that was deleted is put back.",
+    )
+    pod_cidrs: tuple[str, ...] | None = option(
+        list_of(scalar(to_cidr)),
+        "CIDRs to allow as address pairs on the ports flagged C(pod_network), or else on the first port.",
+    )
+    access_subnet: Ref | None = option(
+        reference(SUBNET_FILTERS),
+        "A reference to the subnet whose address becomes the server's C(accessIPv4) or C(accessIPv6).",
+    )
+    floating_ip: bool | str | None = option(
+        scalar(to_flag_or_address, "raw"),
+        "V(true) allocates a floating IP, V(false) removes it, and an IPv4 address attaches one that the project "
+        "holds.",
+        "By default a new machine has none, unless it is a bastion or C(floating_network) is given.",
+    )
+    floating_network: Ref | None = option(
+        reference(),
+        "A reference to the external network to allocate from. By default the one that the port's router reaches.",
+    )
+    provider_id_style: str | None = option(
+        choice("capo", "gardener"),
+        "How the returned provider id is spelt. V(capo), as in a new machine, gives C(openstack:///<id>); "
+        "V(gardener) gives C(openstack:///<region>/<id>).",
+    )
+    ignore_drift: tuple[str, ...] = option(
+        list_of(choice(*DRIFT_OPTIONS)), "Options whose change never outdates the machine.", default=()
+    )
 
-def _read_root_volume(fields: Fields) -> VolumeSpec | None:
-    return _read_volume(fields, ROOT) if fields.raw else None
+    def checked(self, fields: Fields) -> Self:
+        fields.exclusive("key_name", "ssh_public_key")
+        if "group" in (self.scheduler_hints or {}):
+            fields.refuse("scheduler_hints.group", "name the group with server_group, or give a pool a policy")
+        for name in repeated(volume.name for volume in self.data_volumes or ()):
+            fields.refuse("data_volumes", f"two volumes have the name {name!r}; each needs its own")
+        for suffix in repeated(port.name_suffix for port in self.ports or () if port.name_suffix):
+            fields.refuse("ports", f"two ports have the name_suffix {suffix!r}; each needs its own")
+        return self
 
+    def at(self, key: str) -> str:
+        return f"{self.where}.{key}" if self.where else key
 
-def _read_data_volume(fields: Fields) -> VolumeSpec | None:
-    fields.require("name")
-    name = fields.value("name", to_label)
-    if name == ROOT:
-        fields.refuse("name", "'root' is the root volume's name; choose another")
-        name = None
-    return _read_volume(fields, name)
-
-
-def _read_data_volumes(fields: Fields) -> tuple[VolumeSpec, ...] | None:
-    volumes = fields.each("data_volumes", ("name", *_VOLUME_OPTIONS), _read_data_volume)
-    names = [volume.name for volume in volumes or ()]
-    for name in {name for name in names if names.count(name) > 1}:
-        fields.refuse("data_volumes", f"two volumes have the name {name!r}; each needs its own")
-    if len(names) > _MOST_DATA_VOLUMES:
-        fields.refuse("data_volumes", f"has {len(names)} volumes; the most is {_MOST_DATA_VOLUMES}")
-    return volumes
+    def literal_addresses(self) -> list[str]:
+        """The options whose value only one machine can hold."""
+        found = [f"{entry.where}.fixed_ip" for entry in self.networks or () if entry.fixed_ip]
+        for port in self.ports or ():
+            found += [f"{port.where}.fixed_ips" for fixed in port.fixed_ips if fixed.ip_address]
+            found += [f"{port.where}.mac_address"] if port.mac_address else []
+        return found + ([self.at("floating_ip")] if isinstance(self.floating_ip, str) else [])

@@ -7,20 +7,15 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from .fields import Fields, to_cidr, to_label, to_text
-from .machine import MACHINE_OPTIONS, MachineSpec, read_machine
+from .machine import MachineSpec
+from .options import TEXT, Spec, choice, integer, list_of, mapping, option, scalar
 from .rules import NODE_ROLES
 
-POOL_OPTIONS = (
-    *("role", "policy", "max_server_per_host", "size", "min_size", "max_size", "availability_zones", "template"),
-    *("generation", "max_unavailable", "max_surge"),
-)
-BASTION_OPTIONS = (*MACHINE_OPTIONS, "allowed_cidrs", "ssh_user", "generation")
 BASTION = "bastion"
-POLICIES = ("affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity", "none")
 LARGEST_POOL = 1000
 LONGEST_NAME = 63  # a host name, and a Kubernetes label
 
@@ -31,87 +26,6 @@ class Share:
 
     amount: int
     percent: bool
-
-
-@dataclass(frozen=True)
-class PoolSpec:
-    where: str
-    name: str
-    role: str | None = None
-    policy: str | None = None
-    max_server_per_host: int | None = None
-    size: int | None = None
-    min_size: int | None = None
-    max_size: int | None = None
-    availability_zones: tuple[str, ...] = ()
-    template: MachineSpec | None = None
-    generation: tuple[int, ...] = ()
-    max_unavailable: Share | None = None
-    max_surge: Share | None = None
-
-    def at(self, key: str) -> str:
-        return f"{self.where}.{key}" if self.where else key
-
-    def roll_limits(self, size: int) -> tuple[int, int]:
-        """How many machines may be down, and how many added, during a roll."""
-        surge = 0
-        if self.max_surge:
-            surge = math.ceil(size * self.max_surge.amount / 100) if self.max_surge.percent else self.max_surge.amount
-        if self.max_unavailable is None:
-            return (0 if surge else 1), surge
-        down = self.max_unavailable.amount
-        return (max(1, size * down // 100) if self.max_unavailable.percent and down else down), surge
-
-
-@dataclass(frozen=True)
-class BastionSpec:
-    machine: MachineSpec
-    allowed_cidrs: tuple[str, ...] | None
-    ssh_user: str | None
-    generation: tuple[int, ...]
-
-
-def read_pool(fields: Fields, cluster: str) -> PoolSpec:
-    has_template = fields.given("template")
-    pool = PoolSpec(
-        where=fields.where,
-        name=read_pool_name(fields),
-        role=fields.choice("role", NODE_ROLES),
-        policy=fields.choice("policy", POLICIES),
-        max_server_per_host=fields.integer("max_server_per_host", 1, LARGEST_POOL),
-        size=fields.integer("size", 0, LARGEST_POOL),
-        min_size=fields.integer("min_size", 0, LARGEST_POOL),
-        max_size=fields.integer("max_size", 0, 10**6),
-        availability_zones=fields.values("availability_zones", to_text) or (),
-        template=read_machine(fields.section("template", MACHINE_OPTIONS)) if has_template else None,
-        generation=fields.value("generation", to_generation) or (),
-        max_unavailable=fields.value("max_unavailable", _to_share),
-        max_surge=fields.value("max_surge", _to_share),
-    )
-    _check_sizes(pool, fields)
-    _check_placement(pool, fields)
-    if pool.size:
-        check_name_length(fields, f"{cluster}-{pool.name}-{pool.size - 1}")
-    return pool
-
-
-def read_pool_name(fields: Fields) -> str:
-    fields.require("name")
-    name = fields.value("name", to_label) or ""
-    if name == BASTION:
-        fields.refuse("name", "'bastion' is kept for the bastion; choose another")
-        return ""
-    return name
-
-
-def read_bastion(fields: Fields, cluster: str) -> BastionSpec:
-    check_name_length(fields, f"{cluster}-{BASTION}")
-    return BastionSpec(
-        machine=read_machine(fields),
-        allowed_cidrs=fields.values("allowed_cidrs", to_cidr),
-        ssh_user=fields.value("ssh_user", _to_user),
-        generation=fields.value("generation", to_generation) or (),
-    )
 
 
 def check_name_length(fields: Fields, machine: str) -> None:
@@ -143,6 +57,139 @@ def _to_user(value: Any) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9._-]*", user):
         raise ValueError(f"{user!r} is not a login name: use letters, digits, '.', '_' and '-'")
     return user
+
+
+def _to_pool_name(value: Any) -> str:
+    name = to_label(value)
+    if name == BASTION:
+        raise ValueError("'bastion' is kept for the bastion; choose another")
+    return name
+
+
+_GENERATION = scalar(to_generation)
+_TWO_GENERATIONS = "Two numbers joined by a dot count separately."
+
+
+@dataclass(frozen=True)
+class PoolName(Spec):
+    """All that is needed to remove a pool."""
+
+    where: str
+    name: str = option(
+        scalar(_to_pool_name),
+        "The pool's name, of letters, digits, dots, dashes and underscores. V(bastion) is refused.",
+        default="",
+        required=True,
+    )
+
+
+@dataclass(frozen=True)
+class PoolSpec(PoolName):
+    role: str | None = option(
+        choice(*NODE_ROLES), "By default the role that the members have, or else V(worker). It cannot change later."
+    )
+    policy: str | None = option(
+        choice("affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity", "none"),
+        "The policy of the pool's Nova server group, or V(none) for no group.",
+        "If omitted, an existing pool stays as it is. A new one gets V(soft-anti-affinity), but V(none) if its role "
+        "is given as V(worker) or its template names a group.",
+        "Nova cannot change a group, so a new policy outdates the members and holds for each once it is replaced.",
+    )
+    max_server_per_host: int | None = option(
+        integer(1, LARGEST_POOL),
+        "How many members may share a host; V(1) for a new group. It needs the policy V(anti-affinity), and above 1 "
+        "Nova's microversion 2.64.",
+    )
+    size: int | None = option(
+        integer(0, LARGEST_POOL),
+        "The number of machines. If omitted, the pool keeps its size, and a new pool is only the Nova group.",
+        "Growing fills the lowest free indexes. Shrinking takes members with no server first, then the highest "
+        "indexes. The roles take unproven members before the highest.",
+    )
+    min_size: int | None = option(integer(0, LARGEST_POOL), "A C(size) below it is refused. Nothing scales by itself.")
+    max_size: int | None = option(integer(0, 10**6), "A C(size) above it is refused.")
+    availability_zones: tuple[str, ...] = option(
+        list_of(TEXT),
+        "Nova zones. A new member goes where there are fewest; a member outside the list is outdated.",
+        default=(),
+    )
+    template: MachineSpec | None = option(
+        mapping(MachineSpec),
+        "The machine options of each member.",
+        "A literal fixed IP, MAC address or floating address needs a pool of one with no C(max_surge).",
+    )
+    generation: tuple[int, ...] = option(
+        _GENERATION,
+        "A number, V(0) by default. Raise it to outdate every member built with a lower one.",
+        _TWO_GENERATIONS,
+        default=(),
+    )
+    max_unavailable: Share | None = option(
+        scalar(_to_share),
+        "How many workers may be down during a roll, as a number or a percentage such as V(25%), which is rounded "
+        "down but not below 1. By default V(1), or V(0) with C(max_surge).",
+        "The control plane always rolls one machine at a time.",
+    )
+    max_surge: Share | None = option(
+        scalar(_to_share),
+        "How many extra workers may stand during a roll, as a number or a percentage, which is rounded up. V(0) by "
+        "default.",
+    )
+
+    def checked(self, fields: Fields) -> Self:
+        _check_sizes(self, fields)
+        _check_placement(self, fields)
+        return self
+
+    def at(self, key: str) -> str:
+        return f"{self.where}.{key}" if self.where else key
+
+    def roll_limits(self, size: int) -> tuple[int, int]:
+        """How many machines may be down, and how many added, during a roll."""
+        surge = 0
+        if self.max_surge:
+            surge = math.ceil(size * self.max_surge.amount / 100) if self.max_surge.percent else self.max_surge.amount
+        if self.max_unavailable is None:
+            return (0 if surge else 1), surge
+        down = self.max_unavailable.amount
+        return (max(1, size * down // 100) if self.max_unavailable.percent and down else down), surge
+
+
+@dataclass(frozen=True)
+class BastionSpec(Spec):
+    machine: MachineSpec = field(default_factory=MachineSpec)  # its options stand beside those below
+    allowed_cidrs: tuple[str, ...] | None = option(
+        list_of(scalar(to_cidr)),
+        "CIDRs from which SSH is admitted; an empty list admits nobody. If omitted, the sources stay as they are, "
+        "and a bastion that was never given any is open to V(0.0.0.0/0).",
+    )
+    ssh_user: str | None = option(
+        scalar(_to_user), "The login name to put in the SSH config, for the bastion and the nodes. No account is made."
+    )
+    generation: tuple[int, ...] = option(
+        _GENERATION,
+        "A number, V(0) by default. Raise it to outdate a bastion built with a lower one.",
+        _TWO_GENERATIONS,
+        default=(),
+    )
+
+    def checked(self, fields: Fields) -> Self:
+        return replace(self, machine=MachineSpec.read(fields))
+
+
+BASTION_OPTIONS = MachineSpec.options() | BastionSpec.options()
+
+
+def read_pool(fields: Fields, cluster: str) -> PoolSpec:
+    pool = PoolSpec.read(fields)
+    if pool.size:
+        check_name_length(fields, f"{cluster}-{pool.name}-{pool.size - 1}")
+    return pool
+
+
+def read_bastion(fields: Fields, cluster: str) -> BastionSpec:
+    check_name_length(fields, f"{cluster}-{BASTION}")
+    return BastionSpec.read(fields)
 
 
 def _check_sizes(pool: PoolSpec, fields: Fields) -> None:

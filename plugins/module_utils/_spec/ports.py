@@ -7,53 +7,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from .fields import Fields, to_address, to_cidr, to_label, to_tag, to_text
-from .references import SUBNET_FILTERS, Ref, read_ref, read_refs
+from .options import FLAG, TEXT, Spec, any_mapping, list_of, mappings, option, scalar
+from .references import SUBNET_FILTERS, Ref, reference, references
 
-_NETWORK_OPTIONS = ("network", "subnets", "fixed_ip", "pod_network")
-_PORT_OPTIONS = (
-    *("network", "name_suffix", "description", "fixed_ips", "security_groups", "allowed_address_pairs"),
-    *("port_security", "trunk", "vnic_type", "mac_address", "admin_state_up", "host_id", "profile", "tags"),
-    "pod_network",
-)
-
-
-@dataclass(frozen=True)
-class NetworkSpec:
-    where: str
-    network: Ref | None
-    subnets: tuple[Ref, ...]
-    fixed_ip: str | None
-    pod_network: bool
-
-
-@dataclass(frozen=True)
-class FixedIp:
-    subnet: Ref | None
-    ip_address: str | None
-
-
-@dataclass(frozen=True)
-class PortSpec:
-    where: str
-    network: Ref | None = None
-    name_suffix: str | None = None
-    description: str | None = None
-    fixed_ips: tuple[FixedIp, ...] = ()
-    security_groups: tuple[Ref, ...] | None = None
-    allowed_address_pairs: tuple[str, ...] | None = None
-    port_security: bool | None = None
-    trunk: bool | None = None
-    vnic_type: str | None = None
-    mac_address: str | None = None
-    admin_state_up: bool | None = None
-    host_id: str | None = None
-    profile: Mapping[str, Any] = field(default_factory=dict)
-    tags: tuple[str, ...] | None = None
-    pod_network: bool = False
+MOST_PORTS = 100  # a hypervisor takes about 25
+_POD_NETWORK = "Whether the port gets the machine's C(pod_cidrs)."
 
 
 def pair_text(address: str, mac: str | None = None) -> str:
@@ -62,71 +24,98 @@ def pair_text(address: str, mac: str | None = None) -> str:
     return f"{bare} {mac.lower()}" if mac else bare
 
 
-def read_networks(fields: Fields) -> tuple[NetworkSpec, ...] | None:
-    return fields.each("networks", _NETWORK_OPTIONS, _read_network)
-
-
-def read_ports(fields: Fields) -> tuple[PortSpec, ...] | None:
-    ports = fields.each("ports", _PORT_OPTIONS, _read_port)
-    suffixes = [port.name_suffix for port in ports or () if port.name_suffix]
-    for suffix in {suffix for suffix in suffixes if suffixes.count(suffix) > 1}:
-        fields.refuse("ports", f"two ports have the name_suffix {suffix!r}; each needs its own")
-    return ports
-
-
-def _read_network(fields: Fields) -> NetworkSpec | None:
-    if not fields.given("network") and not fields.raw.get("subnets"):
-        fields.problems.add(fields.where, "needs network or subnets")
-    spec = NetworkSpec(
-        where=fields.where,
-        network=read_ref(fields, "network"),
-        subnets=read_refs(fields, "subnets", SUBNET_FILTERS) or (),
-        fixed_ip=fields.value("fixed_ip", to_address),
-        pod_network=bool(fields.flag("pod_network")),
-    )
-    return spec if spec.network or spec.subnets else None
-
-
-def _read_port(fields: Fields) -> PortSpec:
-    port = PortSpec(
-        where=fields.where,
-        network=read_ref(fields, "network"),
-        name_suffix=fields.value("name_suffix", to_label),
-        description=fields.text("description"),
-        fixed_ips=fields.each("fixed_ips", ("subnet", "ip_address"), _read_fixed_ip) or (),
-        security_groups=read_refs(fields, "security_groups"),
-        allowed_address_pairs=fields.each("allowed_address_pairs", ("ip_address", "mac_address"), _read_pair),
-        port_security=fields.flag("port_security"),
-        trunk=fields.flag("trunk"),
-        vnic_type=fields.text("vnic_type"),
-        mac_address=fields.value("mac_address", _to_mac),
-        admin_state_up=fields.flag("admin_state_up"),
-        host_id=fields.text("host_id"),
-        profile=fields.section("profile", None).raw,
-        tags=fields.values("tags", to_tag),
-        pod_network=bool(fields.flag("pod_network")),
-    )
-    for key in ("security_groups", "allowed_address_pairs"):
-        if port.port_security is False and getattr(port, key):
-            fields.refuse(key, "cannot go with port_security: false; drop one of the two")
-    return port
-
-
-def _read_fixed_ip(fields: Fields) -> FixedIp | None:
-    if not fields.raw:
-        fields.problems.add(fields.where, "needs subnet or ip_address")
-    fixed = FixedIp(read_ref(fields, "subnet", SUBNET_FILTERS), fields.value("ip_address", to_address))
-    return fixed if fixed.subnet or fixed.ip_address else None
-
-
-def _read_pair(fields: Fields) -> str | None:
-    fields.require("ip_address")
-    address, mac = fields.value("ip_address", to_cidr), fields.value("mac_address", _to_mac)
-    return pair_text(address, mac) if address else None
-
-
 def _to_mac(value: Any) -> str:
     mac = to_text(value).lower().replace("-", ":")
     if not re.fullmatch(r"[0-9a-f]{2}(:[0-9a-f]{2}){5}", mac):
         raise ValueError(f"{value!r} is not a MAC address, such as fa:16:3e:00:00:01")
     return mac
+
+
+@dataclass(frozen=True)
+class NetworkSpec(Spec):
+    where: str
+    network: Ref | None = option(reference(), "A reference. Needed unless C(subnets) is given.")
+    subnets: tuple[Ref, ...] = option(references(SUBNET_FILTERS), "References to subnets.", default=())
+    fixed_ip: str | None = option(
+        scalar(to_address), "The port's address. It must lie in just one of the matched subnets."
+    )
+    pod_network: bool = option(FLAG, _POD_NETWORK, default=False)
+
+    def checked(self, fields: Fields) -> Self:
+        if not fields.given("network") and not fields.raw.get("subnets"):
+            fields.problems.add(fields.where, "needs network or subnets")
+        return self
+
+    def is_usable(self) -> bool:
+        return bool(self.network or self.subnets)
+
+
+@dataclass(frozen=True)
+class FixedIp(Spec):
+    subnet: Ref | None = option(reference(SUBNET_FILTERS), "A reference.")
+    ip_address: str | None = option(scalar(to_address), "The address. By default Neutron chooses.")
+
+    def checked(self, fields: Fields) -> Self:
+        if not fields.raw:
+            fields.problems.add(fields.where, "needs subnet or ip_address")
+        return self
+
+    def is_usable(self) -> bool:
+        return bool(self.subnet or self.ip_address)
+
+
+@dataclass(frozen=True)
+class AddressPair(Spec):
+    ip_address: str = option(scalar(to_cidr), "An address or a CIDR.", default="", required=True)
+    mac_address: str | None = option(scalar(_to_mac), "By default the port's own.")
+
+    def is_usable(self) -> bool:
+        return bool(self.ip_address)
+
+
+@dataclass(frozen=True)
+class PortSpec(Spec):
+    where: str
+    network: Ref | None = option(
+        reference(), "A reference. By default the network of the port's subnets, or else the cluster's."
+    )
+    name_suffix: str | None = option(
+        scalar(to_label), "The port is named C(<machine>-<name_suffix>). By default its position, from 0."
+    )
+    description: str | None = option(
+        TEXT, "Text that stands before the collection's mark. The two share 255 characters."
+    )
+    fixed_ips: tuple[FixedIp, ...] = option(
+        mappings(FixedIp), "The port's addresses. Each needs at least one of the two keys.", default=()
+    )
+    security_groups: tuple[Ref, ...] | None = option(
+        references(), "References that take the place of the machine's C(security_groups) on this port."
+    )
+    allowed_address_pairs: tuple[AddressPair, ...] | None = option(
+        mappings(AddressPair), "Further addresses that the port may use."
+    )
+    port_security: bool | None = option(
+        FLAG, "By default as on the network. With V(false) the port has no groups and no address pairs."
+    )
+    trunk: bool | None = option(FLAG, "Takes the place of the machine's C(trunk) on this port.")
+    vnic_type: str | None = option(TEXT, "Neutron's C(binding:vnic_type), such as V(direct).")
+    mac_address: str | None = option(scalar(_to_mac), "The port's MAC address. By default Neutron chooses.")
+    admin_state_up: bool | None = option(FLAG, "Whether the port is enabled. A new one is.")
+    host_id: str | None = option(TEXT, "Neutron's C(binding:host_id). Most clouds let only an admin set it.")
+    profile: Mapping[str, Any] | None = option(
+        any_mapping(), "Neutron's C(binding:profile). Most clouds let only an admin set it."
+    )
+    tags: tuple[str, ...] | None = option(list_of(scalar(to_tag)), "Tags beside the machine's and the cluster's.")
+    pod_network: bool = option(FLAG, _POD_NETWORK, default=False)
+
+    def checked(self, fields: Fields) -> Self:
+        for key in ("security_groups", "allowed_address_pairs"):
+            if self.port_security is False and getattr(self, key):
+                fields.refuse(key, "cannot go with port_security: false; drop one of the two")
+        return self
+
+    @property
+    def pair_texts(self) -> list[str] | None:
+        if self.allowed_address_pairs is None:
+            return None
+        return [pair_text(pair.ip_address, pair.mac_address) for pair in self.allowed_address_pairs]

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .fields import Fields, to_address, to_cidr, to_text
+from .fields import Fields, to_address, to_choice, to_cidr, to_flag, to_text
+from .options import Type
 
 _TAG_TESTS: dict[str, Callable[[set[str], set[str]], bool]] = {
     "tags": lambda asked, held: asked <= held,
@@ -65,27 +66,28 @@ def _holds(key: str, value: Any, record: Mapping[str, Any]) -> bool:
     return bool(record.get(key) == value)
 
 
-def read_ref(fields: Fields, key: str, known: tuple[str, ...] = FILTERS) -> Ref | None:
-    return _to_ref(fields, fields.at(key), fields.raw[key], known) if fields.given(key) else None
+def reference(known: tuple[str, ...] = FILTERS) -> Type:
+    return Type("raw", lambda fields, key: _to_ref(fields, fields.at(key), fields.raw[key], known))
 
 
-def read_refs(fields: Fields, key: str, known: tuple[str, ...] = FILTERS) -> tuple[Ref, ...] | None:
-    if not fields.given(key):
-        return None
-    refs = (_to_ref(fields, where, item, known) for where, item in fields.items(key))
-    return tuple(dict.fromkeys(ref for ref in refs if ref))
+def references(known: tuple[str, ...] = FILTERS) -> Type:
+    def read(fields: Fields, key: str) -> tuple[Ref, ...]:
+        refs = (_to_ref(fields, where, item, known) for where, item in fields.items(key))
+        return tuple(dict.fromkeys(ref for ref in refs if ref))
+
+    return Type("list", read, "raw")
 
 
 def _to_ref(parent: Fields, where: str, raw: Any, known: tuple[str, ...]) -> Ref | None:
     if not isinstance(raw, Mapping):
-        text = Fields({where: raw}, "", None, parent.problems).text(where)
+        text = Fields({where: raw}, "", None, parent.problems).value(where, to_text)
         return Ref(where, text) if text else None
     fields = Fields(raw, where, known, parent.problems)
-    filters: dict[str, Any] = {key: fields.text(key) for key in _TEXT_FILTERS}
-    filters |= {key: tuple(sorted(fields.values(key, to_text) or ())) for key in _TAG_TESTS}
+    filters: dict[str, Any] = {key: fields.value(key, to_text) for key in _TEXT_FILTERS}
+    filters |= {key: tuple(sorted(fields.values(key, to_text))) for key in _TAG_TESTS}
     filters |= {"cidr": fields.value("cidr", to_cidr), "gateway_ip": fields.value("gateway_ip", to_address)}
-    filters["ip_version"] = int(fields.choice("ip_version", ("4", "6")) or 0)
-    newest = bool(fields.flag("newest"))
+    filters["ip_version"] = fields.value("ip_version", lambda value: int(to_choice(value, ("4", "6"))))
+    newest = bool(fields.value("newest", to_flag))
     given = tuple(sorted((key, value) for key, value in filters.items() if value))
     if parent.problems.touch(where):
         return None  # what is left of a faulty filter would match too much

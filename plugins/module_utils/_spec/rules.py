@@ -6,17 +6,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from .fields import Fields, to_choice, to_cidr, to_integer, to_text
-from .references import Ref, read_ref
+from .fields import Fields, to_cidr, to_integer, to_text
+from .options import TEXT, Spec, choice, integer, list_of, option, scalar
+from .references import Ref, reference
 
 NODE_ROLES = ("control_plane", "worker")
-RULE_OPTIONS = (
-    *("description", "roles", "direction", "protocol", "port_range_min", "port_range_max", "ether_type"),
-    *("remote_ip_prefix", "remote_group", "remote_roles"),
-)
+MOST_RULES = 5000
 _NUMBERS = {
     **{"icmp": 1, "igmp": 2, "ipip": 4, "tcp": 6, "egp": 8, "udp": 17, "dccp": 33, "ipv6-encap": 41},
     **{"ipv6-route": 43, "ipv6-frag": 44, "rsvp": 46, "gre": 47, "esp": 50, "ah": 51, "ipv6-icmp": 58, "icmpv6": 58},
@@ -75,81 +73,80 @@ class Rule:
         return {key: value for key, value in body.items() if value is not None}
 
 
-@dataclass(frozen=True)
-class RuleSpec:
-    """Stands for one rule on each role, for each source and address family."""
-
-    protocol: str | None = None
-    low: int | None = None
-    high: int | None = None
-    roles: tuple[str, ...] = NODE_ROLES
-    remote_roles: tuple[str, ...] = ()
-    remote_ip_prefix: str | None = None
-    remote_group: Ref | None = None
-    direction: str = "ingress"
-    ether_type: str | None = None
-    description: str = ""
-    where: str = ""
-
-
 def ether_type_of(cidr: str) -> str:
     return "IPv6" if ":" in cidr else "IPv4"
 
 
-def read_rule(fields: Fields) -> RuleSpec:
-    fields.exclusive("remote_ip_prefix", "remote_group", "remote_roles")
-    protocol = fields.value("protocol", _to_protocol) or None
-    low, high = _read_ports(fields, protocol)
-    prefix = fields.value("remote_ip_prefix", to_cidr)
-    ether_type = fields.choice("ether_type", ("IPv4", "IPv6"))
-    implied = ether_type_of(prefix) if prefix else "IPv6" if protocol in _ONLY_IPV6 else None
-    if protocol in _ONLY_IPV6 and implied == "IPv4":
-        fields.refuse("protocol", f"exists only in IPv6, and {prefix} is IPv4")
-    if ether_type and implied and ether_type != implied:
-        fields.refuse("ether_type", f"is {ether_type}, but the rest of the rule is {implied}")
-    remote_roles = fields.values("remote_roles", lambda value: to_choice(value, (*NODE_ROLES, "bastion")))
-    if remote_roles == () and not fields.problems.touch(fields.at("remote_roles")):
-        fields.refuse("remote_roles", "is empty, which would admit everyone; name a role or drop the option")
-    roles = fields.values("roles", lambda value: to_choice(value, NODE_ROLES))
-    return RuleSpec(
-        protocol=protocol,
-        low=low,
-        high=high,
-        roles=NODE_ROLES if roles is None else roles,
-        remote_roles=remote_roles or (),
-        remote_ip_prefix=prefix,
-        remote_group=read_ref(fields, "remote_group"),
-        direction=fields.choice("direction", ("ingress", "egress")) or "ingress",
-        ether_type=ether_type or implied,
-        description=fields.text("description") or "",
-        where=fields.where,
-    )
-
-
-def _to_protocol(value: Any) -> str:
-    """The protocol's number, or nothing for any."""
+def _to_protocol(value: Any) -> str | None:
+    """The protocol's number, or None for any."""
     word = to_text(value).lower()
     if word in ("any", "all", "0", "-1"):
-        return ""
+        return None
     try:
         return str(_NUMBERS.get(word) or to_integer(word, 1, 255))
     except ValueError:
         raise ValueError(f"{value!r} is not any, a number up to 255, or one of {', '.join(_NUMBERS)}") from None
 
 
-def _read_ports(fields: Fields, protocol: str | None) -> tuple[int | None, int | None]:
-    """For ICMP the two are its type and code; -1 means all."""
-    icmp = protocol in _ICMP
-    numbers = (fields.integer(key, -1, 255 if icmp else 65535) for key in ("port_range_min", "port_range_max"))
-    low, high = (None if number is None or number < (0 if icmp else 1) else number for number in numbers)
-    if icmp:
+@dataclass(frozen=True)
+class RuleSpec(Spec):
+    """Stands for one rule on each role, for each source and address family."""
+
+    protocol: str | None = option(
+        scalar(_to_protocol), "A name, such as V(tcp), V(udp) or V(icmp), or a number. By default V(any)."
+    )
+    low: int | None = option(
+        integer(-1, 65535),
+        "The first port, or the ICMP type. Given alone, the only port. V(-1) means all.",
+        name="port_range_min",
+    )
+    high: int | None = option(integer(-1, 65535), "The last port, or the ICMP code.", name="port_range_max")
+    roles: tuple[str, ...] = option(list_of(choice(*NODE_ROLES)), "The groups that get the rule.", default=NODE_ROLES)
+    remote_roles: tuple[str, ...] = option(
+        list_of(choice(*NODE_ROLES, "bastion")), "The cluster's machines at the other end.", default=()
+    )
+    remote_ip_prefix: str | None = option(scalar(to_cidr), "The CIDR at the other end.")
+    remote_group: Ref | None = option(reference(), "A reference to the security groups at the other end.")
+    direction: str = option(choice("ingress", "egress"), "The direction of the traffic.", default="ingress")
+    ether_type: str | None = option(
+        choice("IPv4", "IPv6"),
+        "By default what the prefix or protocol implies, or else each family of the cluster's subnets.",
+    )
+    description: str = option(TEXT, "Text that stands before the collection's mark.", default="")
+    where: str = ""
+
+    def checked(self, fields: Fields) -> Self:
+        fields.exclusive("remote_ip_prefix", "remote_group", "remote_roles")
+        if fields.given("remote_roles") and not self.remote_roles and not fields.is_faulty("remote_roles"):
+            fields.refuse("remote_roles", "is empty, which would admit everyone; name a role or drop the option")
+        low, high = self._icmp_type_and_code(fields) if self.protocol in _ICMP else self._port_range(fields)
+        return replace(self, low=low, high=high, ether_type=self._family(fields))
+
+    def _family(self, fields: Fields) -> str | None:
+        implied = "IPv6" if self.protocol in _ONLY_IPV6 else None
+        if self.remote_ip_prefix:
+            if implied and ether_type_of(self.remote_ip_prefix) != implied:
+                fields.refuse("protocol", f"exists only in IPv6, and {self.remote_ip_prefix} is IPv4")
+            implied = ether_type_of(self.remote_ip_prefix)
+        if self.ether_type and implied and self.ether_type != implied:
+            fields.refuse("ether_type", f"is {self.ether_type}, but the rest of the rule is {implied}")
+        return self.ether_type or implied
+
+    def _icmp_type_and_code(self, fields: Fields) -> tuple[int | None, int | None]:
+        low, high = (None if number == -1 else number for number in (self.low, self.high))
+        for key, number in (("port_range_min", low), ("port_range_max", high)):
+            if number and number > 255:
+                fields.refuse(key, f"{number} is not an ICMP type or code, which go up to 255")
         if low is None and high is not None:
             fields.refuse("port_range_max", "is the ICMP code, and needs a type in port_range_min")
         return low, high
-    if low is None and high is None:
-        return None, None
-    if protocol not in _WITH_PORTS and not fields.problems.touch(fields.at("protocol")):
-        fields.refuse("protocol", "must be tcp, udp, sctp, dccp or udplite for a rule with ports")
-    if low and high and low > high:
-        fields.refuse("port_range_min", f"{low} is above port_range_max, {high}")
-    return low or (1 if fields.given("port_range_min") else high), high or low
+
+    def _port_range(self, fields: Fields) -> tuple[int | None, int | None]:
+        low, high = (number if number and number > 0 else None for number in (self.low, self.high))
+        if low is None and high is None:
+            return None, None
+        if self.protocol not in _WITH_PORTS and not fields.is_faulty("protocol"):
+            fields.refuse("protocol", "must be tcp, udp, sctp, dccp or udplite for a rule with ports")
+        if low and high and low > high:
+            fields.refuse("port_range_min", f"{low} is above port_range_max, {high}")
+        return low or (1 if fields.given("port_range_min") else high), high or low

@@ -5,47 +5,100 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
 import uuid
 from dataclasses import dataclass
+from typing import Self
 
 from .fields import Fields
+from .options import FLAG, TEXT, Spec, Type, choice, integer, option
 from .stage import StageScope, read_stage
-
-RUN_OPTIONS = ("state", "wait", "wait_until", "timeout", "concurrency", "run_id", "purge_volumes")
-MACHINE_RUN_OPTIONS = ("replace", "on_failure", "reuse_volumes")
 
 
 @dataclass(frozen=True)
-class Run:
-    id: str
-    shared: bool = False  # other tasks belong to this run, so its lease outlives the call
-    stage: StageScope | None = None  # the call carries out a stage of a plan, whose quota is already checked
-    present: bool = True
-    until: str = "ready"  # or "requested", or "blocked" for `wait: false`
-    timeout: int = 1800
-    concurrency: int = 10
-    replace: bool = False
-    rollback: bool = True
-    force: bool = False
-    reuse_volumes: bool = False
-    purge_volumes: bool = False
-
-
-def read_run(fields: Fields) -> Run:
-    given_id = fields.text("run_id")
-    until = fields.choice("wait_until", ("ready", "requested")) or "ready"
-    return Run(
-        id=hashlib.sha256(given_id.encode()).hexdigest()[:10] if given_id else uuid.uuid4().hex[:10],
-        shared=bool(given_id),
-        stage=read_stage(fields),
-        present=fields.choice("state", ("present", "absent")) != "absent",
-        until="blocked" if fields.flag("wait") is False else until,
-        timeout=fields.integer("timeout", 1, 86400) or Run.timeout,
-        concurrency=fields.integer("concurrency", 1, 64) or Run.concurrency,
-        replace=bool(fields.flag("replace")),
-        rollback=fields.choice("on_failure", ("rollback", "keep")) != "keep",
-        force=bool(fields.flag("force")),
-        reuse_volumes=bool(fields.flag("reuse_volumes")),
-        purge_volumes=bool(fields.flag("purge_volumes")),
+class Run(Spec):
+    id: str = ""  # as marks record it
+    state: str = option(
+        choice("present", "absent"), "With V(absent), the options that name the thing are enough.", default="present"
     )
+    wait: bool = option(
+        FLAG,
+        "With V(false), the call takes every step that needs no waiting and returns the rest in C(pending). Call "
+        "again to go on.",
+        default=True,
+    )
+    wait_until: str = option(
+        choice("ready", "requested"),
+        "How long to wait. V(ready) waits until every step is done. V(requested) returns once the last resource is "
+        "asked for, while servers may still be booting.",
+        default="ready",
+    )
+    timeout: int = option(
+        integer(1, 86400),
+        "Seconds for each module call. A timeout undoes nothing; the next call goes on from there.",
+        default=1800,
+    )
+    concurrency: int = option(integer(1, 64), "The most requests in flight at once.", default=10)
+    run_id: str | None = option(
+        TEXT,
+        "Text, unique to one run, that lets several tasks share one lease. The lease then outlives the call; give it "
+        "back with M(capo.infra.os_capo_lease).",
+    )
+    stage: StageScope | None = option(
+        Type("dict", read_stage),
+        "For the roles, which pass it on from the C(stages) of M(capo.infra.os_capo_plan). Its keys may change "
+        "between releases.",
+        "The call then needs the lease that its run took, works only on the machines of that stage, and fails before "
+        "it deletes a booted server that the plan did not name.",
+    )
+    replace: bool = option(
+        FLAG, "Replace the server if it is outdated or in ERROR. Nothing is drained first.", default=False
+    )
+    force: bool = option(
+        FLAG,
+        "Allow removing control-plane machines, or a replacement during which etcd loses its quorum.",
+        default=False,
+    )
+    on_failure: str = option(
+        choice("rollback", "keep"),
+        "What becomes of a machine that fails to come up. V(rollback) deletes what this run made for it. V(keep) "
+        "leaves that for inspection, and the next run makes the server again.",
+        default="rollback",
+    )
+    reuse_volumes: bool = option(
+        FLAG,
+        "Lets a machine take the data volumes kept from an earlier cluster of the same name. Otherwise the run is "
+        "refused, so that old etcd data never returns unasked.",
+        default=False,
+    )
+    purge_volumes: bool = option(
+        FLAG, "When machines are removed, also delete the volumes that would be kept.", default=False
+    )
+    prune: bool = option(
+        FLAG,
+        "Delete orphans, which are the ports, floating IPs and volumes of machines that have no server. Kept volumes "
+        "are not orphans.",
+        default=False,
+    )
+
+    def checked(self, fields: Fields) -> Self:
+        text = self.run_id or uuid.uuid4().hex
+        return dataclasses.replace(self, id=hashlib.sha256(text.encode()).hexdigest()[:10])
+
+    @property
+    def shared(self) -> bool:
+        """Whether other tasks belong to this run, so that its lease outlives the call."""
+        return self.run_id is not None
+
+    @property
+    def present(self) -> bool:
+        return self.state == "present"
+
+    @property
+    def until(self) -> str:
+        return self.wait_until if self.wait else "blocked"
+
+    @property
+    def rollback(self) -> bool:
+        return self.on_failure == "rollback"

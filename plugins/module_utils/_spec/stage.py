@@ -34,11 +34,9 @@ class StageScope:
 _LISTS = ("machines", "surplus", "gates", "passed")
 
 
-def read_stage(parent: Fields) -> StageScope | None:
-    if not parent.given("stage"):
-        return None
-    fields = parent.section("stage", (*_LISTS, "may_delete"))
-    lists = {key: frozenset(fields.values(key, to_text) or ()) for key in _LISTS}
+def read_stage(parent: Fields, name: str) -> StageScope:
+    fields = parent.section(name, (*_LISTS, "may_delete"))
+    lists = {key: frozenset(fields.values(key, to_text)) for key in _LISTS}
     may_delete = fields.raw.get("may_delete", {})
     if not isinstance(may_delete, Mapping):
         fields.refuse("may_delete", f"must be a mapping, not a {type(may_delete).__name__}")

@@ -1,160 +1,254 @@
 ---
+# Written by `make generate` from the declarations in plugins/. A blank value means unset.
 argument_specs:
   main:
     short_description: Build a cluster, or bring it in line with its definition
     description:
-      - It never replaces a machine. Options are typed C(raw) because M(capo.infra.os_capo_plan) checks them all
-        together, and takes blanks as unset.
+      - It never replaces a machine.
+      - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
+        answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
     author: capo.infra contributors (@capo-infra)
-    options: &definition
+    options: &id001
       capo_cluster_name:
-        description: The cluster's name. It is the cluster's identity within the project.
+        description:
+          - The cluster's name, of letters, digits, dots, dashes and underscores. It is the cluster's identity within
+            the project, and starts the name of each resource.
         type: str
         required: true
-      capo_cluster_connection:
-        description: A mapping of connection options, such as C(cloud). Unset, the SDK's own defaults apply.
-        type: raw
-      capo_cluster_ssh_public_key:
-        description: One OpenSSH public key for every machine.
-        type: raw
-      capo_cluster_machine_defaults:
-        description: Machine options that every pool inherits, and the bastion in part.
-        type: raw
-      capo_cluster_image:
-        description: Overrides the image in O(capo_cluster_machine_defaults), for surveys.
-        type: raw
-      capo_cluster_flavor:
-        description: Overrides the flavor in O(capo_cluster_machine_defaults), for surveys.
-        type: raw
       capo_cluster_network:
-        description: The C(network) mapping of M(capo.infra.os_capo_cluster).
+        description:
+          - Give C(cidr) to have a network made, or C(network) or C(subnets) to use your own. An omitted key leaves
+            things as they are.
+          - It is a mapping with the keys of O(capo.infra.os_capo_plan#module:network).
         type: raw
       capo_cluster_api:
-        description: The C(api) mapping of M(capo.infra.os_capo_cluster).
+        description:
+          - The Kubernetes API's endpoint, which is a load balancer, a reserved port (VIP), or the address of the
+            one control-plane machine.
+          - By default it is the machine's address if the control plane is known to have just one, and otherwise
+            a VIP. Once in use, the kind cannot change.
+          - It is a mapping with the keys of O(capo.infra.os_capo_plan#module:api).
         type: raw
       capo_cluster_security:
-        description: The C(security) mapping of M(capo.infra.os_capo_cluster).
+        description:
+          - The control plane's and the workers' security groups. When given, it is the whole truth, so a rule that
+            it no longer asks for goes. Rules that others added stay.
+          - The groups always admit the API's ports, etcd within the control plane, the kubelet between nodes, and
+            node ports from the cluster's subnets, and let all traffic out.
+          - It is a mapping with the keys of O(capo.infra.os_capo_plan#module:security).
         type: raw
       capo_cluster_tags:
-        description: A list of tags for all of the cluster's resources.
+        description:
+          - Tags for the cluster's network resources, load balancer and machines. If omitted, they stay as they
+            are.
+          - It is a list.
         type: raw
       capo_cluster_protected:
-        description: If true, destroy refuses until a run sets it to false. It is stored in the cloud.
+        description:
+          - Stored in the cloud; while it is set, the cluster cannot be destroyed. If omitted, it stays as it is.
+          - It is a boolean.
+        type: raw
+      capo_cluster_machine_defaults:
+        description:
+          - Machine options that lie under each pool's C(template). C(metadata), C(root_volume) and C(scheduler_hints)
+            merge by key; any other option is taken whole.
+          - The bastion inherits only C(image), C(flavor), C(key_name), C(ssh_public_key), C(root_volume), C(config_drive),
+            C(metadata), C(tags), C(availability_zone), C(provider_id_style), C(ignore_drift).
+          - It is a mapping with the keys of O(capo.infra.os_capo_plan#module:machine_defaults).
+        type: raw
+      capo_cluster_ssh_public_key:
+        description:
+          - One OpenSSH public key, for machines that are given no other key.
+        type: str
+      capo_cluster_image:
+        description:
+          - A reference that overrides C(image) in C(machine_defaults), but not in a pool's template.
+        type: raw
+      capo_cluster_flavor:
+        description:
+          - A reference that overrides C(flavor) in C(machine_defaults), but not in a pool's template.
         type: raw
       capo_cluster_bastion:
-        description: Options of M(capo.infra.os_bastion), and C(enabled). Unset, any bastion is left alone.
+        description:
+          - The bastion. An empty mapping makes one from the defaults. If omitted, any bastion is left alone.
+          - It is a mapping with the keys of O(capo.infra.os_capo_plan#module:bastion).
         type: raw
       capo_cluster_pools:
-        description: A list of pools, each with the options of M(capo.infra.os_server_group).
+        description:
+          - The pools. Here C(role) is V(worker) by default. A pool that has left the list is only reported; C(state=absent)
+            removes it.
+          - It is a list with the keys of O(capo.infra.os_capo_plan#module:pools).
         type: raw
       capo_cluster_pool_sizes:
-        description: Sizes by pool name, overriding those in the list. So does C(capo_cluster_<pool>_size).
+        description:
+          - Sizes by pool name, which override those in C(pools).
+          - It is a mapping.
         type: raw
       capo_cluster_generation:
-        description: A number. Raising it makes every machine need an update.
+        description:
+          - Raise it to outdate every machine. It is V(0) by default.
+          - It is a whole number.
         type: raw
       capo_cluster_kubeconfig:
-        description: Path of a kubeconfig, with which nodes are drained and checked.
-        type: raw
-      capo_cluster_kube_context:
-        description: The kubeconfig's context, if not its current one.
-        type: raw
-      capo_cluster_kubectl:
-        description: Path of kubectl, if it is not on PATH.
-        type: raw
-      capo_cluster_node_timeout:
-        description: Seconds for which a drain, or the wait for a Ready node, may last.
-        type: raw
-        default: 900
-      capo_cluster_drain_unmanaged_pods:
-        description: Whether a drain may delete pods that no controller would make again.
-        type: raw
-        default: false
+        description:
+          - Path of the kubeconfig with which the roles drain and check nodes.
+          - A plan that takes down a live node is refused unless this, C(before_delete), C(after_create) or C(cloud_only)
+            is given.
+        type: str
       capo_cluster_before_delete:
-        description: A task file to run before nodes are deleted. It gets the list C(capo_machines).
-        type: raw
+        description:
+          - Path of a task file that the roles run before they take nodes down. It gets the list C(capo_machines).
+        type: str
       capo_cluster_after_create:
-        description: A task file to run after nodes are made. It gets the list C(capo_machines).
-        type: raw
+        description:
+          - Path of a task file that the roles run after new nodes are up. It gets the list C(capo_machines).
+        type: str
       capo_cluster_cloud_only:
-        description: Allows live nodes to be replaced or removed with nothing drained or checked.
-        type: raw
-        default: false
-      capo_cluster_force:
-        description: Allows shrinking the control plane, and a roll that loses its quorum.
+        description:
+          - Accept that nodes are taken down with nothing drained or checked. Also accept unproven machines whose
+            gate is no longer given.
+          - It is a boolean.
         type: raw
         default: false
       capo_cluster_only_pools:
-        description: Limits a rolling update to these pools; V(bastion) counts as one.
+        description:
+          - Limits a rolling update, or a plan, to these pools; V(bastion) counts as one.
+          - It is a list.
         type: raw
       capo_cluster_replace_machines:
-        description: Makes a rolling update replace just these machines, outdated or not.
+        description:
+          - Makes a rolling update replace just these machines, outdated or not.
+          - It is a list.
         type: raw
+      capo_cluster_force:
+        description:
+          - Allow removing control-plane machines, or a replacement during which etcd loses its quorum.
+          - It is a boolean.
+        type: raw
+        default: false
       capo_cluster_reuse_volumes:
-        description: Lets a new cluster take the kept volumes of an earlier one of its name.
+        description:
+          - Lets a machine take the data volumes kept from an earlier cluster of the same name. Otherwise the run
+            is refused, so that old etcd data never returns unasked.
+          - It is a boolean.
         type: raw
         default: false
       capo_cluster_purge_volumes:
-        description: Deletes the kept volumes of whatever is destroyed or removed.
+        description:
+          - When machines are removed, also delete the volumes that would be kept.
+          - It is a boolean.
         type: raw
         default: false
       capo_cluster_prune:
-        description: Deletes orphans, which are marked parts of no wanted machine.
+        description:
+          - Delete orphans, which are the ports, floating IPs and volumes of machines that have no server. Kept
+            volumes are not orphans.
+          - It is a boolean.
         type: raw
         default: false
-      capo_cluster_on_failure:
-        description: V(rollback) undoes a machine that fails; V(keep) leaves it for inspection.
-        type: raw
-        default: rollback
       capo_cluster_timeout:
-        description: Seconds that each module call may take.
+        description:
+          - Seconds for each module call. A timeout undoes nothing; the next call goes on from there.
+          - It is a whole number.
         type: raw
         default: 1800
       capo_cluster_concurrency:
-        description: The most requests that are in flight at once.
+        description:
+          - The most requests in flight at once.
+          - It is a whole number.
         type: raw
         default: 10
+      capo_cluster_on_failure:
+        description:
+          - What becomes of a machine that fails to come up. V(rollback) deletes what this run made for it. V(keep)
+            leaves that for inspection, and the next run makes the server again.
+        type: raw
+        default: rollback
+      capo_cluster_connection:
+        description:
+          - The modules' connection options, such as C(cloud). Unset, the SDK's own defaults apply.
+          - It is a mapping.
+        type: raw
+      capo_cluster_kube_context:
+        description:
+          - The kubeconfig's context, if not its current one.
+        type: str
+      capo_cluster_kubectl:
+        description:
+          - Path of kubectl, if it is not on PATH.
+        type: str
+      capo_cluster_node_timeout:
+        description:
+          - Seconds for which a drain, or the wait for a Ready node, may last.
+          - It is a whole number.
+        type: raw
+        default: 900
+      capo_cluster_drain_unmanaged_pods:
+        description:
+          - Whether a drain may delete pods that no controller would make again.
+          - It is a boolean.
+        type: raw
+        default: false
       capo_cluster_add_hosts:
-        description: Whether the machines are added to the in-memory inventory for later plays.
+        description:
+          - Whether the machines are added to the in-memory inventory for later plays.
+          - It is a boolean.
         type: raw
         default: true
       capo_cluster_ssh_user:
-        description: The login name for the hosts that are added.
-        type: raw
+        description:
+          - The login name for the hosts that are added.
+        type: str
   rolling_update:
     short_description: Replace outdated machines
     description:
       - The bastion goes first, then the control plane one at a time, then the workers.
+      - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
+        answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
     author: capo.infra contributors (@capo-infra)
-    options: *definition
+    options: *id001
   status:
     short_description: Show pools, machines and orphans
     description:
-      - Given the whole definition, it also shows which machines are outdated.
+      - Given the whole definition, it also shows which are outdated.
+      - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
+        answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
     author: capo.infra contributors (@capo-infra)
-    options: *definition
+    options: *id001
   destroy:
     short_description: Remove a cluster
     description:
       - Kept volumes stay unless they are purged.
+      - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
+        answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
     author: capo.infra contributors (@capo-infra)
     options:
       capo_cluster_name:
-        description: The cluster's name. It is the cluster's identity within the project.
+        description:
+          - The cluster's name, of letters, digits, dots, dashes and underscores. It is the cluster's identity within
+            the project, and starts the name of each resource.
         type: str
         required: true
       capo_cluster_connection:
-        description: A mapping of connection options, such as C(cloud). Unset, the SDK's own defaults apply.
+        description:
+          - The modules' connection options, such as C(cloud). Unset, the SDK's own defaults apply.
+          - It is a mapping.
         type: raw
-      capo_cluster_purge_volumes:
-        description: Deletes the kept volumes of whatever is destroyed or removed.
-        type: raw
-        default: false
       capo_cluster_timeout:
-        description: Seconds that each module call may take.
+        description:
+          - Seconds for each module call. A timeout undoes nothing; the next call goes on from there.
+          - It is a whole number.
         type: raw
         default: 1800
       capo_cluster_concurrency:
-        description: The most requests that are in flight at once.
+        description:
+          - The most requests in flight at once.
+          - It is a whole number.
         type: raw
         default: 10
+      capo_cluster_purge_volumes:
+        description:
+          - When machines are removed, also delete the volumes that would be kept.
+          - It is a boolean.
+        type: raw
+        default: false

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from ..._model.marks import digest
 from ..._model.resources import Resource
 from ..._model.snapshot import Record
+from ..._spec.fields import repeated
 from ..._spec.machine import MachineSpec
 from ..._spec.ports import NetworkSpec, PortSpec
 from ..common.addresses import subnet_holding
@@ -36,7 +37,8 @@ class DesiredPort:
             there = [fixed["ip_address"] for fixed in record["fixed_ips"] if fixed["subnet_id"] == subnet["id"]]
             if not there or address not in (None, *there):
                 return False
-        same_profile = spec.profile.items() <= record.get("binding:profile", spec.profile).items()
+        profile = spec.profile or {}
+        same_profile = profile.items() <= record.get("binding:profile", profile).items()
         return (
             record["network_id"] == self.network["id"]
             and spec.mac_address in (None, record["mac_address"])
@@ -75,8 +77,7 @@ def desired_ports(ctx: Context, lookup: Lookup, infra: Infrastructure, spec: Mac
         DesiredPort(port.name_suffix or str(index), network, fixed, port)
         for index, (network, fixed, port) in enumerate(filter(None, found))
     ]
-    suffixes = [port.suffix for port in ports]
-    for suffix in sorted({suffix for suffix in suffixes if suffixes.count(suffix) > 1}):
+    for suffix in repeated(port.suffix for port in ports):
         ctx.plan.refuse(spec.at("ports"), f"the name_suffix {suffix!r} is also the number of another port")
     return ports
 

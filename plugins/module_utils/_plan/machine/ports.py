@@ -146,7 +146,7 @@ def _body(port: DesiredPort, pairs: list[str]) -> Record:
         "mac_address": spec.mac_address,
         "binding:vnic_type": spec.vnic_type,
         "binding:host_id": spec.host_id,
-        "binding:profile": dict(spec.profile) or None,
+        "binding:profile": spec.profile or None,
     }
     return {key: value for key, value in body.items() if value is not None}
 
@@ -182,7 +182,7 @@ def _access(
     pod_pairs = None if spec.pod_cidrs is None else [pair_text(cidr) for cidr in spec.pod_cidrs if carries_pods]
     managed = infra.managed_group(role)
     vip = infra.private_api_address if infra.vip and role == CONTROL_PLANE and carries_api else None
-    pairs = {OWN_PAIRS: port.spec.allowed_address_pairs, POD_PAIRS: pod_pairs}
+    pairs = {OWN_PAIRS: port.spec.pair_texts, POD_PAIRS: pod_pairs}
     return _Access(True, {GROUPS: groups}, pairs, [managed] if managed else [], [vip] if vip else [], carries_api)
 
 

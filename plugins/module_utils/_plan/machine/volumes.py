@@ -14,9 +14,9 @@ from ..._model.marks import MARK_KEY, OWNER_KEY, Note, digest
 from ..._model.resources import Resource
 from ..._model.snapshot import Record
 from ..._model.steps import GONE, Await, Create, Delete, Send, later
-from ..._spec.machine import ROOT, VolumeSpec
 from ..._spec.problems import nearest
 from ..._spec.references import Ref
+from ..._spec.volumes import ROOT, VolumeSpec
 from ..common.context import Context
 from ..common.infrastructure import Infrastructure
 from .state import MachineDiff

@@ -52,9 +52,9 @@ def is_replaced(ctx: Context, machine: MachineDiff, *, named: bool, outdated: bo
     current = machine.current
     if machine.needs_server or not current.server or current.server.mark.run == ctx.run.id:
         return False
-    if outdated and (machine.needs_update or current.status == "SOFT_DELETED"):
+    if (outdated or named) and (machine.needs_update or current.status == "SOFT_DELETED"):
         return True
-    # A replacement that is up is what a stopped run already made of this very request.
+    # A replacement that is up, and up to date, is what a stopped run already made of this very request.
     return named and not (current.replacement_made and current.status in ("ACTIVE", "BUILD"))
 
 

@@ -1,0 +1,291 @@
+"""Tables of what the planner decides: the order of a roll, surge, quorum, shrinking, and resuming."""
+
+import re
+
+import pytest
+from ansible_collections.capo.infra.plugins.module_utils._model.marks import MARK_KEY, Note, parse_mark
+from ansible_collections.capo.infra.plugins.plugin_utils._arguments import arguments_for
+from support.driver import SMALL
+from support.runs import ROLL, build, ids, roll
+
+HOOKS = {"before_delete": "hook.yml", "after_create": "hook.yml"}
+KUBECONFIG = {"kubeconfig": "kubeconfig"}
+NEWER = {"image": "ubuntu-26.04"}
+
+
+def cp(size=3, name="cp", **options):
+    return {"name": name, "role": "control_plane", "size": size, **options}
+
+
+def w(size, name="w", **options):
+    return {"name": name, "size": size, **options}
+
+
+def cluster(*pools, **variables):
+    network = {"cidr": "10.6.0.0/16", "external_network": False}
+    return {
+        "name": "c",
+        "network": network,
+        "api": {"vip": True},
+        "machine_defaults": SMALL,
+        "pools": list(pools),
+    } | variables
+
+
+def put(memory, states):
+    """Leave machines as a failure, a stopped run or another person would."""
+    for name, words in states.items():
+        server, port = memory.cloud.server(f"c-{name}"), memory.held("ports")[f"c-{name}-0"]
+        for word in words.split():
+            if word.isupper():
+                server["status"] = word
+            elif word == "gone":
+                memory.delete_by_hand(server["id"])
+            elif word == "replacement":
+                port["description"] = str(parse_mark(port["description"]).noting({Note.REPLACES: "old"}))
+            elif word == "surge":
+                port["description"] = str(parse_mark(port["description"]).noting({Note.SURGE: "1"}))
+            else:
+                mark = parse_mark(server["metadata"][MARK_KEY]).noting({Note.GATES: word.removeprefix("awaits-")})
+                server["metadata"][MARK_KEY] = str(mark)
+
+
+def plan(memory, definition, options=None):
+    return memory.call("plan", **arguments_for("plan", definition) | (options or {}))
+
+
+def short(result):
+    """`+a` adds or proves, `~a` replaces and `-a` removes; machines of one stage are joined by commas."""
+    assert not result.get("failed"), result["msg"]
+    signs = {"Add": "+", "Replace": "~", "Remove": "-"}
+    stages = ((signs[stage["name"].split()[0]], re.findall(r"c-([\w-]+)", stage["name"])) for stage in result["stages"])
+    return " ".join(sign + ",".join(names) for sign, names in stages)
+
+
+def steps(stage):
+    return [step.get("hook") or step.get("arguments", {}).get("state") or step["do"] for step in stage["steps"]]
+
+
+ROLLS = {
+    "the control plane leads": ([w(2), cp()], {}, "~cp-0 ~cp-1 ~cp-2 ~w-0 ~w-1"),
+    "one goes alone at first": ([w(5, max_unavailable=2)], {}, "~w-0 ~w-1,w-2 ~w-3,w-4"),
+    "a percentage rounds down": ([w(5, max_unavailable="50%")], {}, "~w-0 ~w-1,w-2 ~w-3,w-4"),
+    "a surge comes first and goes last": ([w(2, max_surge=1)], {}, "+w-2 ~w-0 ~w-1 -w-2"),
+    "a surge rounds up": ([w(3, max_surge="40%")], {}, "+w-3,w-4 ~w-0,w-1 ~w-2 -w-3,w-4"),
+    "a surge is no larger than the work": ([w(1, max_surge=3)], {}, "+w-1 ~w-0 -w-1"),
+    "a surge waits for the control plane": ([cp(), w(1, max_surge=1)], {}, "~cp-0 ~cp-1 ~cp-2 +w-1 ~w-0 -w-1"),
+    "all that is down goes first": ([w(4)], {"w-1": "SHUTOFF", "w-3": "PAUSED"}, "~w-1,w-3 ~w-0 ~w-2"),
+    "what is missing comes first": ([cp(), w(2)], {"w-1": "gone"}, "+w-1 ~cp-0 ~cp-1 ~cp-2 ~w-0"),
+    "the unproven go first": ([w(3)], {"w-2": "awaits-hook"}, "~w-2 ~w-0 ~w-1"),
+    "but not all at once": ([w(3)], dict.fromkeys(("w-0", "w-1", "w-2"), "awaits-hook"), "~w-0 ~w-1 ~w-2"),
+    "a failed replacement leads them": (
+        [w(3)],
+        {"w-1": "awaits-hook", "w-2": "replacement awaits-hook"},
+        "~w-2 ~w-1 ~w-0",
+    ),
+    "also in the control plane": ([cp()], {"cp-1": "replacement awaits-hook"}, "~cp-1 ~cp-0 ~cp-2"),
+    "also as 0.1.0 left it": ([cp()], {"cp-1": "replacement"}, "~cp-1 ~cp-0 ~cp-2"),
+    "and across its pools": ([cp(1, "a"), cp(1, "b"), cp(1, "d")], {"d-0": "SHUTOFF"}, "~d-0 ~a-0 ~b-0"),
+}
+
+
+@pytest.mark.parametrize(("pools", "states", "expected"), ROLLS.values(), ids=ROLLS)
+def test_the_order_of_a_roll(memory, pools, states, expected):
+    build(memory, cluster(*pools))
+    put(memory, states)
+    before = ids(memory)
+    memory.deleted_servers()
+    assert short(roll(memory, cluster(*pools, **HOOKS, **NEWER))) == expected
+    gone = {server_id: name.removeprefix("c-") for name, server_id in before.items()}
+    deleted = [gone[each] for each in memory.deleted_servers() if each in gone]
+    batches = [set(each[1:].split(",")) for each in expected.split() if each[0] == "~"]
+    assert [{deleted.pop(0) for name in batch} for batch in batches] == batches
+    assert {each["imageRef"] for each in memory.held("servers").values()} == {NEWER["image"]}
+
+
+RESUMED = {
+    "a replacement is put through its gate again": (w(2), {"w-0": "replacement awaits-hook"}, "+w-0", "+w-0"),
+    "also one that 0.1.0 left unchecked": (w(2), {"w-0": "replacement"}, "+w-0", "+w-0"),
+    "one that is down is replaced": (w(2), {"w-0": "replacement awaits-hook SHUTOFF"}, "~w-0", ""),
+    "also in rescue": (w(2), {"w-0": "replacement awaits-hook RESCUE"}, "~w-0", ""),
+    "a proven machine that is down is left": (w(2), {"w-0": "SHUTOFF"}, "", ""),
+    "the surge goes after the gap is filled": (
+        w(1, max_surge=1),
+        {"w-0": "replacement gone", "w-1": "surge"},
+        "+w-0 -w-1",
+        "+w-0 -w-1",
+    ),
+    "a larger pool keeps the surge machine": (
+        w(2, max_surge=1),
+        {"w-0": "replacement gone", "w-1": "surge"},
+        "+w-0",
+        "+w-0",
+    ),
+    "a surge with nothing to do is not proven": (w(1, max_surge=1), {"w-1": "surge awaits-hook"}, "-w-1", "-w-1"),
+}
+
+
+@pytest.mark.parametrize(("pool", "states", "rolled", "built"), RESUMED.values(), ids=RESUMED)
+@pytest.mark.parametrize("run", [roll, build])
+def test_resuming(memory, run, pool, states, rolled, built):
+    build(memory, cluster(w(2)))
+    put(memory, states)
+    assert short(run(memory, cluster(pool, **HOOKS))) == (rolled if run is roll else built)
+    assert len(ids(memory)) == pool["size"]
+
+
+def test_a_surge_machine_that_failed_its_gate_is_replaced_before_anything_relies_on_it(memory):
+    build(memory, cluster(w(2)))
+    put(memory, {"w-1": "surge awaits-hook"})
+    assert short(roll(memory, cluster(w(1, max_surge=1), **HOOKS, **NEWER))) == "~w-1 ~w-0 -w-1"
+
+
+def test_cluster_keeps_a_surge_that_stands_in_for_a_node_that_it_cannot_prove(memory):
+    build(memory, cluster(w(2)))
+    put(memory, {"w-0": "replacement gone", "w-1": "surge"})
+    definition = cluster(w(1, max_surge=1), **KUBECONFIG)
+    assert [short(run(memory, definition)) for run in (build, build, roll)] == ["+w-0", "", "+w-0 -w-1"]
+
+
+SHRINKS = {
+    "the highest go together": ([w(4)], {}, [w(2)], "-w-2,w-3"),
+    "those with no server go first": ([w(3)], {"w-0": "gone"}, [w(2)], "-w-0"),
+    "then the unproven": ([w(3)], {"w-1": "awaits-hook"}, [w(2)], "-w-1"),
+    "the control plane goes one by one": ([cp()], {}, [cp(1)], "-cp-2 -cp-1"),
+    "what is down first": ([cp()], {"cp-1": "SHUTOFF"}, [cp(1)], "-cp-1 -cp-2"),
+    "a successor comes first": ([w(2)], {}, [w(2, state="absent"), w(2, "new")], "+new-0,new-1 -w-0,w-1"),
+    "any growth comes first": ([w(2), w(1, "x")], {}, [w(1), w(2, "x")], "+x-1 -w-1"),
+    "workers go while there is an API": ([cp(1), w(1)], {}, [cp(state="absent"), w(1, state="absent")], "-w-0 -cp-0"),
+}
+
+
+@pytest.mark.parametrize(("before", "states", "after", "expected"), SHRINKS.values(), ids=SHRINKS)
+def test_shrinking(memory, before, states, after, expected):
+    build(memory, cluster(*before))
+    put(memory, states)
+    standing = set(ids(memory))
+    assert short(build(memory, cluster(*after, **HOOKS, force=True))) == expected
+    for stage in expected.split():
+        names = {f"c-{name}" for name in stage[1:].split(",")}
+        standing = standing | names if stage[0] == "+" else standing - names
+    assert set(ids(memory)) == standing
+
+
+QUORUMS = {
+    "three": (3, {}, {}, (["c-cp-1", "c-cp-2"], 0)),
+    "five can spare one": (5, {}, {}, (["c-cp-1", "c-cp-2", "c-cp-3", "c-cp-4"], 1)),
+    "but not when one is down": (5, {"cp-4": "SHUTOFF"}, {}, (["c-cp-1", "c-cp-2", "c-cp-3"], 0)),
+    "four cannot": (4, {}, {}, (["c-cp-1", "c-cp-2", "c-cp-3"], 0)),
+    "one": (1, {}, {}, "leave 0 of 1 control-plane machines running, and etcd needs 1"),
+    "two": (2, {}, {}, "leave 1 of 2 control-plane machines running, and etcd needs 2"),
+    "another is down": (3, {"cp-2": "SHUTOFF"}, {}, "etcd needs 2; c-cp-2 is SHUTOFF"),
+    "another cannot be proven": (3, {"cp-2": "awaits-hook"}, {}, "etcd needs 2; c-cp-2 is unproven"),
+    "unless the user accepts it": (3, {"cp-2": "awaits-hook"}, {"cloud_only": True}, (["c-cp-1", "c-cp-2"], 0)),
+    "another is proven first": (3, {"cp-2": "awaits-ready"}, {}, (["c-cp-1", "c-cp-2"], 0)),
+    "another is made first": (3, {"cp-2": "gone"}, {}, (["c-cp-1", "c-cp-2"], 0)),
+    "an unproven one needs a quorum too": (3, {"cp-0": "awaits-ready", "cp-2": "SHUTOFF"}, {}, "c-cp-2 is SHUTOFF"),
+    "one that is down needs none": (3, {"cp-0": "SHUTOFF", "cp-2": "SHUTOFF"}, {}, None),
+    "force": (2, {}, {"force": True}, None),
+}
+
+
+@pytest.mark.parametrize(("size", "states", "variables", "expected"), QUORUMS.values(), ids=QUORUMS)
+def test_the_quorum_before_the_first_machine_goes(memory, size, states, variables, expected):
+    build(memory, cluster(cp(size)))
+    put(memory, states)
+    result = plan(memory, cluster(cp(size), replace_machines="c-cp-0", **KUBECONFIG, **variables), ROLL)
+    if isinstance(expected, str):
+        assert expected in result["msg"]
+    else:
+        gates = [step for step in result["stages"][-1]["steps"] if "quorum" in step.get("title", "")]
+        assert next(((step["machines"], step["arguments"]["tolerate"]) for step in gates), None) == expected
+
+
+def test_a_worker_that_cannot_be_proven_uses_up_the_allowance(memory):
+    build(memory, cluster(w(3)))
+    put(memory, {"w-0": "awaits-ready"})
+    named = {"replace_machines": "c-w-1", **HOOKS}
+    result = plan(memory, cluster(w(3), **named), ROLL)
+    assert "c-w-0 cannot be proven by this run" in result["msg"]
+    assert "capo_cluster_kubeconfig, which is not set: c-w-0" in result["warnings"][0]
+    assert short(plan(memory, cluster(w(3, max_unavailable=2), **named), ROLL)) == "~w-1"
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"cloud_only": True}, "pools"),
+        ({"before_delete": "hook.yml"}, "lease before_delete pools read"),
+        ({"after_create": "hook.yml"}, "pools read after_create pools"),
+        (HOOKS | KUBECONFIG, "ready lease drained before_delete pools absent read after_create ready pools"),
+    ],
+)
+def test_the_steps_of_a_replacement(memory, variables, expected):
+    build(memory, cluster(cp()))
+    assert steps(plan(memory, cluster(cp(), **variables, **NEWER), ROLL)["stages"][1]) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("made_with", "later_runs", "proven"),
+    [
+        ({}, [], True),
+        (HOOKS, [], True),
+        (KUBECONFIG, [], False),
+        (KUBECONFIG, [(build, KUBECONFIG)], False),
+        (KUBECONFIG, [(build, {}), (roll, {}), (roll, HOOKS)], False),
+        (KUBECONFIG, [(build, KUBECONFIG | {"cloud_only": True})], False),
+        (KUBECONFIG, [(roll, KUBECONFIG)], True),
+        (KUBECONFIG, [(build, {"cloud_only": True})], True),
+    ],
+)
+def test_only_its_own_gate_or_the_users_word_proves_a_machine(memory, made_with, later_runs, proven):
+    build(memory, cluster(w(1), **made_with))
+    for run, variables in later_runs:
+        run(memory, cluster(w(1), **variables))
+    memory.pool(cluster="c", name="w", size=1, template=SMALL | {"metadata": {"edited": "by a module"}})
+    result = memory.info(cluster="c")
+    assert result["clusters"][0]["machines"][0]["proven"] == proven
+    assert result["table"][-1].endswith("unproven") != proven
+
+
+def test_a_named_machine_is_replaced_once_even_if_the_run_was_stopped(memory):
+    build(memory, cluster(w(2)))
+    put(memory, {"w-1": "replacement awaits-hook"})
+    definition = cluster(w(2), replace_machines="c-w-1", **HOOKS)
+    assert [short(roll(memory, definition)) for _ in range(2)] == ["+w-1", "~w-1"]
+
+
+def test_no_booted_server_goes_that_the_plan_did_not_name(memory):
+    build(memory, cluster(w(2)))
+    put(memory, {"w-1": "BUILD"})
+    definition = cluster(w(1), **HOOKS)
+    shown = plan(memory, definition)
+    assert (short(shown), steps(shown["stages"][0])) == ("-w-1", ["pools"])
+    put(memory, {"w-1": "ACTIVE"})
+    memory.lease(cluster="c", run_id=shown["run_id"])
+    (call,) = shown["stages"][0]["steps"][0]["calls"]
+    message = memory.fails("pool", **arguments_for("pool", definition, "w") | call["arguments"])
+    assert re.match(r"The run stopped before it deleted c-w-1 \(.*\), which its plan did not name", message)
+    assert sorted(ids(memory)) == ["c-w-0", "c-w-1"]
+
+
+def test_the_work_of_the_first_release_still_carries_a_roll_out(memory):
+    definition = cluster(cp(), w(2, max_surge=1), cloud_only=True)
+    build(memory, definition)
+    shown = plan(memory, definition | NEWER, ROLL)
+    plane, workers = shown["work"]["pools"]
+    assert [(each["members"], each["peers"]) for each in plane["stages"][1:3]] == [
+        (["c-cp-0"], ["c-cp-1", "c-cp-2"]),
+        (["c-cp-1"], ["c-cp-0", "c-cp-2"]),
+    ]
+    assert [(each["leaving"], each["arriving"], each["surge"]) for each in workers["stages"]] == [
+        ([], ["c-w-2"], 1),
+        (["c-w-0"], ["c-w-0"], 1),
+        (["c-w-1"], ["c-w-1"], 1),
+        (["c-w-2"], [], 0),
+    ]
+    for pool in (plane, workers):
+        for stage in pool["stages"]:
+            call = {"members": stage["members"], "surge": stage["surge"], "run_id": shown["run_id"]}
+            memory.pool(**arguments_for("pool", definition | NEWER, pool["name"]) | call)
+    assert plan(memory, definition | NEWER, ROLL)["plan"] == []
