@@ -38,7 +38,7 @@ test-long: $(READY)
 	$(WITH_SANDBOX) pytest -q -n 4 --dist loadfile --durations 10 -m long tests/integration tests/kubernetes tests/ssh
 
 sweep: $(READY)
-	$(WITH_SANDBOX) pytest -n 4 tests/sweep --whole-sweep
+	$(WITH_SANDBOX) pytest -n 4 tests/sweep tests/unit/test_histories.py tests/integration/test_histories.py --whole-sweep
 
 bench: $(READY)
 	$(WITH_SANDBOX) tests/bench/run

@@ -75,7 +75,7 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 
 from ..plugin_utils._hosts import configured_key_file, hosts_of
-from ..plugin_utils._importers.edge import as_text
+from ..plugin_utils._text import as_text
 
 
 @pass_context

@@ -40,7 +40,8 @@ _value:
 from collections.abc import Callable
 from typing import Any
 
-from ..plugin_utils._importers.edge import as_text, run
+from ..plugin_utils._importers.edge import run
+from ..plugin_utils._text import as_text
 
 
 def from_kops(text: object, vars: object = None) -> dict[str, Any]:

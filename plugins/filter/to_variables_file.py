@@ -41,8 +41,9 @@ _value:
 from collections.abc import Callable
 from typing import Any
 
-from ..plugin_utils._importers.edge import as_text, run
+from ..plugin_utils._importers.edge import run
 from ..plugin_utils._importers.render import variables_file
+from ..plugin_utils._text import as_text
 
 
 def to_variables_file(text: object, vars: object = None) -> str:

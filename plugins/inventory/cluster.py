@@ -85,7 +85,7 @@ from ..module_utils._model.marks import digest
 from ..module_utils._model.snapshot import Record
 from ..module_utils._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS, masked
 from ..plugin_utils._hosts import KUBESPRAY_GROUPS, LATE_SSH_ARGS, configured_key_file, hosts_of
-from ..plugin_utils._importers.edge import as_text
+from ..plugin_utils._text import as_text
 
 
 class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):

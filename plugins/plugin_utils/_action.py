@@ -9,6 +9,7 @@ Wherever the task asks for another host, user or interpreter, the module runs as
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
@@ -19,16 +20,19 @@ from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from ansible.plugins.action import ActionBase
-from ansible.release import __version__
 from ansible.utils.display import Display
 
 from ..module_utils._apply.engine import Host
 from ..module_utils._cloud.login import sdk_is_usable
 from ..module_utils._edge.ancestors import Ancestors
 from ..module_utils._jobs.call import Module, call
+from ._text import as_text
 
 _SIGN_OF_LIFE = 12
 display = Display()
+# Ansible loads this before it forks a worker for each task. What is imported by now lives as long as the process, and
+# collecting among it would cost each worker its shared pages, and the playbook a third of a second as it ends.
+gc.freeze()
 
 
 class EngineAction(ActionBase):
@@ -70,7 +74,7 @@ class EngineAction(ActionBase):
                 display.warning(warning)
         if not self._task.diff:
             del result["diff"]
-        return _never_templated(result)
+        return dict(as_text(result))
 
     def _say(self, text: str) -> None:
         self._spoke = time.monotonic()
@@ -104,12 +108,3 @@ class EngineAction(ActionBase):
         finally:
             os.environ.clear()
             os.environ.update(before)
-
-
-def _never_templated(result: dict[str, Any]) -> dict[str, Any]:
-    """Text from the cloud is data. From 2.19 on, ansible-core assumes so by itself."""
-    if tuple(map(int, __version__.split(".")[:2])) >= (2, 19):
-        return result
-    from ansible.utils.unsafe_proxy import wrap_var
-
-    return dict(wrap_var(result))

@@ -2,11 +2,15 @@
 
 import json
 import os
+import re
 import signal
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from ansible_collections.capo.infra.plugins.module_utils._cloud.http import Http
+from ansible_collections.capo.infra.plugins.module_utils._cloud.lease import Lease
 from support.driver import SMALL
 from support.runs import build, eventually, ids, variables
 
@@ -109,3 +113,32 @@ def test_a_roll_that_lost_its_lease_in_a_hook_deletes_nothing(op, roll_in_a_hook
     assert "This run lost its lease" in roll_in_a_hook.stdout.read()
     assert ids(op) == before
     assert "capo-lease-c" not in op.held("security_groups")
+
+
+def test_losing_the_race_again_and_again_does_not_end_the_wait_early(op, monkeypatch):
+    """Each claim meets a rival's, for far longer than a failing request is tried."""
+    patience, claim, races = Http.pauses, Lease._claim, iter(range(3))
+    monkeypatch.setattr(Http, "pauses", lambda http, seconds=1: patience(http, seconds))
+
+    def claim_beside_a_rival(lease):
+        if next(races, None) is not None:
+            op.sdk.network.create_security_group(name="capo-lease-c", description="[capo/1 c=c k=lease r=rival ttl=1]")
+        claim(lease)
+
+    monkeypatch.setattr(Lease, "_claim", claim_beside_a_rival)
+    assert op.lease(cluster="c", run_id="patient")["waited"]
+    assert "r=rival" not in op.held("security_groups")["capo-lease-c"]["description"]
+
+
+def test_a_keeper_that_cannot_start_says_why(op):
+    def task(cluster, **options):
+        lease = {"cluster": cluster, "run_id": "run", "keep_alive": "Yes", **options}
+        return {"capo.infra.os_capo_lease": lease, "register": "lease"}
+
+    say = {"debug": {"msg": "kept alive: {{ lease.kept_alive }}"}}
+    op.project.fault("keystone POST", 401, skip=1)  # the first keeper's login
+    elsewhere = task("b") | {"vars": {"ansible_python_interpreter": f"/usr/bin/env {sys.executable}"}}
+    output = op.playbook([task("a"), say, elsewhere, say, task("c"), say, task("c", state="Absent"), say])
+    assert re.findall(r"kept alive: (\w+)", output) == ["False", "False", "True", "False"]
+    assert re.search(r"keep_alive could not start, .* Keystone answered", output)
+    assert "It needs a task that runs on the controller" in output

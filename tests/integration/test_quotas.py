@@ -58,3 +58,11 @@ def test_a_full_quota_of_security_groups_does_not_prevent_a_destroy(op):
     op.project.quota(security_group=3)
     assert "no room for the lease" in op.cluster(name="c", state="absent")["warnings"][0]
     assert op.project.census() == {}
+
+
+def test_no_run_id_spares_a_call_the_check(op):
+    op.network()
+    op.project.quota(instances=0)
+    machine = {"name": "m", "networks": [{"network": "own"}], **SMALL}
+    for run_id in ("planned-x", op.plan(name="c")["run_id"]):
+        assert "quota instances is too low" in op.refused("instance", **machine, run_id=run_id)

@@ -107,6 +107,16 @@ class Operator:
         self.sdk.compute.delete_server(server)
         self.sdk.compute.wait_for_delete(server, interval=0.3)
 
+    def stop_by_hand(self, server_id):
+        server = self.sdk.compute.get_server(server_id)
+        self.sdk.compute.stop_server(server)
+        self.sdk.compute.wait_for_server(server, status="SHUTOFF", interval=0.3)
+
+    def deleted_servers(self):
+        """The ids of those that the collection has deleted since the request log was last read, in order."""
+        deletes = (each["path"] for each in self.project.writes() if each["method"] == "DELETE")
+        return [found[1] for path in deletes if (found := re.fullmatch("/v2.1/servers/([^/]+)", path))]
+
     def start_playbook(self, playbook, variables=None, *flags, env=None):
         """`playbook` is a short name of ours, a path, or a list of tasks. Returns the process."""
         directory = Path(tempfile.mkdtemp(prefix="capo-test-"))

@@ -1,4 +1,4 @@
-"""The sweep's cluster, the kinds of write that it takes, and the cases made from them."""
+"""The sweep's clusters, the kinds of write that they take, and the cases made from them."""
 
 import re
 from dataclasses import dataclass
@@ -71,6 +71,43 @@ DESTROY = {
 }
 
 
+# A second cluster stands all the time, and is rolled or shrunk. Its hooks are in tests/sweep/test_changes.py.
+STANDING = {
+    "name": NAME,
+    "machine_defaults": SMALL,
+    "network": {"cidr": "10.6.0.0/24"},
+    "api": {"load_balancer": True, "floating_ip": False},
+    "before_delete": "hook.yml",
+    "after_create": "hook.yml",
+    "force": True,
+    "purge_volumes": True,
+    "pools": [
+        {"name": "cp", "role": "control_plane", "size": 1, "template": {"data_volumes": [{"name": "etcd", "size": 1}]}},
+        {"name": "w", "size": 1, "max_surge": 1, "template": {"root_volume": {"size": 1}, "floating_ip": True}},
+    ],
+}
+# The lease's writes are those of the tables above. A roll takes the control plane, a surge, and then the worker.
+LEASE = {"neutron POST /security-groups", "neutron PUT /security-groups/ID", "neutron DELETE /security-groups/ID"}
+ROLL = {
+    "neutron PUT /ports/ID": [1, 2],
+    "nova DELETE /servers/ID": [1, 2],
+    "nova POST /servers": [1, 2],
+    "nova POST /servers/ID/metadata": [1, 2],
+    "neutron POST /ports": [],
+    "neutron POST /floatingips": [],
+    "cinder POST /volumes": [1],
+    "neutron DELETE /floatingips/ID": [],
+    "neutron DELETE /ports/ID": [],
+}
+SHRINK = {
+    "octavia PUT /lbaas/pools/ID/members": [],
+    "nova DELETE /servers/ID": [1],
+    "cinder DELETE /volumes/ID": [],
+    "neutron DELETE /floatingips/ID": [],
+    "neutron DELETE /ports/ID": [1],
+}
+
+
 def kind_of(request):
     """A logged request, spelt as in the tables above."""
     path = re.sub(r"^/v[0-9.]+(/[0-9a-f]{32})?", "", request["path"].partition("?")[0])
@@ -107,11 +144,39 @@ class Trial:
         return "+".join([self.fault + "-turn-back" * self.turn_back, *hits])
 
 
+def hits_of(table):
+    return [Hit(kind, skip) for kind, more in table.items() for skip in (0, *more)]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One roll or one shrink, with the cases that are tried in it."""
+
+    work: str
+    fault: str
+    hits: tuple[Hit, ...]
+    turn_back: bool = False  # after the kill, first run `cluster` as it was before the change
+
+    def __str__(self):
+        return "+".join([f"{self.work}-{self.fault}" + "-turn-back" * self.turn_back, *map(str, self.hits)])
+
+
+def changes():
+    found = []
+    for work, table in (("roll", ROLL), ("shrink", SHRINK)):
+        hits = hits_of(table)
+        # A request that is sent again would shift the count of its kind, so a trial holds each kind once.
+        for skip in sorted({hit.skip for hit in hits}):
+            found += [
+                Change(work, fault, tuple(hit for hit in hits if hit.skip == skip)) for fault in ("lose-reply", "503")
+            ]
+        found += [Change(work, "kill", (hit,), turn_back) for hit in hits for turn_back in (False, True)]
+    return found
+
+
 def trials():
     """A run rides out a lost reply or a 503, so one trial holds several of those. A kill ends it."""
-    creates, destroys = (
-        [Hit(kind, skip) for kind, more in table.items() for skip in (0, *more)] for table in (CREATE, DESTROY)
-    )
+    creates, destroys = hits_of(CREATE), hits_of(DESTROY)
 
     def spread(fault, count):
         return [Trial(fault, tuple(creates[start::count]), tuple(destroys[start::count])) for start in range(count)]

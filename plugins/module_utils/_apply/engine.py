@@ -114,7 +114,7 @@ class Engine:
         def attempt() -> tuple[Context, Report]:
             ctx = self.context(job)
             kinds = ("security_group", "port", "floating_ip", "network", "subnet", "volume", *job.also_reads)
-            ctx.owned.need(*kinds)
+            ctx.owned.need(*(kind for kind in kinds if KINDS[kind].service in self.snapshot.services))
             report = job.plan(ctx)
             if capacity:
                 own = self.lease(job.owner).among(self.snapshot.all("security_group"))[0]

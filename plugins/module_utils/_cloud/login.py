@@ -5,8 +5,10 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import re
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,9 +21,22 @@ from .._spec.connection import ConnectionSpec, secrets_in
 from .._spec.problems import Failure
 from .errors import CloudError
 
+
+def _import_sdk_config() -> Any:
+    """`openstack.config` alone. Its package would import every service's client too, a tenth of an unchanged run."""
+    package = None if "openstack" in sys.modules else importlib.util.find_spec("openstack")
+    if not package:
+        return importlib.import_module("openstack.config")
+    sys.modules["openstack"] = importlib.util.module_from_spec(package)
+    try:
+        return importlib.import_module("openstack.config")
+    finally:  # so that whoever imports the SDK later gets all of it
+        for name in [name for name in sys.modules if name.partition(".")[0] == "openstack"]:
+            del sys.modules[name]
+
+
 try:
-    import openstack.config
-    import openstack.exceptions
+    sdk_config = _import_sdk_config()
     from keystoneauth1 import exceptions as auth_errors
 except ImportError:
     SDK_IMPORT_ERROR: str | None = traceback.format_exc()
@@ -45,7 +60,7 @@ class Login:
 
     def __init__(self, spec: ConnectionSpec, on_response: Callable[[Any], None]) -> None:
         try:
-            loader = openstack.config.OpenStackConfig(load_yaml_config=not spec.inline, load_envvars=not spec.inline)
+            loader = sdk_config.OpenStackConfig(load_yaml_config=not spec.inline, load_envvars=not spec.inline)
             # The SDK takes a file's only entry for the default, and would send its password to this other address.
             unasked = loader.default_cloud not in (os.environ.get("OS_CLOUD"), loader.envvar_key)
             no_entry = unasked and not spec.inline and "auth_url" in (spec.settings.get("auth") or {})

@@ -95,6 +95,11 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     if not name:
         stop_unless_named(fields, "name")
 
+    # Read side by side with the rest, and not one after another as the planner comes to them.
+    reads = ["server", "server_group", "router"]
+    if definition.cluster and definition.cluster.api.load_balancer:
+        reads += ["load_balancer", "listener", "balancer_pool"]
+
     def plan(ctx: Context) -> Report:
         planned = plan_definition(ctx, definition)
         specs = {pool.name: pool for pool in definition.pools}
@@ -107,9 +112,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
 
     def survey(engine: Engine) -> Record:
         whole_run = replace(run, stage=None)
-        job = Job(
-            Slot(name), Query("server"), True, whole_run, fields.problems, plan, ("server", "server_group", "router")
-        )
+        job = Job(Slot(name), Query("server"), True, whole_run, fields.problems, plan, tuple(reads))
         ctx, report = engine.plan(job, capacity=not lenient)
         problems = ctx.plan.all_problems()
         if fields.problems.lines():

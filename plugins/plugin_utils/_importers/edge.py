@@ -5,9 +5,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ansible import template
 from ansible.errors import AnsibleFilterError
 from ansible.utils.display import Display
 
@@ -26,12 +23,3 @@ def run(source: object, variables: object, family: str | None = None) -> Convers
         return conversion
     # Raised out here, or Ansible would print the message a second time as its own cause.
     raise AnsibleFilterError(problem)
-
-
-def as_text(value: Any) -> Any:
-    """Since ansible-core 2.19 a filter's strings are not templates; before, each must be marked."""
-    if hasattr(template, "trust_as_template"):
-        return value
-    from ansible.utils.unsafe_proxy import wrap_var
-
-    return wrap_var(value)

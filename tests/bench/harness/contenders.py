@@ -6,13 +6,16 @@ import sys
 from dataclasses import dataclass, field
 
 import yaml
+from support import releases
 
 from . import tools
 from .layout import BIN, PEERS, ROOT
+from .process import TIME_LIMIT
 
 OTHER_SERVERS = 4  # the bastion and the control plane
 LABELS = {
     "ours": "capo.infra",
+    "release": f"capo.infra {releases.LATEST}",
     "floor": "Floor (bare script)",
     "tofu": "OpenTofu",
     "playbook": "openstack.cloud, tuned",
@@ -31,11 +34,20 @@ def ours(directory, workers):
     return collection(directory, example(workers), ("create", "rerun", "check", "destroy"))
 
 
+def release(directory, workers):
+    recipe = ours(directory, workers)
+    recipe.env["ANSIBLE_COLLECTIONS_PATH"] = releases.collections_path(releases.LATEST)
+    return recipe
+
+
 def scale(directory, workers):
     definition = example(workers)
     definition["capo_cluster_network"]["cidr"] = "10.6.0.0/21"  # room for the largest pool
+    definition["capo_cluster_timeout"] = TIME_LIMIT  # the sandbox takes most of an hour over it
     for pool in definition["capo_cluster_pools"]:
         del pool["template"]  # it holds only the volumes
+        if pool["role"] == "worker":  # Nova loads every member of a group for each new one
+            pool["policy"] = "none"
     return collection(directory, definition, ("create", "rerun", "destroy"))
 
 
@@ -83,4 +95,4 @@ def tofu(directory, workers):
     )
 
 
-RECIPES = {"ours": ours, "floor": floor, "tofu": tofu, "playbook": playbook, "scale": scale}
+RECIPES = {"ours": ours, "release": release, "floor": floor, "tofu": tofu, "playbook": playbook, "scale": scale}

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-TIME_LIMIT = 1800
+TIME_LIMIT = 7200
 # The caller's own settings must not reach a contender.
 FOREIGN = ("OS_", "ANSIBLE_", "TF_", "PYTHON", "XDG_")
 

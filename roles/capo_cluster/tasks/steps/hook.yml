@@ -7,7 +7,9 @@
       {{ __capo_cluster_plan.cluster
          | capo.infra.cluster_hosts(ssh_user=capo_cluster_ssh_user or none, kubespray=false, only_unknown=true)
          | map('combine', {'groups': []}) | list }}
-  when: "'delegate_to' in lookup('ansible.builtin.file', lookup('capo.infra.arguments', 'hooks')[__capo_cluster_step.hook])"
+  when:
+    - capo_cluster_add_hosts | bool
+    - "'delegate_to' in lookup('ansible.builtin.file', lookup('capo.infra.arguments', 'hooks')[__capo_cluster_step.hook])"
 
 - name: Run the tasks of capo_cluster_{{ __capo_cluster_step.hook }}
   ansible.builtin.include_tasks: "{{ lookup('capo.infra.arguments', 'hooks')[__capo_cluster_step.hook] }}"
