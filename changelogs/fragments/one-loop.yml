@@ -14,8 +14,7 @@ minor_changes:
   - modules - the documentation shows each option's type, choices and suboptions.
   - modules - lists have limits, which are 500 pools, 5000 machines, 100 ports for a machine, and otherwise 5000 entries.
   - modules - planning takes time in proportion to the number of rules, pools and machines.
-  - cluster_hosts filter - ``only_unknown`` leaves out the hosts that the inventory has.
-  - capo_cluster role - the fact ``capo_results`` holds every cluster of the play by name.
+  - cluster_hosts filter - ``only_unknown`` leaves out the hosts that the inventory has, and ``by_name`` gives arguments for ``add_host``.
   - capo_cluster role - a control plane shrinks by one machine at a time.
   - os_capo_plan, os_server_group - warn when a new pool would be a second control plane.
 bugfixes:

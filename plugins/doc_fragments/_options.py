@@ -28,12 +28,9 @@ def _for_templates(options: Mapping[str, Option]) -> str:
 
 
 class ModuleDocFragment:
-    DOCUMENTATION = _fragment({})
-    INVENTORY = _for_templates(CONNECTION_OPTIONS)
-    OS_BASTION = _fragment(modules.OS_BASTION)
-    OS_CAPO_CLUSTER = _fragment(modules.OS_CAPO_CLUSTER)
-    OS_CAPO_INFO = _fragment(modules.OS_CAPO_INFO)
-    OS_CAPO_INSTANCE = _fragment(modules.OS_CAPO_INSTANCE)
-    OS_CAPO_LEASE = _fragment(modules.OS_CAPO_LEASE)
-    OS_CAPO_PLAN = _fragment(modules.OS_CAPO_PLAN)
-    OS_SERVER_GROUP = _fragment(modules.OS_SERVER_GROUP)
+    """Gets its fragments below, since ansible-test takes each assignment in here for literal YAML."""
+
+
+_FRAGMENTS = {name: _fragment(options) for name, options in vars(modules).items() if name.startswith("OS_")}
+for _name, _text in (_FRAGMENTS | {"INVENTORY": _for_templates(CONNECTION_OPTIONS)}).items():
+    setattr(ModuleDocFragment, _name, _text)

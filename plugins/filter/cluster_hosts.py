@@ -39,6 +39,13 @@ options:
   only_unknown:
     description:
       - Leave out the hosts that the inventory has already, unless it describes an earlier server of theirs.
+      - Give the others no groups, so that later plays do not find a machine that the run goes on to remove.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  by_name:
+    description:
+      - Return a mapping from each host's name to all the arguments of M(ansible.builtin.add_host), and not a list.
     type: bool
     default: false
     version_added: 0.2.0
@@ -86,7 +93,8 @@ def cluster_hosts(
     private_key_file: str | None = None,
     kubespray: bool = True,
     only_unknown: bool = False,
-) -> list[dict[str, Any]]:
+    by_name: bool = False,
+) -> Any:
     if not isinstance(cluster, Mapping) or "machines" not in cluster or "name" not in cluster:
         raise AnsibleFilterError("expected one cluster, such as clusters[0] of what capo.infra.os_capo_info returns")
     key_file = (
@@ -95,10 +103,16 @@ def cluster_hosts(
         or context.get("ansible_private_key_file")
         or configured_key_file()
     )
-    kubespray = kubespray and _kubespray_is_free(context, cluster["name"])
+    kubespray = kubespray and not only_unknown and _kubespray_is_free(context, cluster["name"])
     try:
         hosts = hosts_of(cluster, ssh_user, key_file, kubespray=kubespray)
-        return as_text([host for host in hosts if not (only_unknown and _is_known(context, host))])
+        if only_unknown:
+            hosts = [host | {"groups": []} for host in hosts if not _is_known(context, host)]
+        if by_name:
+            return as_text(
+                {host["name"]: host["vars"] | {"name": host["name"], "groups": host["groups"]} for host in hosts}
+            )
+        return as_text(hosts)
     except ValueError as error:
         problem = str(error)
     # Raised out here, or Ansible would print the message a second time as its own cause.
@@ -121,5 +135,5 @@ def _is_known(context: Context, host: dict[str, Any]) -> bool:
 
 
 class FilterModule:
-    def filters(self) -> dict[str, Callable[..., list[dict[str, Any]]]]:
+    def filters(self) -> dict[str, Callable[..., Any]]:
         return {"cluster_hosts": cluster_hosts}

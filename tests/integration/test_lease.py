@@ -137,7 +137,7 @@ def test_a_keeper_that_cannot_start_says_why(op):
 
     say = {"debug": {"msg": "kept alive: {{ lease.kept_alive }}"}}
     op.project.fault("keystone POST", 401, skip=1)  # the first keeper's login
-    elsewhere = task("b") | {"vars": {"ansible_python_interpreter": f"/usr/bin/env {sys.executable}"}}
+    elsewhere = task("b") | {"vars": {"ansible_python_interpreter": sys.executable.replace("/bin/", "/bin/./")}}
     output = op.playbook([task("a"), say, elsewhere, say, task("c"), say, task("c", state="Absent"), say])
     assert re.findall(r"kept alive: (\w+)", output) == ["False", "False", "True", "False"]
     assert re.search(r"keep_alive could not start, .* Keystone answered", output)

@@ -56,11 +56,14 @@ def test_a_delegated_task_runs_on_its_machine_and_all_else_on_the_controller(op,
 
 def test_two_clusters_in_one_play_both_reach_the_inventory_and_the_results(op):
     role = {"include_role": {"name": "capo.infra.capo_cluster"}, "vars": {"capo_cluster_name": "{{ item }}"}}
-    lists = "[groups.capo_cluster_a, groups.capo_cluster_b, groups.kube_node, capo_results | list]"
+    lists = "[groups.capo_cluster_a, groups.capo_cluster_b, groups.kube_node]"
     shown = "{{ " + lists + " | map('join') | join(' ') }}"
     definition = variables({key: value for key, value in CLUSTER.items() if key != "name"})
-    output = op.playbook([role | {"loop": ["a", "b"]}, {"debug": {"msg": shown}}], definition)
-    assert '"msg": "a-w-0 b-w-0 a-w-0 ab"' in output
+    output = op.playbook(
+        [role | {"loop": ["a", "b"]}, {"debug": {"msg": shown}}], definition, env={"ANSIBLE_SHOW_CUSTOM_STATS": "true"}
+    )
+    assert '"msg": "a-w-0 b-w-0 a-w-0"' in output
+    assert list(json.loads(output.rpartition("RUN:")[2])["capo_results"]) == ["a", "b"]
     assert "Kubespray's groups already hold the cluster a, so b stays out." in output
     assert sorted(ids(op)) == ["a-w-0", "b-w-0"]
 

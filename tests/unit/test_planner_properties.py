@@ -204,6 +204,7 @@ def test_that_check_catches_a_planner_that_takes_all_for_ours(monkeypatch, whose
     marks = {each["id"]: mark_of(kind, each) for kind, found in ours.items() for each in found}
     records, foreign = snapshot([(part, whose) for part in PARTS])
     definition = {"name": "c", "bastion": {"enabled": False}, "pools": [{"name": "w", "state": "absent"}]}
+    definition["parts"] = ["bastion", "pools"]
     assert [touched(plan, foreign) for plan in both_plans(records, definition)] == [set(), set()]
 
     def careless(self, kind, record):

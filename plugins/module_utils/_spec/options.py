@@ -40,6 +40,7 @@ class Option:
 
 def option(kind: Type, *description: str, default: Any = None, **settings: Any) -> Any:
     """A field of a spec. It has `default` where the option is omitted, blank or faulty."""
+    # pylint: disable-next=invalid-field-call
     return dataclasses.field(default=default, metadata={"option": Option(kind, description, default, **settings)})
 
 

@@ -1,12 +1,16 @@
 ---
+# The loop is over names, with one short template: Ansible copies each item many times, and compiles anew for each.
+- name: Describe the machines as hosts
+  ansible.builtin.set_fact:
+    __capo_cluster_hosts: >-
+      {{ __capo_cluster_plan.cluster
+         | capo.infra.cluster_hosts(capo_cluster_ssh_user or none, only_unknown=__capo_cluster_for_a_hook | default(false), by_name=true) }}
+
 - name: Add the machines to the inventory
   ansible.builtin.add_host:
-    groups: "{{ __capo_cluster_host.groups }}"
-    name: "{{ __capo_cluster_host.name }}"
   module_defaults:
-    ansible.builtin.add_host: "{{ __capo_cluster_host.vars }}"
-  loop: "{{ __capo_cluster_hosts }}"
+    ansible.builtin.add_host: "{{ __capo_cluster_hosts[__capo_cluster_host] }}"
+  loop: "{{ __capo_cluster_hosts | list }}"
   loop_control:
     loop_var: __capo_cluster_host
-    label: "{{ __capo_cluster_host.name }}"
   changed_when: false

@@ -1,8 +1,7 @@
 ---
 - name: Keep the result for later tasks
-  ansible.builtin.set_fact:  # noqa: var-naming[no-role-prefix] (that prefix is for inputs)
-    capo_result: "{{ __capo_cluster_plan.cluster }}"
-    capo_results: "{{ capo_results | default({}) | combine({__capo_cluster_plan.cluster.name: __capo_cluster_plan.cluster}) }}"
+  ansible.builtin.set_fact:
+    capo_result: "{{ __capo_cluster_plan.cluster }}"  # noqa: var-naming[no-role-prefix] (that prefix is for inputs)
 
 - name: Keep the result for later jobs
   ansible.builtin.set_stats:
@@ -19,8 +18,6 @@
 
 - name: Let later plays reach the machines
   ansible.builtin.include_tasks: add_hosts.yml
-  vars:
-    __capo_cluster_hosts: "{{ capo_result | capo.infra.cluster_hosts(ssh_user=capo_cluster_ssh_user or none) }}"
   # add_host runs for only one host of a batch, and so cannot serve a fleet.
   when: __capo_cluster_with_hosts | default(true) and capo_cluster_add_hosts | bool and ansible_play_batch | length == 1
 

@@ -89,8 +89,9 @@ class Plan:
         self.steps.append(step)
         self._by_machine.setdefault(self._machine, []).append(step)
         if action == "delete" or (isinstance(operation, Await) and operation.done == (GONE,)):
-            for machine in {self._machine, None}:
-                self._removals[kind, machine].append(key)
+            self._removals[kind, None].append(key)
+            if self._machine:
+                self._removals[kind, self._machine].append(key)
         return key
 
     def removals_before(self, kind: str) -> list[int]:
