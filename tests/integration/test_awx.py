@@ -170,7 +170,7 @@ def test_the_kubeconfig_credential_gives_the_role_a_file(awx):
 
 @pytest.mark.parametrize("template", TEMPLATES.values(), ids=TEMPLATES)
 def test_a_survey_asks_for_what_its_playbook_reads(template):
-    (task,) = load(template["playbook"])[0]["tasks"]
+    (task,) = (each for each in load(template["playbook"])[0]["tasks"] if "ansible.builtin.import_role" in each)
     entry = task["ansible.builtin.import_role"].get("tasks_from", "main")
     options = load("roles/capo_cluster/meta/argument_specs.yml")["argument_specs"][entry]["options"]
     sizes = {f"capo_cluster_{pool['name']}_size" for pool in load("awx/definition.yml")["capo_cluster_pools"]}

@@ -75,3 +75,13 @@ def test_a_policy_that_forbids_releasing_floating_ips(op):
     assert list(op.project.census()) == ["floatingips"]
     assert op.cluster(name="c", network=NETWORK)["cluster"]["api_address"] == address
     assert [bool(each["port_id"]) for each in op.held("floatingips").values()] == [True]
+
+
+def test_a_shrink_finishes_where_addresses_cannot_be_released(op):
+    pool = {"name": "w", "size": 1, "template": SMALL | {"floating_ip": True}}
+    definition = {"name": "c", "network": {"cidr": "10.6.0.0/24"}, "pools": [pool], "cloud_only": True}
+    build(op, definition)
+    op.project.switch(keep_floating_ips=True)
+    for _run in range(2):
+        build(op, definition | {"w_size": 0})
+        assert (op.held("servers"), [each["port_id"] for each in op.held("floatingips").values()]) == ({}, [None])

@@ -77,7 +77,9 @@ def shape(op, held):
         members = [
             (each.name, addresses[each.address]) for pool in pools for each in op.sdk.load_balancer.members(pool)
         ]
-        allowed = [sorted("ours" if cidr[:-3] in public else cidr for cidr in each.allowed_cidrs) for each in listeners]
+        allowed = [
+            sorted("ours" if cidr[:-3] in public else cidr for cidr in each.allowed_cidrs or ()) for each in listeners
+        ]
         return record["provisioning_status"], allowed, members, [bool(pool.health_monitor_id) for pool in pools]
 
     def rule(each):

@@ -171,6 +171,14 @@ def test_shrinking(memory, before, states, after, expected):
     assert set(ids(memory)) == standing
 
 
+def test_cluster_warns_that_it_drains_before_a_successor_is_ready(memory):
+    build(memory, cluster(w(1)))
+    swapped = [w(1, state="absent"), w(1, "new")]
+    (warning,) = plan(memory, cluster(*swapped, **KUBECONFIG))["warnings"]
+    assert warning.startswith("This run drains c-w-0 without waiting until its new nodes are Ready")
+    assert plan(memory, cluster(*swapped, **HOOKS))["warnings"] == []
+
+
 QUORUMS = {
     "three": (3, {}, {}, (["c-cp-1", "c-cp-2"], 0)),
     "five can spare one": (5, {}, {}, (["c-cp-1", "c-cp-2", "c-cp-3", "c-cp-4"], 1)),

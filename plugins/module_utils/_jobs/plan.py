@@ -120,7 +120,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         engine.journal.warnings += ctx.plan.warnings  # they may say why a run is refused
         if problems and not lenient:
             raise Refused(problems)
-        steps = engine.journal.planned = ctx.plan.summary()
+        steps = engine.journal.planned = ctx.plan.summary(with_optional=not run.stage)
         engine.journal.warnings += problems + [f"This would stay: {each}." for each in ctx.plan.leftovers]
         result = engine.reading(report)
         cluster = result["cluster"]

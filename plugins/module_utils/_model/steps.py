@@ -111,6 +111,11 @@ class Step:
     def is_barrier(self) -> bool:
         return isinstance(self.operation, Barrier)
 
+    @property
+    def is_optional(self) -> bool:
+        """The cloud's policy may forbid it, and then it is planned again by every run."""
+        return isinstance(self.operation, Delete) and self.operation.if_forbidden is not None
+
     def summary(self) -> dict[str, str]:
         return {"action": self.action, "kind": self.kind, "name": readable(self.name), "reason": readable(self.reason)}
 

@@ -186,6 +186,12 @@ def _check_definition(ctx: Context, definition: Definition, planned: DefinitionP
             "healthy. Set capo_cluster_kubeconfig, capo_cluster_before_delete or capo_cluster_after_create; or set "
             "capo_cluster_cloud_only=true to go on with nothing drained or checked.",
         )
+    adds = any(each.needs_server for pool in planned.pools for each in pool.machines)
+    if live and adds and READY in definition.gates.defined - definition.gates.checked:
+        ctx.plan.warn(
+            f"This run drains {', '.join(live)} without waiting until its new nodes are Ready. The playbook cluster "
+            "never waits for that: to be sure, add in one run and remove in another."
+        )
     if definition.all_pool_names is not None:
         standing = {each.mark.slot.pool for each in ctx.owned.all("server") if each.mark.slot.index is not None}
         for name in sorted(standing - set(definition.all_pool_names)):

@@ -27,7 +27,7 @@ _NAMED_IN_A_TITLE = 8
 _KUBECONFIG_SECONDS = 30
 
 
-@dataclass
+@dataclass(eq=False)
 class _PoolCall:
     pool: PoolPlan
     machines: list[str]
@@ -113,7 +113,8 @@ class _Stages:
             changing = [each.name for each in staying if self.ctx.plan.steps_of(each.current.slot)]
             arriving[pool.name] = self._arriving(pool, staying)
             # What belongs to no machine, such as the Nova group, is done by any call on the pool.
-            if changing or not (targets or pool.leaving or pool.extras or arriving[pool.name]):
+            called_later = targets or pool.leaving or arriving[pool.name] or (pool.extras and not pool.roll.surge_stays)
+            if changing or not called_later:
                 calls.append(_PoolCall(pool, changing, surge=pool.roll.surge))
         with_bastion = planned.bastion_has_work and planned.bastion is not None and not planned.replace_bastion
         steps = self._overlapped(calls, cluster=planned.cluster_has_work, bastion=with_bastion)
@@ -139,15 +140,12 @@ class _Stages:
     def _roll_workers(self, pool: PoolPlan) -> Iterator[Record]:
         """The surge comes at its pool's turn, since a new kubelet must not be ahead of the control plane."""
         targets = set(pool.roll.targets)
-        arriving = (
-            self._arriving(pool, [each for each in _booted_surge(pool) if each not in targets]) if targets else []
-        )
-        if arriving:
+        arriving = self._arriving(pool, [each for each in _booted_surge(pool) if each not in targets])
+        if targets and arriving:
             names = [each.name for each in arriving]
             steps = [self._pools([_PoolCall(pool, names, surge=pool.roll.surge)])]
-            yield self._stage(
-                f"Add the surge: {_some(names)}", steps + self._join_and_prove([(pool, arriving)]), (), names
-            )
+            steps += self._join_and_prove([(pool, arriving)])
+            yield self._stage(f"Add the surge: {_some(names)}", steps, arriving=names)
         for batch in pool.roll.batches:
             yield self._replace(pool, batch)
         if pool.extras and not pool.roll.surge_stays:
@@ -221,14 +219,12 @@ class _Stages:
         if READY in self.gates.checked:
             names = [each.name for each in machines]
             steps.append(_nodes("Wait until the new nodes are Ready", names, state="ready", remove_stale=True))
-        calls = [
-            _PoolCall(
-                pool, [each.name for each in members if pending(each) & self.gates.passable], surge=pool.roll.surge
-            )
-            for pool, members in pools
-        ]
-        if calls := [call for call in calls if call.machines]:
-            entries = [self._pool_entry(call, StageScope(passed=self.gates.passable)) for call in calls]
+        entries = []
+        for pool, members in pools:
+            if passing := [each.name for each in members if pending(each) & self.gates.passable]:
+                call = _PoolCall(pool, passing, surge=pool.roll.surge)
+                entries.append(self._pool_entry(call, StageScope(passed=self.gates.passable)))
+        if entries:
             steps.append({"do": "pools", "title": "Note that the gate has passed", "calls": entries})
         return steps
 

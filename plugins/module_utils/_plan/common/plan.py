@@ -39,9 +39,10 @@ class Plan:
         """Grows whenever work is planned."""
         return len(self.steps) + len(self.foreseen)
 
-    def summary(self) -> list[dict[str, str]]:
+    def summary(self, *, with_optional: bool = True) -> list[dict[str, str]]:
         """The writes, and the waits for what is already under way."""
-        return [step.summary() for step in self.steps if step.writes or not step.after] + self.foreseen
+        steps = (step for step in self.steps if with_optional or not step.is_optional)
+        return [step.summary() for step in steps if step.writes or not step.after] + self.foreseen
 
     def all_problems(self) -> list[str]:
         return self._faulty_input.lines() + self.problems.lines()
