@@ -24,7 +24,7 @@ bugfixes:
   - capo_cluster role - a second cluster in one play reaches the inventory. Kubespray's groups keep only the first.
   - modules - a write that the cloud accepts without effect fails the call.
   - modules - scheduler hints and new ports are checked before a replacement deletes the old server.
-  - modules - an attached volume or port that has lost its mark is refused, and not replaced by a blank one.
+  - modules - a replacement is refused if an attached volume or port has lost its mark.
   - modules - a ``run_id`` that starts with ``planned-`` no longer skips the quota check.
   - os_server_group - ``members`` replaces an outdated machine also if a stopped roll made it.
   - os_capo_lease - a run that keeps losing the race for the lease waits for its whole ``timeout``.

@@ -1,6 +1,7 @@
 """Nothing of a machine is lost to a replacement that cannot work."""
 
 import pytest
+from ansible_collections.capo.infra.plugins.plugin_utils._arguments import arguments_for
 from support.driver import SMALL
 from support.runs import build, ids, killed_after, roll, variables
 
@@ -74,14 +75,13 @@ def test_a_volume_or_port_that_lost_its_mark_is_not_replaced_by_a_blank_one(op):
     op.sdk.network.update_port(port["id"], description="")
     op.project.requests()
     output = op.playbook("rolling_update", variables(definition | {"replace_machines": "c-w-0"}), fails=True)
-    assert f"The volume c-w-0-etcd ({volume}) is attached to c-w-0, but has lost our mark" in output
-    assert f"The port c-w-0-0 ({port['id']}) is attached to c-w-0, but has lost our mark" in output
-    with pytest.raises(AssertionError, match="has lost our mark") as refusal:
-        build(op, definition)
+    assert f"The volume c-w-0-etcd ({volume}) is attached to c-w-0, but lacks our mark" in output
+    assert f"The port c-w-0-0 ({port['id']}) is attached to c-w-0, but lacks our mark" in output
+    advice = " ".join(op.plan(**arguments_for("plan", definition))["warnings"])  # `cluster` loses nothing, so it warns
     assert op.project.writes() == []
 
     # What the message advises works.
-    port_mark, volume_mark = (f"[capo/{each.partition(']')[0]}]" for each in str(refusal.value).split("[capo/")[1:3])
+    port_mark, volume_mark = (f"[capo/{each.partition(']')[0]}]" for each in advice.split("[capo/")[1:3])
     op.sdk.network.update_port(port["id"], description=port_mark)
     op.sdk.block_storage.set_volume_metadata(volume, **{"capo:owner": "c", "capo:mark": volume_mark})
     roll(op, definition | NEWER)

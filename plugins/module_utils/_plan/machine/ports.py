@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..._model.kinds import KINDS
-from ..._model.marks import Note, Slot
+from ..._model.marks import Mark, Note, Slot
 from ..._model.resources import CONTROL_PLANE, Resource
 from ..._model.snapshot import Record
 from ..._model.steps import Create, Delete, Send, is_later, later
@@ -74,7 +74,7 @@ def plan_ports(
             known = ctx.snapshot.by("subnet", "id")
             subnets = [each for fixed in resource.record["fixed_ips"] for each in known.get(fixed["subnet_id"], ())]
         elif boots or machine.layout_is_current:
-            _refuse_if_unmarked(ctx, machine, port)
+            _check_for_a_namesake(ctx, machine, port, boots=boots)
             own_notes[Note.POSITION] = str(position or "")
             resource, subnets = _create(ctx, infra, machine, port, access, own_notes, cleared)
         else:
@@ -123,16 +123,19 @@ def remove_port(ctx: Context, port: Resource, reason: str) -> int:
     return marked.delete(ctx, port, reason)
 
 
-def _refuse_if_unmarked(ctx: Context, machine: MachineDiff, port: DesiredPort) -> None:
-    """A new port beside it would take the machine's address away."""
+def _check_for_a_namesake(ctx: Context, machine: MachineDiff, port: DesiredPort, *, boots: bool) -> None:
+    """It may be ours with its mark lost. A new server would then lose the machine's address."""
     server, name = machine.current.server, f"{machine.name}-{port.suffix}"
     for record in ctx.snapshot.by("port", "device_id").get(server.id, ()) if server else ():
         if record["name"] == name and not ctx.owned.ours("port", record):
-            ctx.plan.refuse(
-                "",
-                f"The port {name} ({record['id']}) is attached to {machine.name}, but has lost our mark. Put its "
-                f"description back, as {ctx.mark(f'port:{port.suffix}', machine.desired.slot)}, or detach it.",
+            text = (
+                f"The port {name} ({record['id']}) is attached to {machine.name}, but lacks our mark. If it is the "
+                f"machine's own, set its description to {Mark(machine.desired.slot, f'port:{port.suffix}')}."
             )
+            if boots:
+                ctx.plan.refuse("", f"{text} To get a new one, detach it.")
+            else:
+                ctx.plan.warn(f"{text} As it is, a new one is attached beside it.")
 
 
 def _body(port: DesiredPort, pairs: list[str]) -> Record:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from ..._model.kinds import COMPUTE, KINDS, VOLUME
-from ..._model.marks import MARK_KEY, OWNER_KEY, Note, digest
+from ..._model.marks import MARK_KEY, OWNER_KEY, Mark, Note, digest
 from ..._model.resources import Resource
 from ..._model.snapshot import Record
 from ..._model.steps import GONE, Await, Create, Delete, Send, later
@@ -121,6 +121,8 @@ def plan_boot_volumes(
     for volume in desired:
         if ctx.lookup.has_service(VOLUME, volume.where):
             old_one = existing.pop(volume.name, None)
+            if not old_one and (lookalike := _unmarked_namesake(ctx, machine, volume)):
+                ctx.plan.refuse("", f"{lookalike} To get a blank one, detach it.")
             volume_id, ready = _data_volume(ctx, infra, machine, volume, old_one, zone, cleared)
             # Never Nova's to delete: it would do so even when a build is aborted.
             disks.mappings.append(_mapping(volume_id, boot_index=-1, delete=False))
@@ -251,7 +253,6 @@ def _data_volume(
     """A volume that is to be attached. Returns its id, and the steps after which it is free."""
     notes: dict[str, str] = {Note.KEEP: "" if spec.delete_on_termination else "1"}
     if not current:
-        _refuse_if_unmarked(ctx, machine, spec)
         made = _create(ctx, infra, machine, spec, zone, notes, {})
         return made.id, [await_volume(ctx, made, ("available",))]
     record, server = current.record, machine.current.server
@@ -276,20 +277,19 @@ def _data_volume(
     return current.id, ready
 
 
-def _refuse_if_unmarked(ctx: Context, machine: MachineDiff, spec: VolumeSpec) -> None:
-    """A blank volume would take the place of the one that holds the data."""
+def _unmarked_namesake(ctx: Context, machine: MachineDiff, spec: VolumeSpec) -> str | None:
+    """Describes an attached volume that may be ours with its mark lost, and whose place a blank one would take."""
     server, slot = machine.current.server, machine.desired.slot
     ours = {volume.id for volume in ctx.owned.volumes(slot)}
     attached = [each["id"] for each in server.record.get(ATTACHED) or ()] if server else []
     for volume in (ctx.snapshot.get("volume", each) for each in attached if each not in ours):
         if volume and volume["name"] == f"{slot.name}-{spec.name}":
-            mark = ctx.mark(f"volume:{spec.name}", slot).noting({Note.KEEP: "1"})
-            ctx.plan.refuse(
-                "",
-                f"The volume {volume['name']} ({volume['id']}) is attached to {slot.name}, but has lost our mark. To "
-                f"keep its data, set its metadata {OWNER_KEY} to {slot.owner} and {MARK_KEY} to {mark}. To get a blank "
-                "one, detach it.",
+            mark = Mark(slot, f"volume:{spec.name}", notes={Note.KEEP: "1"})
+            return (
+                f"The volume {volume['name']} ({volume['id']}) is attached to {slot.name}, but lacks our mark. If it "
+                f"is the machine's own, set its metadata {OWNER_KEY} to {slot.owner} and {MARK_KEY} to {mark}."
             )
+    return None
 
 
 def _plan_size(ctx: Context, spec: VolumeSpec, current: Resource, after: list[int], *, in_use: bool) -> list[int]:
@@ -340,6 +340,8 @@ def repair_volumes(
             _plan_size(ctx, volume, existing, attached, in_use=True)
             _warn_of_type(ctx, volume, existing)
         elif ctx.lookup.has_service(VOLUME, volume.where):
+            if not existing and (lookalike := _unmarked_namesake(ctx, machine, volume)):
+                ctx.plan.warn(f"{lookalike} As it is, a blank one is attached beside it.")
             volume_id, ready = _data_volume(ctx, infra, machine, volume, existing, zone, [])
             last = [_attach(ctx, server, f"{slot.name}-{volume.name}", volume_id, [*ready, *last])]
     for dropped in current.values() if spec.data_volumes is not None else ():
