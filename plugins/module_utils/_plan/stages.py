@@ -180,18 +180,23 @@ class _Stages:
 
     def _overlapped(self, pools: list[_PoolCall], *, cluster: bool, bastion: bool) -> list[Record]:
         """Every part is started before any is waited for. The bastion leads, or it would queue behind the boots."""
-        steps = []
+        start, finish = [], []
         if cluster and (bastion or pools):
-            steps.append(self._call("cluster", wait=False))
+            start.append(self._call("cluster", wait=False))
         if bastion and pools:
-            steps.append(self._call("bastion", [self.bastion_name], wait=False))
-        if pools:
-            steps.append(self._pools(pools))
+            start.append(self._call("bastion", [self.bastion_name], wait=False))
         if bastion:
-            steps.append(self._call("bastion", [self.bastion_name]))
+            finish.append(self._call("bastion", [self.bastion_name]))
         if cluster:
-            steps.append(self._call("cluster"))
-        return steps
+            finish.append(self._call("cluster"))
+        slow = [call for call in pools if self._waits(call)]
+        if len(slow) < 2:
+            return [*start, self._pools(pools), *finish] if pools else start + finish
+        entries = [self._entry(call) for call in pools if call not in slow]
+        entries += [self._entry(call, wait=False) for call in slow]
+        entries += [self._entry(call, wait_until="requested") for call in slow]
+        # The other parts are finished while the machines boot.
+        return [*start, {"do": "pools", "title": "Start the pools", "calls": entries}, *finish, self._pools(slow)]
 
     def _take_down(self, call: _PoolCall, booted: list[str]) -> list[Record]:
         before, after = [], []
@@ -238,17 +243,12 @@ class _Stages:
         return {"do": module, "arguments": {"run_id": self.run_id, "stage": stage, **arguments}}
 
     def _pools(self, calls: list[_PoolCall]) -> Record:
-        def entry(call: _PoolCall, **pace: Any) -> Record:
-            return self._pool_entry(call, self._consent(call.machines), **pace)
-
-        slow = [call for call in calls if self._waits(call)] if len(calls) > 1 else []
-        entries = [entry(call) for call in calls if call not in slow]
-        if len(slow) > 1:
-            entries += [entry(call, wait=False) for call in slow]
-            entries += [entry(call, wait_until="requested") for call in slow[:-1]]
-        entries += [entry(call) for call in reversed(slow)]
+        entries = [self._entry(call) for call in calls]
         names = ", ".join(call.pool.name for call in calls[:_NAMED_IN_A_TITLE])
         return {"do": "pools", "title": f"Change the pool{'s' * (len(calls) > 1)} {names}", "calls": entries}
+
+    def _entry(self, call: _PoolCall, **pace: Any) -> Record:
+        return self._pool_entry(call, self._consent(call.machines), **pace)
 
     def _waits(self, call: _PoolCall) -> bool:
         slots = (each.current.slot for each in call.pool.lasting)
