@@ -89,7 +89,7 @@ def test_from_a_git_url_with_signs_of_life_and_a_status(op, tmp_path):
     process = op.start_playbook("cluster", definition, env=installed)
     lines = [(time.monotonic(), line) for line in process.stdout]
     assert process.wait() == 0, lines
-    booting = lines[next(index for index, (at, line) in enumerate(lines) if "Change the pools" in line) :]
+    booting = lines[next(index for index, (at, line) in enumerate(lines) if "Start the pools" in line) :]
     assert any("waiting for" in line and "server" in line for at, line in booting)
     assert max(later[0] - earlier[0] for earlier, later in itertools.pairwise(booting)) < 15
     config = (process.directory / ".ssh/capo/small.conf").read_text()
