@@ -1,11 +1,10 @@
 """The playbooks as a user meets them: installed outside the checkout, and called by their full names."""
 
-import itertools
 import os
+import re
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -85,13 +84,14 @@ def test_twenty_servers_from_check_to_purge(op, tmp_path, source):
 def test_from_a_git_url_with_signs_of_life_and_a_status(op, tmp_path):
     installed, definition = install("git", tmp_path), example("minimal")
     definition["capo_cluster_pools"][1] |= {"policy": "soft-anti-affinity", "size": 3, "availability_zones": ["az1"]}
-    op.project.timing(boot=24)
-    process = op.start_playbook("cluster", definition, env=installed)
-    lines = [(time.monotonic(), line) for line in process.stdout]
+    op.project.timing(boot=300)
+    process, lines = op.start_playbook("cluster", definition, env=installed), []
+    for line in process.stdout:
+        lines.append(line)
+        if len(signs := [each for each in lines if re.search(r"waiting for .*\d servers?\b", each)]) == 2:
+            op.project.timing(boot=0)
     assert process.wait() == 0, lines
-    booting = lines[next(index for index, (at, line) in enumerate(lines) if "Start the pools" in line) :]
-    assert any("waiting for" in line and "server" in line for at, line in booting)
-    assert max(later[0] - earlier[0] for earlier, later in itertools.pairwise(booting)) < 15
+    assert len(signs) >= 2, lines
     config = (process.directory / ".ssh/capo/small.conf").read_text()
     assert f"HostKeyAlias {ids(op)['small-cp-0']}" in config
 

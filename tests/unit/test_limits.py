@@ -70,5 +70,6 @@ def test_planning_grows_linearly(memory, make, count):
         assert len(results[0].get("plan") or results[0]["problems"]) >= size
         return calls
 
+    cost(count)  # the first call also fills caches
     small, double, fourfold = cost(count), cost(2 * count), cost(4 * count)
     assert fourfold - double < 2.1 * (double - small)
