@@ -58,3 +58,11 @@ def test_it_is_found_unchanged_then_rolled_and_destroyed(op, tmp_path, version):
 
     op.playbook("destroy", {"capo_cluster_name": "old", "capo_cluster_purge_volumes": True})
     assert op.project.census() == {}
+
+
+def test_a_cluster_on_a_vip_gains_only_the_rule_for_vrrp(op):
+    definition = {"name": "old", "network": {"cidr": "10.6.0.0/24"}, "api": {"vip": True}}
+    op.playbook([{"capo.infra.os_capo_cluster": definition}], env=released("0.1.0"))
+    events = op.cluster(**definition)["events"]
+    assert [each["name"] for each in events] == ["old-control-plane: IPv4 112 from old-control-plane"]
+    op.unchanged("cluster", **definition)

@@ -162,7 +162,8 @@ class ClusterSpec(Spec):
         "The control plane's and the workers' security groups. When given, it is the whole truth, so a rule that it "
         "no longer asks for goes. Rules that others added stay.",
         "The groups always admit the API's ports, etcd within the control plane, the kubelet between nodes, and node "
-        "ports from the cluster's subnets, and let all traffic out.",
+        "ports from the cluster's subnets, and let all traffic out. With a VIP, they admit VRRP within the control "
+        "plane.",
     )
     tags: tuple[str, ...] | None = option(
         list_of(scalar(to_tag)),

@@ -16,12 +16,12 @@ from ..._spec.cluster import SecuritySpec
 from ..._spec.rules import NODE_ROLES, Rule, RuleSpec, ether_type_of
 from ..common import marked
 from ..common.context import Context
-from ..common.infrastructure import Infrastructure, group_part
+from ..common.infrastructure import VIP, Infrastructure, group_part
 from ..common.ledger import Sources
 
 # Who asks for a rule. Each call answers only for its own sources.
 FOR_CLUSTER, FOR_API, FOR_BASTION = "cluster", "api", "bastion"
-TCP, UDP = "6", "17"
+TCP, UDP, VRRP = "6", "17", "112"
 _RULE = "security_group_rule"
 _ANYWHERE = {"IPv4": "0.0.0.0/0", "IPv6": "::/0"}
 EGRESS = [RuleSpec(direction="egress", ether_type=family) for family in ("IPv4", "IPv6")]
@@ -57,6 +57,8 @@ def cluster_rules(security: SecuritySpec, infra: Infrastructure) -> list[RuleSpe
     else:
         control_plane = (CONTROL_PLANE,)
         rules.append(RuleSpec(TCP, 2379, 2380, control_plane, remote_roles=control_plane, description="etcd"))
+        if infra.api_mode == VIP:  # without it, every keepalived believes that it is alone, and takes the address
+            rules.append(RuleSpec(VRRP, None, None, control_plane, remote_roles=control_plane, description="VRRP"))
         rules += [_between_nodes(TCP, 10250, "Kubelet"), *_CNI_RULES[security.cni]]
     for protocol in (TCP, UDP):
         node_ports = RuleSpec(protocol, 30000, 32767, ("worker",), description="Node ports")
