@@ -34,8 +34,7 @@ sanity: $(READY)
 
 test-long: $(READY)
 	tests/kubernetes/install
-	tests/ssh/install
-	$(WITH_SANDBOX) pytest -q -n 4 --dist loadfile --durations 10 -m long tests/integration tests/kubernetes tests/ssh
+	$(WITH_SANDBOX) pytest -q -n 4 --dist loadfile --durations 10 -m long tests/guests tests/integration tests/kubernetes
 
 sweep: $(READY)
 	$(WITH_SANDBOX) pytest -n 4 tests/sweep tests/unit/test_histories.py tests/integration/test_histories.py --whole-sweep

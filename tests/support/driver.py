@@ -26,6 +26,17 @@ MODULES = {
 }
 
 
+def environment(project):
+    """What Ansible runs in."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("OS_")} | {
+        "ANSIBLE_COLLECTIONS_PATH": str(ROOT / ".work/collections"),
+        "ANSIBLE_LOCALHOST_WARNING": "false",
+        "ANSIBLE_INVENTORY_UNPARSED_WARNING": "false",
+        "ANSIBLE_NOCOLOR": "true",
+        "OS_CLIENT_CONFIG_FILE": str(project.clouds_file),
+    }
+
+
 class Operator:
     """`op.instance(name=...)` and its like call a module and expect success; `op.refused(...)` expects a refusal."""
 
@@ -127,21 +138,10 @@ class Operator:
         elif isinstance(playbook, str):
             playbook = f"capo.infra.{playbook}"
         (directory / "vars.json").write_text(json.dumps(variables or {}))
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("OS_")}
-        environment |= {
-            "ANSIBLE_COLLECTIONS_PATH": str(ROOT / ".work/collections"),
-            "ANSIBLE_LOCALHOST_WARNING": "false",
-            "ANSIBLE_INVENTORY_UNPARSED_WARNING": "false",
-            "ANSIBLE_NOCOLOR": "true",
-            "OS_CLIENT_CONFIG_FILE": str(self.project.clouds_file),
-            "HOME": str(directory),
-            **(env or {}),
-        }
+        env = environment(self.project) | {"HOME": str(directory)} | (env or {})
         command = [Path(sys.executable).with_name("ansible-playbook"), playbook, "-e", "@vars.json", *flags]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        process = subprocess.Popen(
-            command, cwd=directory, env=environment, text=True, start_new_session=True, **streams
-        )
+        process = subprocess.Popen(command, cwd=directory, env=env, text=True, start_new_session=True, **streams)
         process.directory = directory
         return process
 

@@ -84,13 +84,18 @@ def killed_after(op, pattern, work, skip=0):
         fault.clear()
 
 
-def eventually(check, seconds=60):
-    """Returns the first true value of `check`."""
-    end = time.monotonic() + seconds
-    while not (value := check()):
-        assert time.monotonic() < end, "it did not happen in time"
+def eventually(look, seconds=90):
+    """Returns the first true answer. A failed assertion counts as a false one, until the time is up."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            answer = look()
+            assert answer, f"still {answer!r} after {seconds} s"
+            return answer
+        except AssertionError:
+            if time.monotonic() > deadline:
+                raise
         time.sleep(0.3)
-    return value
 
 
 def variables(definition):

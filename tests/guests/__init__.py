@@ -1,0 +1,1 @@
+"""Tests on real guests, with real packets."""

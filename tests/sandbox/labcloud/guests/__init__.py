@@ -1,0 +1,1 @@
+"""Real guests, and the network that carries their packets."""

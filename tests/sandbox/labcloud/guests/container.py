@@ -1,0 +1,50 @@
+"""The runc configuration that makes a container behave as a machine."""
+
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from .places import LAB_ID, ROOT_ID
+
+# With a user namespace, nothing in a guest can change this machine's kernel settings.
+NAMESPACES = ("user", "pid", "network", "ipc", "uts", "mount", "cgroup")
+KERNEL_MOUNTS = {
+    "/proc": ("proc", "nosuid,noexec,nodev"),
+    "/dev": ("tmpfs", "nosuid,mode=755"),
+    "/dev/pts": ("devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5"),
+    "/dev/shm": ("tmpfs", "nosuid,nodev,mode=1777"),
+    "/sys": ("sysfs", "ro"),  # which tells systemd not to wait for udev
+    "/sys/fs/cgroup": ("cgroup", "nosuid,noexec,nodev"),
+    "/run": ("tmpfs", "nosuid,nodev,mode=755"),
+}
+
+
+def specification(name: str, binds: dict[str, Path]) -> dict[str, Any]:
+    known = subprocess.run(["setpriv", "--list-caps"], capture_output=True, text=True, check=True).stdout.split()
+    capabilities = [f"CAP_{each.upper()}" for each in known]
+    ids = [{"containerID": 0, "hostID": ROOT_ID, "size": 65536}]
+    mounts = [(path, kind, kind, options) for path, (kind, options) in KERNEL_MOUNTS.items()]
+    mounts += [(path, "bind", str(source), "rbind") for path, source in binds.items()]
+    return {
+        "ociVersion": "1.0.2",
+        "root": {"path": "rootfs"},
+        "hostname": "localhost",  # until cloud-init has read the config drive
+        "process": {
+            "args": ["/sbin/init"],
+            "cwd": "/",
+            "env": ["container=lab", "TERM=dumb"],
+            "user": {"uid": 0, "gid": 0},
+            "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), capabilities),
+        },
+        "mounts": [
+            {"destination": path, "type": kind, "source": source, "options": options.split(",")}
+            for path, kind, source, options in mounts
+        ],
+        "linux": {
+            "uidMappings": ids,
+            "gidMappings": ids,
+            "cgroupsPath": f"{LAB_ID}/{name}",  # relative, so within the limits of whoever started the lab
+            "rootfsPropagation": "rslave",  # volumes are attached from outside
+            "namespaces": [{"type": each} for each in NAMESPACES],
+        },
+    }

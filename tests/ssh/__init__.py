@@ -1,1 +1,0 @@
-"""Tests over real sshd processes, in namespaces of their own."""
