@@ -6,6 +6,7 @@ action_groups:
     - os_capo_cluster
     - os_capo_info
     - os_capo_instance
+    - os_capo_kubernetes
     - os_capo_lease
     - os_capo_plan
     - os_server_group

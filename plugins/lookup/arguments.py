@@ -14,8 +14,8 @@ description:
 options:
   _terms:
     description:
-      - What the arguments are for. One of V(plan), V(lease), V(cluster), V(bastion), V(pool), V(destroy) and
-        V(kube_node).
+      - What the arguments are for. One of V(plan), V(lease), V(cluster), V(bastion), V(pool), V(kubernetes),
+        V(destroy) and V(kube_node).
       - V(hooks) gives the full paths of the task files C(before_delete) and C(after_create), where they are set.
     type: list
     elements: str
@@ -46,9 +46,12 @@ from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 from ansible.utils.display import Display
 
-from ..module_utils._spec.fields import is_blank
+from ..module_utils._spec.definition import installs_kubernetes
+from ..module_utils._spec.fields import is_blank, without_blanks
+from ..module_utils._spec.kubernetes import value_at
 from ..module_utils._spec.problems import Failure, nearest
 from ..plugin_utils._arguments import DESTROY_VARIABLES, HOOKS, PREFIX, VARIABLES, arguments_for, is_known
+from ..plugin_utils._hosts import configured_key_file, configured_user
 
 _NEEDED = {
     "hooks": HOOKS,
@@ -75,7 +78,19 @@ class LookupModule(LookupBase):
         hooks = {
             name: self._task_file(name, values[name], variables) for name in HOOKS if not is_blank(values.get(name))
         }
-        return hooks if use == "hooks" else arguments_for(use, values, self.get_option("pool"))
+        if use == "hooks":
+            return hooks
+        return arguments_for(use, self._login(values, variables) | without_blanks(values), self.get_option("pool"))
+
+    def _login(self, values: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        """Ansible's own user and key, as from -u and --private-key or from AWX's Machine credential."""
+        if not installs_kubernetes(without_blanks(values)):
+            return {}
+        key = variables.get("ansible_ssh_private_key_file") or variables.get("ansible_private_key_file")
+        login = {"ssh_private_key_file": self._templar.template(key) or configured_key_file()}
+        if not value_at(values, "bastion.ssh_user"):
+            login["ssh_user"] = self._templar.template(variables.get("ansible_user")) or configured_user()
+        return login
 
     def _task_file(self, hook: str, path: Any, variables: dict[str, Any]) -> str:
         """Checked early: a faulty after_create would otherwise show only once a machine is gone."""

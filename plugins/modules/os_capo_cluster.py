@@ -99,6 +99,12 @@ cluster:
     load_balancer_id:
       description: The load balancer's id.
       type: str
+    kubernetes:
+      description:
+        - Null unless the cluster is set up for Kubernetes. It holds C(network), C(pod_cidr) and C(service_cidr), and
+          C(initialised), which is true once C(kubeadm init) has run.
+      type: dict
+      version_added: 0.2.0
     vip_port_id:
       description: The reserved port's id, where the endpoint is a VIP.
       type: str

@@ -11,6 +11,8 @@ version_added: 0.1.0
 description:
   - Validates a whole cluster definition, resolves its references, checks the quota, and lists the steps that would make
     the cloud match it. It writes nothing.
+  - With O(kubernetes), it also reads the cluster over SSH, through one control-plane machine, and says what each node
+    would get.
   - The options are the variables of the cluster role without the prefix C(capo_cluster_).
 author:
   - capo.infra contributors (@capo-infra)
@@ -112,7 +114,7 @@ stage_lines:
   returned: success
   version_added: 0.2.0
 gated:
-  description: Whether the definition has a kubeconfig or a hook, so that a run may spend long between module calls.
+  description: Whether the definition has Kubernetes, a kubeconfig or a hook, so that a run may take long.
   type: bool
   returned: success
   version_added: 0.2.0
@@ -129,6 +131,11 @@ writes:
   description: Whether the plan holds any write.
   type: bool
   returned: success
+fetch_kubeconfig:
+  description: Whether the cluster's Kubernetes answers, and the kubeconfig on the controller is missing or differs.
+  type: bool
+  returned: success
+  version_added: 0.2.0
 leased:
   description: Whether another run's lease on the cluster exists, live or expired.
   type: bool
@@ -137,6 +144,8 @@ cluster:
   description:
     - The cluster as it stands, with the keys of RV(capo.infra.os_capo_info#module:clusters). Drift and target sizes are
       filled in from the definition.
+    - With O(kubernetes), the key C(kubernetes) also has C(version) and C(kubeconfig). Each machine then has C(node),
+      which is null or holds C(name), C(ready) and C(version).
   type: dict
   returned: success
 table:

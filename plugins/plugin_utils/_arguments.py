@@ -10,10 +10,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS
-from ..module_utils._spec.definition import only, split_definition
+from ..module_utils._spec.definition import installs_kubernetes, only, split_definition
 from ..module_utils._spec.fields import Fields, without_blanks
+from ..module_utils._spec.kubernetes import InstallSpec
 from ..module_utils._spec.modules import PLAN_VARIABLES
-from ..module_utils._spec.options import FLAG, PATH, TEXT, Option, any_mapping, integer
+from ..module_utils._spec.options import FLAG, PATH, TEXT, Option, any_mapping
 from ..module_utils._spec.problems import Problems
 from ..module_utils._spec.run import Run
 
@@ -28,14 +29,7 @@ VARIABLES = PLAN_VARIABLES | {
     ),
     "kube_context": Option(TEXT, ("The kubeconfig's context, if not its current one.",)),
     "kubectl": Option(PATH, ("Path of kubectl, if it is not on PATH.",)),
-    "node_timeout": Option(
-        integer(1, 86400), ("Seconds for which a drain, or the wait for a Ready node, may last.",), 900
-    ),
-    "drain_unmanaged_pods": Option(
-        FLAG, ("Whether a drain may delete pods that no controller would make again.",), False
-    ),
     "add_hosts": Option(FLAG, ("Whether the machines are added to the in-memory inventory for later plays.",), True),
-    "ssh_user": Option(TEXT, ("The login name for the hosts that are added.",)),
 }
 _PACE = ("timeout", "concurrency")
 DESTROY_VARIABLES = ("name", "connection", *_PACE, "purge_volumes")
@@ -64,7 +58,9 @@ def arguments_for(use: str, variables: Mapping[str, Any], pool: str | None = Non
     if use == "destroy":
         return common | only(given, ("name", *_PACE, "purge_volumes"))
     definition = only(given, PLAN_VARIABLES) | _pool_sizes(given)
-    if use == "plan":
+    if not installs_kubernetes(given):  # other tasks use some of these, and check them for themselves
+        definition = {name: value for name, value in definition.items() if name not in InstallSpec.options()}
+    if use in ("plan", "kubernetes"):
         return common | definition
     split = split_definition(Fields({"bastion": {}} | definition, "", None, Problems()))
     if use == "cluster":
@@ -74,7 +70,7 @@ def arguments_for(use: str, variables: Mapping[str, Any], pool: str | None = Non
         return common | (split.bastion or {})
     if use == "pool":
         return common | only(given, ("force",)) | {str(each["name"]): each for each in split.pools}[str(pool)]
-    raise ValueError(f"{use!r} is not one of plan, lease, cluster, bastion, pool, destroy, kube_node")
+    raise ValueError(f"{use!r} is not one of plan, lease, cluster, bastion, pool, kubernetes, destroy, kube_node")
 
 
 def _connection(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from ansible import constants, context
 from ..module_utils._model.marks import digest
 from ..module_utils._model.snapshot import Record
 from ..module_utils._report.ssh import Route, is_plain, routes
+from ..module_utils._spec.kubernetes import InstallSpec
 
 KUBESPRAY_GROUPS = {
     "bastion": ("bastion",),
@@ -63,6 +64,11 @@ def configured_key_file() -> str | None:
     return context.CLIARGS.get("private_key_file") or constants.DEFAULT_PRIVATE_KEY_FILE
 
 
+def configured_user() -> str | None:
+    """From -u, ANSIBLE_REMOTE_USER or ansible.cfg."""
+    return context.CLIARGS.get("remote_user") or constants.DEFAULT_REMOTE_USER
+
+
 def _order(machine: Record) -> tuple[bool, str, int, str]:
     """Kubespray starts the cluster on the first control-plane host, and numbers etcd members by position."""
     return machine["role"] != "control_plane", machine["pool"] or "", machine["index"] or 0, machine["name"]
@@ -82,6 +88,10 @@ def _groups(cluster: str | None, machine: Record, kubespray: bool) -> list[str]:
 def _facts(cluster: Mapping[str, Any], machine: Record) -> Record:
     facts = {"cluster": cluster["name"]} | {key: cluster.get(key) for key in _CLUSTER_FACTS}
     facts |= {key: machine.get(key) for key in _MACHINE_FACTS}
+    if kubernetes := cluster.get("kubernetes"):
+        facts |= {key: kubernetes[key] for key in ("pod_cidr", "service_cidr")}
+        facts["kubeconfig"] = kubernetes.get("kubeconfig") or str(InstallSpec().kubeconfig_path(cluster["name"]))
+        facts["node_name"] = machine["name"].lower() if machine["pool"] else None
     return {f"capo_{key}": value for key, value in facts.items()}
 
 

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from ansible_collections.capo.infra.plugins.module_utils._apply.engine import Host
-from ansible_collections.capo.infra.plugins.module_utils._jobs import cluster, info, lease, machines, plan
+from ansible_collections.capo.infra.plugins.module_utils._jobs import cluster, info, kubernetes, lease, machines, plan
 from ansible_collections.capo.infra.plugins.module_utils._jobs.call import call
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -20,6 +20,7 @@ MODULES = {
     "pool": machines.POOL,
     "bastion": machines.BASTION_MODULE,
     "cluster": cluster.CLUSTER,
+    "kubernetes": kubernetes.KUBERNETES,
     "lease": lease.LEASE,
     "plan": plan.PLAN,
     "info": info.INFO,

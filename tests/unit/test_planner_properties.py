@@ -4,7 +4,7 @@ import itertools
 import uuid
 
 import pytest
-from ansible_collections.capo.infra.plugins.module_utils._jobs.plan import read_definition
+from ansible_collections.capo.infra.plugins.module_utils._jobs.definition import read_definition
 from ansible_collections.capo.infra.plugins.module_utils._model.kinds import SERVICE_NAMES
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import (
     MARK_KEY,

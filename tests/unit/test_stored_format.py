@@ -6,7 +6,7 @@ Clusters in the field hold these very strings. If a test here fails, mend the co
 from typing import ClassVar
 
 import pytest
-from ansible_collections.capo.infra.plugins.module_utils._jobs.plan import read_definition
+from ansible_collections.capo.infra.plugins.module_utils._jobs.definition import read_definition
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import LEASE, Mark, Note, Slot, digest, parse_mark
 from ansible_collections.capo.infra.plugins.module_utils._model.snapshot import Query, Snapshot
 from ansible_collections.capo.infra.plugins.module_utils._model.steps import Create

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -152,6 +153,33 @@ class Engine:
             lease.stop_renewing()  # an interrupted run writes nothing more, not even this: its lease expires
         self._let_go(lease)
         return result
+
+    @contextmanager
+    def holding(self, owner: Slot, *, needed: bool) -> Iterator[None]:
+        """Keeps the lease for work that is not a plan's steps. That work calls `guard` before it acts."""
+        lease = self.lease(owner)
+        self.cloud.http.before_write = lambda: self._may_write(lease)
+        if needed and not lease.resume(self.groups()):
+            self.acquire(lease)
+            self._read_again()
+        try:
+            yield
+        finally:
+            lease.stop_renewing()
+            self._let_go(lease)
+
+    def guard(self) -> None:
+        if self.cloud.http.before_write:
+            self.cloud.http.before_write()
+
+    def carry_out(self, job: Job) -> None:
+        """One round, under the lease that is held."""
+        ctx = self.plan(job, capacity=False)[0]
+        self._refuse_or_warn(ctx)
+        outcome = self._apply(ctx.plan.steps, "ready")
+        if outcome.failed or outcome.halt:
+            raise self._failure(job, outcome)
+        self._read_again({step.kind for step in outcome.done})
 
     def _let_go(self, lease: Lease) -> None:
         if lease.held and not self.run.shared and not self.host.abandoned():

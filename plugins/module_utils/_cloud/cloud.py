@@ -50,5 +50,8 @@ class Cloud:
     def poll(self, kind: str, waits: Sequence[Await], turn: int) -> polls.News:
         return polls.poll(self.http, kind, waits, turn)
 
+    def console_log(self, server_id: str) -> str:
+        return reads.console_log(self.http, server_id)
+
     def explain(self, kind: str, record: Record) -> str:
         return reads.explain(self.http, kind, record)

@@ -89,6 +89,10 @@ class Login:
         self.is_admin = False
         self.endpoints: dict[str, str] = {}
 
+    @property
+    def auth_url(self) -> str | None:
+        return getattr(self._session.auth, "auth_url", None)
+
     def authenticate(self) -> None:
         try:
             with _translated("Logging in"):

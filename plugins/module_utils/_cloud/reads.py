@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
 from .._model.kinds import COMPUTE, KINDS, VOLUME
@@ -128,3 +129,14 @@ def explain(http: Http, kind: str, record: Record) -> str:
     except CloudError:
         return ""
     return " ".join(dict.fromkeys(message["user_message"] for message in messages))
+
+
+def console_log(http: Http, server_id: str) -> str:
+    """Empty where the cloud has none, or does not show it."""
+    request = partial(
+        http.once, COMPUTE, "POST", f"/servers/{server_id}/action", {"os-getConsoleOutput": {}}, guarded=False
+    )
+    try:
+        return http.retrying(request, patience=10)["output"] or ""
+    except CloudError:
+        return ""

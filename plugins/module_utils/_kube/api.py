@@ -6,16 +6,16 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 
 from .errors import Rejected, Unavailable
-from .kubectl import Kubectl
 from .objects import Budget, Json, Node, Pod
 
 
 class Api:
     """Prefers --raw, which skips API discovery and so costs one request, even in an outage."""
 
-    def __init__(self, kubectl: Kubectl) -> None:
+    def __init__(self, kubectl: Callable[..., str]) -> None:
         self._kubectl = kubectl
 
     def nodes(self) -> list[Node]:

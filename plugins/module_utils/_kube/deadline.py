@@ -14,12 +14,11 @@ from .errors import Rejected, Unavailable
 T = TypeVar("T")
 
 _FIRST_PAUSE = 0.25
-_LONGEST_PAUSE = 5.0
 
 
 class Deadline:
-    def __init__(self, seconds: int) -> None:
-        self.seconds = seconds
+    def __init__(self, seconds: int, longest_pause: float = 5) -> None:
+        self.seconds, self._longest_pause = seconds, longest_pause
         self._end = time.monotonic() + seconds
 
     def attempts(self) -> Iterator[None]:
@@ -28,7 +27,7 @@ class Deadline:
         yield
         while (left := self._end - time.monotonic()) > 0:
             time.sleep(min(pause, left))
-            pause = min(pause * 2, _LONGEST_PAUSE)
+            pause = min(pause * 2, self._longest_pause)
             yield
 
     def retry(self, request: Callable[[], T]) -> T:

@@ -19,7 +19,7 @@ from .errors import KubeError, Rejected, Unavailable
 RunCommand = Callable[..., tuple[int, str, str]]
 
 # A load balancer may take a connection for an API server that is gone, and never answer.
-_REQUEST_TIMEOUT = "20s"
+REQUEST_TIMEOUT = "20s"
 # Masking shorter values, such as "get" among a plugin's arguments, would only garble the message.
 _SHORTEST_SECRET = 8
 # What the user needs to see when a credential plugin or file is missing.
@@ -35,7 +35,7 @@ class Kubectl:
         if not os.access(kubeconfig, os.R_OK) or Path(kubeconfig).is_dir():
             raise KubeError(f"The kubeconfig {kubeconfig} is not a file that can be read.")
         self._run_command = run_command
-        self._command = [found, f"--kubeconfig={kubeconfig}", f"--request-timeout={_REQUEST_TIMEOUT}"]
+        self._command = [found, f"--kubeconfig={kubeconfig}", f"--request-timeout={REQUEST_TIMEOUT}"]
         if context:
             self._command.append(f"--context={context}")
         self._private = self._read_private_values(kubeconfig, context)
@@ -46,14 +46,7 @@ class Kubectl:
             return output
         for value in self._private:
             errors = errors.replace(value, "***")
-        # kubectl logs each of its own retries before it gives its verdict.
-        lines = [line.strip() for line in errors.splitlines() if not re.match(r"[EWI]\d{4} ", line)]
-        message = " ".join(lines) or f"kubectl exited with status {status}"
-        if "You must be logged in" in message:
-            raise Rejected(f"The API server does not accept the kubeconfig's credentials: {message}", "Unauthorized")
-        if answer := re.search(r"Error from server(?: \((\w+)\))?", message):
-            raise Rejected(message, answer[1] or "")
-        raise Unavailable(message)
+        raise failure_of(status, errors)
 
     def _run(self, *arguments: str, body: object = None) -> tuple[int, str, str]:
         data = None if body is None else json.dumps(body)
@@ -77,6 +70,17 @@ class Kubectl:
             )
         values = _strings([password, [entry.get("user") for entry in config.get("users") or []]])
         return sorted((value for value in values if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+def failure_of(status: int, errors: str) -> KubeError:
+    # kubectl logs each of its own retries before it gives its verdict.
+    lines = [line.strip() for line in errors.splitlines() if not re.match(r"[EWI]\d{4} ", line)]
+    message = " ".join(lines) or f"kubectl exited with status {status}"
+    if "You must be logged in" in message:
+        return Rejected(f"The API server does not accept the kubeconfig's credentials: {message}", "Unauthorized")
+    if answer := re.search(r"Error from server(?: \((\w+)\))?", message):
+        return Rejected(message, answer[1] or "")
+    return Unavailable(message)
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -17,14 +17,14 @@ class Gates:
     """What one run of a role does about them."""
 
     defined: frozenset[str] = frozenset()  # a new machine has to pass these
-    checked: frozenset[str] = frozenset()  # this run checks these; `cluster` does not wait for Ready
+    checked: frozenset[str] = frozenset()  # this run checks these; `cluster` waits for Ready only where it installs
     waived: frozenset[str] = frozenset()  # the definition has dropped these, and the user accepts that
 
     @classmethod
-    def of(cls, defined: Iterable[str], *, rolling: bool, cloud_only: bool) -> Gates:
-        given = frozenset(defined)
+    def of(cls, defined: Iterable[str], *, rolling: bool, cloud_only: bool, installs: bool = False) -> Gates:
+        given = frozenset(defined) | ({READY} if installs else frozenset())
         waived = frozenset(GATE_OPTIONS) - given if cloud_only else frozenset()
-        return cls(given, given if rolling else given - {READY}, waived)
+        return cls(given, given if rolling or installs else given - {READY}, waived)
 
     @property
     def passable(self) -> frozenset[str]:

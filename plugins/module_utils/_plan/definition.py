@@ -5,13 +5,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from .._model.gates import GATE_OPTIONS, READY, Gates
 from .._model.marks import Slot
 from .._model.resources import CONTROL_PLANE
 from .._spec.cluster import ClusterSpec
+from .._spec.kubernetes import InstallSpec
+from .._spec.nodes import NodeSettings
 from .._spec.pool import BASTION, BastionSpec, PoolSpec
 from .._spec.problems import nearest
 from .bastion import plan_bastion, plan_bastion_group, plan_bastion_removal
@@ -42,12 +44,20 @@ class Definition:
     before_delete: bool  # the user has such a hook
     cloud_only: bool
     prune: bool
+    install: InstallSpec
+    node_settings: Mapping[str, NodeSettings]  # of the pools above
+    dns_name: str | None
+
+    @property
+    def applies_addons(self) -> bool:
+        return self.cluster is not None
 
 
 @dataclass
 class DefinitionPlan:
     """What was found and chosen, and which parts have work."""
 
+    infrastructure: Infrastructure  # as it will be
     cluster_has_work: bool = False
     bastion_has_work: bool = False
     bastion: MachineDiff | None = None
@@ -56,6 +66,8 @@ class DefinitionPlan:
     control_plane_roll: list[tuple[PoolPlan, MachineDiff]] = field(default_factory=list)  # in order
     quorums: dict[Slot, Quorum] = field(default_factory=dict)
     prunes: bool = False
+    kubernetes_has_work: bool = False
+    joins: list[str] = field(default_factory=list)  # the machines that are to become nodes, other than by a roll
 
     @property
     def diffs(self) -> dict[Slot, MachineDiff]:
@@ -67,7 +79,8 @@ def plan_definition(ctx: Context, definition: Definition) -> DefinitionPlan:
     ctx.owned.need(
         "server", "server_group", "volume", "router", "security_group", "network", "subnet", "port", "floating_ip"
     )
-    infra, planned = read_infrastructure(ctx), DefinitionPlan()
+    infra = read_infrastructure(ctx)
+    planned = DefinitionPlan(infra)
     if definition.roll and not (infra.anchor or ctx.owned.all("server")):
         ctx.plan.refuse("name", f"there is no cluster {ctx.cluster} in this project, so nothing can be rolled")
     _plan_cluster_and_bastion(ctx, infra, definition, planned)

@@ -43,8 +43,11 @@ class _Stages:
     def __init__(self, ctx: Context, definition: Definition, planned: DefinitionPlan, run_id: str) -> None:
         self.ctx, self.definition, self.planned, self.run_id = ctx, definition, planned, run_id
         self.gates = definition.gates
-        self.has_kubeconfig = READY in definition.gates.defined
+        self.installs = definition.install.kubernetes is not None
+        self.has_kubeconfig = READY in definition.gates.defined and not self.installs
         self.drains = self.has_kubeconfig or definition.before_delete
+        # These steps get their machines from the role, which must then read the ids of new servers.
+        self.reads = self.drains or HOOK in self.gates.checked
         self.bastion_name = f"{ctx.cluster}-{BASTION}"
         # The consent: the booted servers whose deletion the plan shows. A surge's servers may be still to come.
         self.shown: dict[str, str | None] = {}
@@ -55,7 +58,7 @@ class _Stages:
     def in_order(self) -> list[Record]:
         stages = list(self._all())
         nodes = [each.slot.name for each in self.ctx.owned.machines() if each.server and each.slot.pool != BASTION]
-        if stages and nodes and READY in self.gates.checked:
+        if stages and nodes and self.has_kubeconfig and READY in self.gates.checked:
             title = "Check that the kubeconfig is this cluster's"
             stages[0]["steps"].insert(
                 0, _nodes(title, nodes, state="ready", tolerate=len(nodes) - 1, timeout=_KUBECONFIG_SECONDS)
@@ -118,8 +121,13 @@ class _Stages:
                 calls.append(_PoolCall(pool, changing, surge=pool.roll.surge))
         with_bastion = planned.bastion_has_work and planned.bastion is not None and not planned.replace_bastion
         steps = self._overlapped(calls, cluster=planned.cluster_has_work, bastion=with_bastion)
+        if self.installs:
+            joins = set(planned.joins)
+            for pool in planned.pools:
+                unjoined = (each for each in pool.lasting if each.name in joins)
+                arriving[pool.name] = list(dict.fromkeys([*arriving.get(pool.name, ()), *unjoined]))
         steps += self._join_and_prove(
-            [(pool, arriving[pool.name]) for pool in planned.pools if arriving.get(pool.name)]
+            [(pool, arriving[pool.name]) for pool in planned.pools if arriving.get(pool.name)], first=True
         )
         if steps:
             names = [each.name for machines in arriving.values() for each in machines]
@@ -168,7 +176,7 @@ class _Stages:
 
     def _bastion_stage(self, verb: str, **arguments: Any) -> Record:
         steps = [self._call("bastion", [self.bastion_name], **arguments)]
-        if verb == "Replace" and (self.drains or self.gates.checked):
+        if verb == "Replace" and self.reads:
             steps.append(_READ)  # hooks reach the nodes through it
         return self._stage(f"{verb} {self.bastion_name}", steps, self.shown.keys() & {self.bastion_name})
 
@@ -205,24 +213,36 @@ class _Stages:
         if booted and self.has_kubeconfig:
             before.append(_nodes(f"Drain {_some(booted)}", booted, state="drained"))
             after.append(_nodes("Remove the old Node objects", booted, state="absent"))
+        if booted and self.installs:
+            before.append(self._kubernetes(f"Drain {_some(booted)}", booted, "drain"))
+        if booted and self.installs and not call.members:  # a successor's join does that too
+            after.append(self._kubernetes("Remove the old Node objects", booted, "forget"))
         if booted and self.definition.before_delete:
             before.append({"do": "hook", "hook": "before_delete", "machines": booted})
         return [*before, self._pools([call]), *after]
 
     def _join_and_prove(
-        self, pools: list[tuple[PoolPlan, list[MachineDiff]]], *, replaced: bool = False
+        self, pools: list[tuple[PoolPlan, list[MachineDiff]]], *, replaced: bool = False, first: bool = False
     ) -> list[Record]:
         def pending(machine: MachineDiff) -> frozenset[str]:
             return self.gates.defined if replaced or machine.needs_server else machine.pending_gates
 
         machines = [each for pool, members in pools for each in members]
-        if not machines:
+        if not (machines or (first and self.planned.kubernetes_has_work)):
             return []
-        steps = [_READ] if self.drains or self.gates.checked else []  # later steps need the new servers' ids
-        if HOOK in self.gates.checked and (names := [each.name for each in machines if HOOK in pending(each)]):
-            steps.append({"do": "hook", "hook": "after_create", "machines": names})
-        if READY in self.gates.checked:
-            names = [each.name for each in machines]
+        names = [each.name for each in machines]
+        hooked = [each.name for each in machines if HOOK in self.gates.checked & pending(each)]
+        steps = []
+        if self.installs:
+            actions = ["join", *["addons"] * (first and self.definition.applies_addons), *["ready"] * (not hooked)]
+            steps.append(self._kubernetes(f"Set up Kubernetes{' on ' * bool(names)}{_some(names)}", names, *actions))
+        if self.reads:
+            steps.append(_READ)
+        if hooked:
+            steps.append({"do": "hook", "hook": "after_create", "machines": hooked})
+        if hooked and self.installs:
+            steps.append(self._kubernetes("Wait until the new nodes are Ready", names, "ready"))
+        elif self.has_kubeconfig and READY in self.gates.checked:
             steps.append(_nodes("Wait until the new nodes are Ready", names, state="ready", remove_stale=True))
         entries = []
         for pool, members in pools:
@@ -238,9 +258,13 @@ class _Stages:
     def _consent(self, machines: Iterable[str]) -> StageScope:
         return StageScope(may_delete={name: self.shown[name] for name in machines if name in self.shown})
 
-    def _call(self, module: str, machines: Iterable[str] = (), **arguments: Any) -> Record:
+    def _call(self, module: str, machines: Iterable[str] = (), /, **arguments: Any) -> Record:
         stage = self._consent(machines).as_option()
         return {"do": module, "arguments": {"run_id": self.run_id, "stage": stage, **arguments}}
+
+    def _kubernetes(self, title: str, machines: list[str], *actions: str) -> Record:
+        pools = [pool.name for pool in self.planned.pools]
+        return self._call("kubernetes", machines=machines, actions=list(actions), only_pools=pools) | {"title": title}
 
     def _pools(self, calls: list[_PoolCall]) -> Record:
         entries = [self._entry(call) for call in calls]

@@ -7,10 +7,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
+from pathlib import Path
 
 from .._model.marks import Note, Slot
 from .._model.resources import CONTROL_PLANE
 from .._model.snapshot import Record
+from .._model.survey import Survey
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import BALANCED, ON_MACHINE, VIP, Infrastructure
 from .._plan.machine.state import MachineDiff
@@ -43,6 +45,26 @@ def describe_infrastructure(ctx: Context, infra: Infrastructure) -> Record:
         "floating_ip_id": infra.floating_ip["id"] if infra.floating_ip else None,
         "tags": list(infra.tags or ()),
         "protected": bool(infra.note(Note.PROTECTED)),
+        "kubernetes": _describe_kubernetes(infra) if infra.note(Note.POD_CIDR) else None,
+    }
+
+
+def _describe_kubernetes(infra: Infrastructure) -> Record:
+    return {
+        "network": infra.note(Note.POD_NETWORK),
+        "pod_cidr": infra.note(Note.POD_CIDR),
+        "service_cidr": infra.note(Note.SERVICE_CIDR),
+        "initialised": bool(infra.note(Note.INITIALISED)),
+    }
+
+
+def with_survey(cluster: Record, seen: Survey, kubeconfig: Path) -> Record:
+    """Adds what only Kubernetes itself can tell."""
+    nodes = {id_: {"name": each.name, "ready": each.ready, "version": each.version} for id_, each in seen.nodes.items()}
+    known = {"version": seen.version, "kubeconfig": str(kubeconfig)}
+    return cluster | {
+        "kubernetes": cluster["kubernetes"] and cluster["kubernetes"] | known,
+        "machines": [machine | {"node": nodes.get(machine["id"])} for machine in cluster["machines"]],
     }
 
 

@@ -33,6 +33,7 @@ def cluster_table(cluster: Record) -> list[str]:
     machines = [each | {"note": _note(each)} for each in cluster["machines"]]
     machine_keys = ("name", "role", "status", "availability_zone", "flavor", "private_ip", "floating_ip", "note")
     lines += _table("MACHINE ROLE STATUS ZONE FLAVOR PRIVATE FLOATING NOTE", _rows(machines, machine_keys))
+    lines += _kubernetes_lines(cluster)
     lines += _table("KEPT-VOLUME GIB ID", _rows(cluster["kept_volumes"], ("name", "size", "id")))
     lines += _table("ORPHAN KIND ID", _rows(cluster["orphans"], ("name", "kind", "id")))
     for pool in cluster["pools"]:
@@ -40,6 +41,22 @@ def cluster_table(cluster: Record) -> list[str]:
             f"Warning: {', '.join(names)} share a host, despite soft-anti-affinity" for names in pool["sharing_a_host"]
         ]
     return lines
+
+
+def _kubernetes_lines(cluster: Record) -> list[str]:
+    kubernetes = cluster["kubernetes"] or {}
+    if not kubernetes.get("version"):
+        return []
+    rows = []
+    for machine in (each for each in cluster["machines"] if each["pool"]):
+        node = machine["node"]
+        state = ["Ready" if node["ready"] else "NotReady", node["version"]] if node else ["not joined", "-"]
+        rows.append([machine["name"], *state])
+    return [
+        *_table("NODE STATE VERSION", rows),
+        "",
+        f"Kubernetes {kubernetes['version']}, kubeconfig {kubernetes['kubeconfig']}",
+    ]
 
 
 def _note(machine: Record) -> str:

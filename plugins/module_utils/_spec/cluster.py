@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from .fields import Fields, to_address, to_cidr, to_flag_or_address, to_tag
+from .kubernetes import PodNetworkSpec
+from .nodes import to_dns_name
 from .options import FLAG, TEXT, Spec, Type, choice, integer, list_of, mapping, mappings, option, scalar
 from .references import SUBNET_FILTERS, Ref, reference, references
 from .rules import MOST_RULES, RuleSpec
@@ -103,6 +105,11 @@ class ApiSpec(Spec):
         "Who may reach the API. The cluster's subnets, its router and its bastion are always added. An empty list, "
         "as in a new cluster, admits everyone.",
     )
+    dns_name: str | None = option(
+        scalar(to_dns_name),
+        "Your own name for the API, which you point at its address. With C(kubernetes), it goes into the "
+        "certificate and the kubeconfig.",
+    )
     provider: str | None = option(TEXT, "The Octavia provider. By default the cloud's. It cannot change later.")
     idle_timeout: int | None = option(
         integer(1, 2_000_000),
@@ -176,6 +183,12 @@ class ClusterSpec(Spec):
         integer(0, 10**6),
         "How many control-plane machines there will be. It only chooses the endpoint of a new cluster where C(api) "
         "does not; V(1) means that machine's address, and V(0) with no C(api) means none.",
+    )
+    kubernetes: PodNetworkSpec | None = option(
+        mapping(PodNetworkSpec),
+        "Set the cluster up for the Kubernetes that M(capo.infra.os_capo_kubernetes) installs. The address ranges are "
+        "recorded, and for V(routed) the nodes' groups and ports let pods' traffic pass. If omitted, that stays as "
+        "it is.",
     )
 
     @property

@@ -11,7 +11,9 @@ from typing import Any
 
 from .cluster import ClusterSpec
 from .fields import Fields, repeated, to_choice, to_label, to_text, without_blanks
+from .kubernetes import PodNetworkSpec
 from .machine import MachineSpec
+from .nodes import NodeSettings
 from .options import AS_IT_IS, FLAG, Option, Spec, Type, any_mapping, choice, integer, option, scalar
 from .pool import BASTION_OPTIONS, LARGEST_POOL, PoolSpec
 from .rules import NODE_ROLES
@@ -26,8 +28,10 @@ CLUSTER_NAME = Option(
     ),
     required=True,
 )
-# The definition gives the size of the control plane by its pools.
-CLUSTER_OPTIONS = {name: each for name, each in ClusterSpec.options().items() if name != "control_plane_size"}
+# The definition gives the size of the control plane by its pools, and says more of Kubernetes.
+CLUSTER_OPTIONS = {
+    name: each for name, each in ClusterSpec.options().items() if name not in ("control_plane_size", "kubernetes")
+}
 # A bastion is no node: it takes none of their user data, data volumes, ports or groups.
 _BASTION_INHERITS = (
     *("image", "flavor", "key_name", "ssh_public_key", "root_volume", "config_drive", "metadata", "tags"),
@@ -55,7 +59,7 @@ class _BastionEntry(Spec):
     generation: int = option(_GENERATION, "Raise it to outdate the bastion.", default=0)
 
 
-_POOL_KEYS = PoolSpec.options() | _PoolEntry.options()
+_POOL_KEYS = PoolSpec.options() | _PoolEntry.options() | NodeSettings.options()
 _POOLS = Type(
     "list",
     lambda fields, key: tuple(fields.sections(key, _POOL_KEYS, MOST_POOLS)),
@@ -110,6 +114,7 @@ class ModuleArguments:
     cluster: dict[str, Any]
     bastion: dict[str, Any] | None
     pools: list[dict[str, Any]]
+    node_settings: dict[str, NodeSettings]  # by pool
 
 
 def split_definition(fields: Fields) -> ModuleArguments:
@@ -124,7 +129,16 @@ def split_definition(fields: Fields) -> ModuleArguments:
         fields.refuse("pool_sizes", f"there is no pool {unknown!r}; there are: {', '.join(names) or 'none'}")
     cluster: dict[str, Any] = {"name": name} | only(fields.raw, CLUSTER_OPTIONS)
     cluster["control_plane_size"] = _control_plane_size(pools)
-    return ModuleArguments(without_blanks(cluster), _bastion(fields, defaults, spec), pools)
+    if installs_kubernetes(fields.raw):
+        given = fields.raw.get("kubernetes")
+        cluster["kubernetes"] = only(given, PodNetworkSpec.options()) if isinstance(given, Mapping) else {}
+    settings = {pool: NodeSettings.read(entry) for pool, entry in zip(names, spec.pools, strict=True)}
+    return ModuleArguments(without_blanks(cluster), _bastion(fields, defaults, spec), pools, settings)
+
+
+def installs_kubernetes(definition: Mapping[str, Any]) -> bool:
+    """`definition` holds no blanks."""
+    return "kubernetes" in definition or "kubernetes_version" in definition
 
 
 def only(raw: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:

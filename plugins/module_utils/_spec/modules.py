@@ -12,6 +12,7 @@ from .cluster import ClusterSpec
 from .connection import CONNECTION_OPTIONS
 from .definition import CLUSTER_NAME, DEFINITION_OPTIONS
 from .fields import to_label, to_text
+from .kubernetes import InstallSpec
 from .machine import MachineSpec
 from .options import FLAG, PATH, TEXT, Option, Spec, choice, integer, list_of, option, scalar
 from .pool import BASTION, BASTION_OPTIONS, LARGEST_POOL, LONGEST_NAME, PoolSpec
@@ -94,8 +95,8 @@ class RolloutSpec(Spec):
     kubeconfig: str | None = option(
         PATH,
         "Path of the kubeconfig with which the roles drain and check nodes.",
-        "A plan that takes down a live node is refused unless this, C(before_delete), C(after_create) or "
-        "C(cloud_only) is given.",
+        "A plan that takes down a live node is refused unless this, C(before_delete), C(after_create), "
+        "C(cloud_only) or C(kubernetes) is given. With C(kubernetes), this one is not used.",
     )
     before_delete: str | None = option(
         PATH, "Path of a task file that the roles run before they take nodes down. It gets the list C(capo_machines)."
@@ -129,6 +130,21 @@ class PlanCall(NamedCluster):
         "V(warn) skips the quota check and turns conflicts with the cloud into warnings. Faults in the options "
         "always fail.",
         default="fail",
+    )
+
+
+@dataclass(frozen=True)
+class KubernetesCall(NamedCluster):
+    actions: tuple[str, ...] = option(
+        list_of(choice("drain", "forget", "join", "addons", "ready", "kubeconfig")),
+        "What to do, always in the order of the choices. V(drain) drains the machines' nodes, and V(forget) deletes "
+        "the Node objects of servers that are gone. V(join) makes nodes of the machines, and sets every node's labels "
+        "and taints. V(addons) applies the add-ons. V(ready) waits until the machines are Ready. V(kubeconfig) writes "
+        "the kubeconfig, as V(join) does too.",
+        default=("join", "addons", "ready"),
+    )
+    machines: tuple[str, ...] = option(
+        list_of(TEXT), "The names of the machines to work on. If omitted, all of the definition's pools.", default=()
     )
 
 
@@ -186,9 +202,11 @@ OS_CAPO_LEASE = (
 # Those that are also variables of the roles.
 PLAN_VARIABLES = (
     DEFINITION_OPTIONS
+    | InstallSpec.options()
     | RolloutSpec.options()
     | Run.options("force", "reuse_volumes", "purge_volumes", "prune", "timeout", "concurrency")
 )
+OS_CAPO_KUBERNETES = CONNECTION_OPTIONS | PLAN_VARIABLES | KubernetesCall.options() | Run.options("run_id", "stage")
 OS_CAPO_PLAN = (
     CONNECTION_OPTIONS
     | PLAN_VARIABLES

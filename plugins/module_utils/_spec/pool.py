@@ -52,7 +52,7 @@ def _to_share(value: Any) -> Share:
     return Share(int(found[1]), bool(found[2]))
 
 
-def _to_user(value: Any) -> str:
+def to_user(value: Any) -> str:
     user = to_text(value, 32)
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9._-]*", user):
         raise ValueError(f"{user!r} is not a login name: use letters, digits, '.', '_' and '-'")
@@ -164,7 +164,7 @@ class BastionSpec(Spec):
         "and a bastion that was never given any is open to V(0.0.0.0/0).",
     )
     ssh_user: str | None = option(
-        scalar(_to_user), "The login name to put in the SSH config, for the bastion and the nodes. No account is made."
+        scalar(to_user), "The login name to put in the SSH config, for the bastion and the nodes. No account is made."
     )
     generation: tuple[int, ...] = option(
         _GENERATION,

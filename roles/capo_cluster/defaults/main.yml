@@ -13,6 +13,13 @@ capo_cluster_bastion:
 capo_cluster_pools:
 capo_cluster_pool_sizes:
 capo_cluster_generation:
+capo_cluster_kubernetes:
+capo_cluster_kubernetes_version:
+capo_cluster_kubeconfig_dest:
+capo_cluster_ssh_user:
+capo_cluster_ssh_private_key_file:
+capo_cluster_node_timeout: 900
+capo_cluster_drain_unmanaged_pods: false
 capo_cluster_kubeconfig:
 capo_cluster_before_delete:
 capo_cluster_after_create:
@@ -29,7 +36,4 @@ capo_cluster_on_failure: rollback
 capo_cluster_connection:
 capo_cluster_kube_context:
 capo_cluster_kubectl:
-capo_cluster_node_timeout: 900
-capo_cluster_drain_unmanaged_pods: false
 capo_cluster_add_hosts: true
-capo_cluster_ssh_user:

@@ -34,7 +34,8 @@ argument_specs:
           - The control plane's and the workers' security groups. When given, it is the whole truth, so a rule that
             it no longer asks for goes. Rules that others added stay.
           - The groups always admit the API's ports, etcd within the control plane, the kubelet between nodes, and
-            node ports from the cluster's subnets, and let all traffic out.
+            node ports from the cluster's subnets, and let all traffic out. With a VIP, they admit VRRP within the
+            control plane.
           - It is a mapping with the keys of O(capo.infra.os_capo_plan#module:security).
         type: raw
       capo_cluster_tags:
@@ -89,11 +90,45 @@ argument_specs:
           - Raise it to outdate every machine. It is V(0) by default.
           - It is a whole number.
         type: raw
+      capo_cluster_kubernetes:
+        description:
+          - Install Kubernetes on the pools, with kubeadm over SSH. If omitted, nothing connects to a machine.
+          - It is a mapping with the keys of O(capo.infra.os_capo_plan#module:kubernetes).
+        type: raw
+      capo_cluster_kubernetes_version:
+        description:
+          - Overrides C(version) in C(kubernetes), for surveys. Alone, it also installs Kubernetes.
+        type: str
+      capo_cluster_kubeconfig_dest:
+        description:
+          - Where the admin's kubeconfig is written. By default C(~/.kube/capo/NAME.yaml). Nothing depends on it.
+        type: str
+      capo_cluster_ssh_user:
+        description:
+          - The login name on the machines. By default the bastion's C(ssh_user).
+        type: str
+      capo_cluster_ssh_private_key_file:
+        description:
+          - The key with which Kubernetes is installed. The roles take it from C(--private-key) by default. The
+            agent and C(~/.ssh) are tried too.
+        type: str
+      capo_cluster_node_timeout:
+        description:
+          - Seconds for which a drain, or the wait for a machine or a Ready node, may last.
+          - It is a whole number.
+        type: raw
+        default: 900
+      capo_cluster_drain_unmanaged_pods:
+        description:
+          - Whether a drain may delete pods that no controller would make again.
+          - It is a boolean.
+        type: raw
+        default: false
       capo_cluster_kubeconfig:
         description:
           - Path of the kubeconfig with which the roles drain and check nodes.
-          - A plan that takes down a live node is refused unless this, C(before_delete), C(after_create) or C(cloud_only)
-            is given.
+          - A plan that takes down a live node is refused unless this, C(before_delete), C(after_create), C(cloud_only)
+            or C(kubernetes) is given. With C(kubernetes), this one is not used.
         type: str
       capo_cluster_before_delete:
         description:
@@ -177,28 +212,12 @@ argument_specs:
         description:
           - Path of kubectl, if it is not on PATH.
         type: str
-      capo_cluster_node_timeout:
-        description:
-          - Seconds for which a drain, or the wait for a Ready node, may last.
-          - It is a whole number.
-        type: raw
-        default: 900
-      capo_cluster_drain_unmanaged_pods:
-        description:
-          - Whether a drain may delete pods that no controller would make again.
-          - It is a boolean.
-        type: raw
-        default: false
       capo_cluster_add_hosts:
         description:
           - Whether the machines are added to the in-memory inventory for later plays.
           - It is a boolean.
         type: raw
         default: true
-      capo_cluster_ssh_user:
-        description:
-          - The login name for the hosts that are added.
-        type: str
   rolling_update:
     short_description: Replace outdated machines
     description:

@@ -16,6 +16,12 @@
     rolespec_validate: false
   when: __capo_cluster_with_access | default(true)
 
+- name: Fetch the kubeconfig
+  ansible.builtin.include_tasks: steps/kubernetes.yml
+  vars:
+    __capo_cluster_step: {title: Write the kubeconfig, arguments: {actions: [kubeconfig], only_pools: []}}
+  when: __capo_cluster_plan.fetch_kubeconfig and __capo_cluster_with_access | default(true) and not ansible_check_mode
+
 - name: Let later plays reach the machines
   ansible.builtin.include_tasks: add_hosts.yml
   # add_host runs for only one host of a batch, and so cannot serve a fleet.

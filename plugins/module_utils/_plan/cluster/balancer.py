@@ -21,6 +21,9 @@ from ..common.marked import described
 
 DEFAULT_IDLE_TIMEOUT = 3600  # Octavia's 50 s would cut `kubectl logs -f` and `exec`
 _MONITOR = {"type": "TCP", "delay": 10, "timeout": 5, "max_retries": 5, "max_retries_down": 3}
+_QUICK_MONITOR = {"delay": 3, "timeout": 3, "max_retries": 1}
+# An API server opens its port long before it serves. It answers 401 where anonymous requests are turned off.
+_READYZ_MONITOR = {"type": "HTTPS", "http_method": "GET", "url_path": "/readyz", "expected_codes": "200,401"}
 
 
 def plan_balancer(ctx: Context, api: ApiSpec, infra: Infrastructure, always_allowed: list[str], tags: Sources) -> None:
@@ -75,7 +78,10 @@ def _create(
     mark = ctx.mark("balancer").noting(change.notes)
     listeners = [
         _listener_body(ctx, api, port, allowed, api.provider)
-        | {"default_pool": _pool_body(ctx, port, api.provider) | {"healthmonitor": _monitor_body(ctx, port)}}
+        | {
+            "default_pool": _pool_body(ctx, port, api.provider)
+            | {"healthmonitor": _monitor_body(ctx, infra, port, api.provider)}
+        }
         for port in infra.api_ports
     ]
     body = {"name": name, "description": described(ctx, name, mark), "vip_subnet_id": subnet["id"]}
@@ -119,8 +125,11 @@ def _pool_body(ctx: Context, port: int, provider: str | None) -> Record:
     return {"name": name, "description": description, "protocol": "TCP", "lb_algorithm": algorithm}
 
 
-def _monitor_body(ctx: Context, port: int) -> Record:
-    return {"name": f"{ctx.cluster}-api-{port}", **_MONITOR}
+def _monitor_body(ctx: Context, infra: Infrastructure, port: int, provider: str | None) -> Record:
+    body = {"name": f"{ctx.cluster}-api-{port}", **_MONITOR}
+    if infra.note(Note.POD_CIDR) and port == infra.api_ports[0]:  # we install what listens there
+        body |= _QUICK_MONITOR | ({} if provider == "ovn" else _READYZ_MONITOR)
+    return body
 
 
 def _plan_listener(
@@ -135,7 +144,7 @@ def _plan_listener(
         body = _pool_body(ctx, port, provider) | {"loadbalancer_id": balancer.resource.id}
         pool_id = later(_change(ctx, balancer, "create", "balancer_pool", name, Create(body)))
     if not pool or not pool.record.get("healthmonitor_id"):
-        monitor = Create(_monitor_body(ctx, port) | {"pool_id": pool_id})
+        monitor = Create(_monitor_body(ctx, infra, port, provider) | {"pool_id": pool_id})
         _change(ctx, balancer, "create", "monitor", name, monitor)
     if port not in listeners:
         body = _listener_body(ctx, api, port, allowed, provider)

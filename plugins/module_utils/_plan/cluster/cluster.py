@@ -14,6 +14,7 @@ from ..common.infrastructure import Infrastructure
 from ..common.ledger import OWN_TAGS
 from .api import api_notes, plan_api
 from .network import choose_network, plan_network
+from .pod_network import pod_network_notes
 from .security import FOR_API, FOR_CLUSTER, allows_all, cluster_rules, plan_group, plan_rules
 
 
@@ -28,12 +29,17 @@ def plan_cluster(ctx: Context, spec: ClusterSpec, infra: Infrastructure) -> None
 
     network = choose_network(ctx, spec.network, infra)
     notes = network.notes | api_notes(ctx, spec, infra, network)
+    notes |= pod_network_notes(ctx, spec.kubernetes, infra, network)
     notes[Note.PROTECTED] = None if spec.protected is None else "1" if spec.protected else ""
     notes[Note.UNMANAGED] = None if security is None else "" if security.managed else "1"
     infra.anchor = infra.groups[CONTROL_PLANE] = plan_group(ctx, CONTROL_PLANE, infra.anchor, notes, tags)
     managed = not infra.note(Note.UNMANAGED)
     if managed:
         infra.groups["worker"] = plan_group(ctx, "worker", infra.groups.get("worker"), {}, tags)
+    elif spec.kubernetes and infra.routed_pods:
+        ctx.plan.warn(
+            f"The routed pod network needs your own groups to admit all from the nodes and from {infra.routed_pods}."
+        )
 
     outbound = plan_network(ctx, spec.network, network, infra, tags)
     api = plan_api(ctx, spec.api, infra, outbound, tags, attached_before)

@@ -52,7 +52,10 @@ def cluster_rules(security: SecuritySpec, infra: Infrastructure) -> list[RuleSpe
     if not security.managed:
         return []
     rules = list(EGRESS)
-    if security.allow_all_in_cluster:
+    if infra.routed_pods:  # by prefix: on OVN, a remote group does not cover its ports' address pairs
+        rules.append(RuleSpec(remote_ip_prefix=infra.routed_pods, description="Pods"))
+    # A rule cannot name a destination, and the API server calls pods on any port.
+    if security.allow_all_in_cluster or infra.routed_pods:
         rules.append(_between_nodes(None, None, "All within the cluster"))
     else:
         control_plane = (CONTROL_PLANE,)

@@ -15,6 +15,7 @@ from ..._model.kinds import BALANCER
 from ..._model.marks import Note, Slot
 from ..._model.resources import CONTROL_PLANE, Resource
 from ..._model.snapshot import Record
+from ..._spec.kubernetes import ROUTED
 from ..._spec.pool import BASTION
 from .context import Context
 from .ledger import OWN_TAGS, recorded_in
@@ -62,6 +63,11 @@ class Infrastructure:
     @property
     def api_ports(self) -> list[int]:
         return [int(port) for port in self.note(Note.API_PORTS).split(",") if port]
+
+    @property
+    def routed_pods(self) -> str | None:
+        """The pods' CIDR, where their packets cross the network as they are."""
+        return self.note(Note.POD_CIDR) if self.note(Note.POD_NETWORK) == ROUTED else None
 
     @property
     def api_subnet(self) -> Record | None:

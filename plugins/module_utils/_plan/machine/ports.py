@@ -13,6 +13,7 @@ from ..._model.resources import CONTROL_PLANE, Resource
 from ..._model.snapshot import Record
 from ..._model.steps import Create, Delete, Send, is_later, later
 from ..._spec.ports import pair_text
+from ..._spec.rules import NODE_ROLES
 from ..common import marked
 from ..common.addresses import check_fixed_ip
 from ..common.context import Context
@@ -186,7 +187,9 @@ def _access(
     managed = infra.managed_group(role)
     vip = infra.private_api_address if infra.vip and role == CONTROL_PLANE and carries_api else None
     pairs = {OWN_PAIRS: port.spec.pair_texts, POD_PAIRS: pod_pairs}
-    return _Access(True, {GROUPS: groups}, pairs, [managed] if managed else [], [vip] if vip else [], carries_api)
+    pods = infra.routed_pods if role in NODE_ROLES and carries_api else None
+    own_pairs = [each for each in (vip, pods) if each]
+    return _Access(True, {GROUPS: groups}, pairs, [managed] if managed else [], own_pairs, carries_api)
 
 
 def _pair_body(text: str, mac: str | None = None) -> dict[str, str]:

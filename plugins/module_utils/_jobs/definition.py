@@ -1,0 +1,88 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Reads a whole definition, for os_capo_plan and os_capo_kubernetes."""
+
+from __future__ import annotations
+
+from .._model.gates import GATE_OPTIONS, Gates
+from .._model.snapshot import Record
+from .._plan.definition import Definition
+from .._spec.cluster import ClusterSpec
+from .._spec.definition import MOST_MACHINES, installs_kubernetes, split_definition
+from .._spec.fields import Fields
+from .._spec.kubernetes import InstallSpec
+from .._spec.modules import PARTS, PlanCall, RolloutSpec
+from .._spec.nodes import NodeSettings
+from .._spec.pool import BASTION, PoolName, PoolSpec, check_name_length, read_bastion, read_pool
+from .._spec.problems import nearest
+from .._spec.run import Run
+
+
+def read_definition(fields: Fields, run: Run) -> Definition:
+    given, rollout = PlanCall.read(fields), RolloutSpec.read(fields)
+    parts = given.parts or PARTS
+    if parts == (BASTION,):  # asking for the bastion alone is enough to get one
+        fields.raw.setdefault(BASTION, {})
+    split = split_definition(fields)
+    check_name_length(fields, f"{given.name}-{BASTION}")
+    pools, absent = _read_pools(fields, split.pools, given.name)
+    names = [*(pool.name for pool in pools), *absent]
+    for unknown in sorted(set(rollout.only_pools) - {*names, BASTION}):
+        fields.refuse("only_pools", f"there is no pool {unknown!r}; {nearest(unknown, [*names, BASTION])}")
+
+    def chosen(part: str, pool: str) -> bool:
+        return bool(pool) and part in parts and (not rollout.only_pools or pool in rollout.only_pools)
+
+    bastion = None
+    bastion_absent = bool(split.bastion and split.bastion["state"] == "absent")
+    if split.bastion and not bastion_absent:
+        bastion = read_bastion(Fields(split.bastion, BASTION, None, fields.problems), given.name)
+    cluster = ClusterSpec.read(Fields(split.cluster, "", None, fields.problems))
+    if cluster.security and bastion_absent:
+        for rule in cluster.security.rules:
+            if BASTION in rule.remote_roles:
+                fields.problems.add(f"{rule.where}.remote_roles", "names the bastion, which is not enabled")
+    named = rollout.replace_machines if run.replace else ()
+    gates = [gate for gate, option in GATE_OPTIONS.items() if getattr(rollout, option)]
+    for index, settings in enumerate(split.node_settings.values()):
+        if settings != NodeSettings() and not installs_kubernetes(fields.raw):
+            fields.refuse(f"pools[{index}]", "has labels or taints, which need capo_cluster_kubernetes")
+    install = InstallSpec.read(fields) if "pools" in parts else InstallSpec()
+    return Definition(
+        cluster=cluster if "cluster" in parts else None,
+        bastion=bastion if chosen(BASTION, BASTION) else None,
+        bastion_absent=bastion_absent and chosen(BASTION, BASTION) and not run.replace,
+        pools=[pool for pool in pools if chosen("pools", pool.name)],
+        absent_pools=[each for each in absent if chosen("pools", each) and not run.replace],
+        all_pool_names=names if "pools" in parts and fields.given("pools") else None,
+        roll=run.replace,
+        outdated=run.replace and not named,
+        named=() if run.stage else named,  # in mid-run, a machine that is done would count again
+        gates=Gates.of(gates, rolling=run.replace, cloud_only=rollout.cloud_only, installs=bool(install.kubernetes)),
+        before_delete=bool(rollout.before_delete),
+        cloud_only=rollout.cloud_only,
+        prune=run.prune and "cluster" in parts,
+        install=install,
+        node_settings={
+            pool.name: split.node_settings.get(pool.name, NodeSettings())
+            for pool in pools
+            if chosen("pools", pool.name)
+        },
+        dns_name=cluster.api.dns_name,
+    )
+
+
+def _read_pools(fields: Fields, arguments: list[Record], cluster: str) -> tuple[list[PoolSpec], list[str]]:
+    """Returns those that are present, and the names of those that are absent."""
+    present, absent = [], []
+    for raw in arguments:
+        pool = Fields(raw, f"pools[{raw.get('name') or ''}]", None, fields.problems)
+        if raw["state"] == "absent":
+            absent.append(PoolName.read(pool).name)
+        else:
+            present.append(read_pool(pool, cluster))
+    if (total := sum(pool.size or 0 for pool in present)) > MOST_MACHINES:
+        fields.refuse("pools", f"have {total} machines in all; the most is {MOST_MACHINES}")
+        fields.problems.raise_any()
+    return present, absent

@@ -1,0 +1,137 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One cluster as the work on its nodes needs it: what the cloud holds, joined with the definition."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+from pathlib import Path
+
+from .._model.marks import Note
+from .._model.resources import CONTROL_PLANE
+from .._model.snapshot import Record
+from .._plan.common.context import Context
+from .._plan.common.infrastructure import VIP, Infrastructure
+from .._report.ssh import Route, routes
+from .._spec.kubernetes import InstallSpec, KubernetesSpec
+from .._spec.nodes import NodeSettings, Taint
+from .._spec.pool import BASTION
+
+_CONTROL_PLANE_TAINT = Taint("node-role.kubernetes.io/control-plane", "", "NoSchedule")
+
+
+@dataclass(frozen=True)
+class Member:
+    """A machine with a server, which is a node or is to be one."""
+
+    route: Route
+    settings: NodeSettings | None  # None: it is in no pool of the definition, and is left alone
+
+    @property
+    def machine(self) -> Record:
+        return self.route.machine
+
+    @property
+    def name(self) -> str:
+        return self.machine["name"]
+
+    @property
+    def node_name(self) -> str:
+        return self.name.lower()
+
+    @property
+    def id(self) -> str:
+        return self.machine["id"]
+
+    @property
+    def address(self) -> str:
+        return self.machine["private_ip"]
+
+    @property
+    def is_control_plane(self) -> bool:
+        return self.machine["role"] == CONTROL_PLANE
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return (self.settings and self.settings.labels) or {}
+
+    @property
+    def taints(self) -> list[Taint]:
+        given = self.settings.taints if self.settings else None
+        usual = [_CONTROL_PLANE_TAINT] if self.is_control_plane and given != () else []
+        return list({each.identity: each for each in (*usual, *(given or ()))}.values())
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    life: str
+    install: InstallSpec
+    spec: KubernetesSpec
+    initialised: bool
+    members: list[Member]
+    control_plane: list[str]  # the names of its machines, also of those that have no server
+    servers: frozenset[str]
+    subnet: IPv4Network
+    pods: IPv4Network
+    services: IPv4Network
+    routed: bool
+    mtu: int
+    private_address: str  # the API's, as are the next three
+    address: str
+    port: int
+    dns_name: str | None
+    has_vip: bool
+    cloud_ids: Mapping[str, str | None]  # for the cloud controller
+
+    @property
+    def kubeconfig_path(self) -> Path:
+        return self.install.kubeconfig_path(self.name)
+
+    @property
+    def api_names(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self.private_address, self.address, self.dns_name))))
+
+
+def read_cluster(
+    ctx: Context,
+    infra: Infrastructure,
+    machines: list[Record],
+    install: InstallSpec,
+    pools: Mapping[str, NodeSettings],
+    dns_name: str | None,
+) -> Cluster | None:
+    """None until the cloud's side has an API address. `machines` are as the modules return them."""
+    subnet, private = infra.api_subnet, infra.private_api_address
+    if not (install.kubernetes and infra.network and subnet and private and infra.api_ports) or ":" in private:
+        return None
+    ways = (each for each in routes(machines, install.ssh_user) if each.machine["role"] != BASTION)
+    # A cluster that has yet to get Kubernetes has no ranges, and nothing reads them.
+    pods, services = (IPv4Network(infra.note(each) or 0) for each in (Note.POD_CIDR, Note.SERVICE_CIDR))
+    return Cluster(
+        name=ctx.cluster,
+        life=infra.life,
+        install=install,
+        spec=install.kubernetes,
+        initialised=bool(infra.note(Note.INITIALISED)),
+        members=[Member(each, pools.get(each.machine["pool"])) for each in ways],
+        control_plane=[slot.name for slot in sorted(infra.backends, key=lambda slot: slot.order)],
+        servers=frozenset(each["id"] for each in machines if each["id"]),
+        subnet=IPv4Network(subnet["cidr"]),
+        pods=pods,
+        services=services,
+        routed=bool(infra.routed_pods),
+        mtu=infra.network.get("mtu") or 1500,
+        private_address=private,
+        address=infra.api_address or private,
+        port=infra.api_ports[0],
+        dns_name=dns_name,
+        has_vip=infra.api_mode == VIP,
+        cloud_ids={
+            "subnet-id": subnet["id"],
+            "floating-network-id": infra.floating_ip["floating_network_id"] if infra.floating_ip else None,
+        },
+    )

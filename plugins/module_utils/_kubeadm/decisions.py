@@ -1,0 +1,74 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Whether a cluster may be initialised, and what a node needs. Pure functions of what the machines show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from .._model.snapshot import Record
+from .._node.facts import INITIALISING, JOINED, JOINING
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a node says of itself."""
+
+    life: str = ""  # of the cluster for which we last worked on it
+    progress: str = ""
+    data: Sequence[str] = ()  # paths of Kubernetes' or etcd's data
+    unread_disks: Sequence[str] = ()
+    interface: str | None = None
+    user_data_failed: bool = False
+
+
+class Holds(Enum):
+    NOTHING = auto()
+    HALF_AN_INIT = auto()
+    HALF_A_JOIN = auto()
+    OUR_CLUSTER = auto()
+    OTHER_DATA = auto()
+
+
+def holds(facts: Facts, life: str) -> Holds:
+    ours = {INITIALISING: Holds.HALF_AN_INIT, JOINING: Holds.HALF_A_JOIN, JOINED: Holds.OUR_CLUSTER}
+    if facts.life == life and facts.progress in ours:
+        return ours[facts.progress]
+    return Holds.OTHER_DATA if facts.data or facts.progress else Holds.NOTHING
+
+
+def left_alone(name: str, facts: Facts) -> str:
+    paths = ", ".join(facts.data[:3]) or "a note of another cluster"
+    return (
+        f"{name} holds Kubernetes or etcd data that the collection did not put there for this cluster ({paths}), and "
+        "is left alone. If your user_data or another tool set the cluster up, leave capo_cluster_kubernetes out. "
+        "If the data is of no use, remove it."
+    )
+
+
+def against_init(control_plane: Mapping[str, Facts | str], life: str, *, noted: bool) -> list[str]:
+    """Why `kubeadm init` must not run. `control_plane` has every machine's facts, or why it gave none."""
+    reasons = []
+    if noted:
+        reasons.append("The cluster was initialised before, and no control-plane machine that holds it answers.")
+    if not control_plane:
+        reasons.append("There is no control-plane machine.")
+    for name, facts in control_plane.items():
+        if isinstance(facts, str):
+            reasons.append(facts)
+        elif (held := holds(facts, life)) is Holds.OTHER_DATA:
+            reasons.append(left_alone(name, facts))
+        elif held in (Holds.HALF_A_JOIN, Holds.OUR_CLUSTER):  # a join proves that an init has finished
+            reasons.append(f"{name} holds data of this cluster.")
+        elif facts.unread_disks:
+            disks = ", ".join(facts.unread_disks)
+            reasons.append(f"{name} has a file system that is not mounted, and may hold etcd's data: {disks}.")
+    return reasons
+
+
+def members_to_remove(members: Iterable[Record], name: str, address: str) -> list[Record]:
+    """The etcd members that stand in the way of a machine's join. One that never started has no name."""
+    return [each for each in members if each.get("name") == name or f"https://{address}:2380" in each["peerURLs"]]

@@ -1,0 +1,91 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Add-ons that are Helm charts. Helm runs on the controller, and reaches the API through SSH."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import shutil
+import socket
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._kube.deadline import Deadline
+from .._kube.errors import KubeError
+from .._spec.addons import HelmSpec
+from .control import Control
+from .manifests import NOT_YET
+from .ssh import Connections
+
+_DIGEST = "capo.infra/digest"  # a label on the release, and a stored format: see docs/stored-format.md
+_MOST_SECONDS_NOT_YET = 300
+
+
+@dataclass(frozen=True)
+class Release:
+    name: str
+    spec: HelmSpec
+    digest: str
+
+    def _records(self, selector: str) -> list[str]:
+        """Helm keeps each revision as a Secret."""
+        return ["secrets", f"--namespace={self.spec.namespace}", f"--selector=owner=helm,name={self.name},{selector}"]
+
+    def is_current(self, control: Control) -> bool:
+        return bool(control.kubectl("get", *self._records(f"status=deployed,{_DIGEST}={self.digest}"), "--output=name"))
+
+    def apply(self, control: Control, connections: Connections) -> None:
+        # A killed run leaves a pending revision, which blocks every later one.
+        control.kubectl("delete", *self._records(f"status in (pending-install,pending-upgrade),{_DIGEST}"))
+        spec, cluster = self.spec, control.cluster
+        with socket.create_server(("127.0.0.1", 0)) as spare:
+            port = spare.getsockname()[1]
+        forward = f"127.0.0.1:{port}:{control.member.address}:{cluster.port}"
+        connections.open(control.member.route, 0, "-oExitOnForwardFailure=yes", "-L", forward)
+        flags = {
+            "kubeconfig": cluster.kubeconfig_path,
+            "kube-context": cluster.name,
+            "kube-apiserver": f"https://127.0.0.1:{port}",
+            "kube-tls-server-name": "kubernetes",
+            "namespace": spec.namespace,
+            "labels": f"{_DIGEST}={self.digest}",
+            "values": "-",
+            "repo": spec.repo,
+            "version": spec.version,
+        }
+        command = ["helm", "upgrade", "--install", "--create-namespace", "--reset-values"]
+        command += [f"--{name}={value}" for name, value in flags.items() if value]
+        command += ["--", self.name, str(_local_chart(spec) or spec.chart)]
+        values = json.dumps(spec.values or {}, default=str)
+        for _attempt in Deadline(min(cluster.install.node_timeout, _MOST_SECONDS_NOT_YET)).attempts():
+            done = subprocess.run(command, input=values, capture_output=True, text=True, check=False)
+            if not (done.returncode and NOT_YET.search(done.stderr)):
+                break
+        if done.returncode:
+            raise KubeError(f"Helm ended with status {done.returncode}: {done.stderr.strip()}")
+
+
+def read_release(name: str, spec: HelmSpec) -> Release:
+    """Raises ValueError with the cause."""
+    if not shutil.which("helm"):
+        raise ValueError("needs the program helm on the controller, and it is not on PATH")
+    content = hashlib.sha256(
+        json.dumps([spec.repo, spec.version, spec.values or {}], sort_keys=True, default=str).encode()
+    )
+    if not (chart := _local_chart(spec)):
+        content.update(spec.chart.encode())
+    elif chart.is_file():
+        content.update(chart.read_bytes())
+    elif (chart / "Chart.yaml").is_file():
+        for file in sorted(each for each in chart.rglob("*") if each.is_file()):
+            content.update(bytes(file.relative_to(chart)) + b"\0" + file.read_bytes())
+    else:
+        raise ValueError(f"there is no chart at {chart}; for one from a repository, give repo")
+    return Release(name, spec, content.hexdigest()[:32])
+
+
+def _local_chart(spec: HelmSpec) -> Path | None:
+    return None if spec.repo or "://" in spec.chart else Path(spec.chart).expanduser().absolute()

@@ -1,0 +1,46 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What Kubernetes needs from the controller itself. It is read and checked before any write."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+from .._spec.kubernetes import InstallSpec
+from .._spec.problems import Problems
+from .helm import Release, read_release
+from .kubeconfig import why_not_writable
+from .manifests import Manifests, read_manifests
+
+Addon = Manifests | Release
+
+
+def check_controller(cluster: str, install: InstallSpec, problems: Problems) -> None:
+    if not shutil.which("ssh"):
+        problems.add("kubernetes", "needs OpenSSH's client on the controller, and ssh is not on PATH")
+    key = install.ssh_private_key_file
+    if key and not os.access(Path(key).expanduser(), os.R_OK):
+        # Not quoted, since it may be the key itself.
+        problems.add("ssh_private_key_file", "or --private-key names no file that can be read")
+    if obstacle := why_not_writable(install.kubeconfig_path(cluster), cluster):
+        problems.add("kubeconfig_dest", obstacle)
+
+
+def read_addons(install: InstallSpec, problems: Problems) -> list[Addon]:
+    addons: list[Addon] = []
+    for spec in install.kubernetes.addons if install.kubernetes else ():
+        texts = []
+        for source in spec.manifests:
+            try:
+                texts.append(read_manifests(source))
+            except ValueError as error:
+                problems.add(f"{spec.where}.manifests", str(error))
+        try:
+            if not problems.touch(spec.where):
+                addons.append(read_release(spec.name, spec.helm) if spec.helm else Manifests(spec.name, "".join(texts)))
+        except (ValueError, OSError) as error:
+            problems.add(f"{spec.where}.helm", str(error))
+    return addons

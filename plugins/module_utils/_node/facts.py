@@ -1,0 +1,57 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a node holds, and how far we have come with it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .system import attempt, run, write
+
+# A stored format: see docs/stored-format.md.
+PROGRESS = "/var/lib/capo/progress"
+INITIALISING, JOINING, JOINED = "initialising", "joining", "joined"
+_CLUSTER_DATA = (
+    *("etc/kubernetes/*.conf", "etc/kubernetes/manifests/*.yaml", "etc/kubernetes/pki/*", "etc/kubernetes/ssl/*"),
+    *("var/lib/etcd/member", "var/lib/kubelet/pki/kubelet-client-*", "var/lib/kubelet/kubeconfig"),
+    *("var/lib/rancher/k3s/*", "var/lib/rancher/rke2/*", "var/lib/k0s/*", "var/snap/microk8s/*"),
+)
+_MADE_BY_NOVA = ("config-2", "ephemeral")
+
+
+def note_progress(life: str, progress: str) -> None:
+    write(PROGRESS, f"{life} {progress}\n")
+
+
+def look(address: str, booted: bool) -> dict[str, Any]:
+    """With `booted`, only once the user data has run: it may mount a volume, or set up a cluster of its own."""
+    cloud_init = attempt("cloud-init", "status", "--wait").returncode if booted else None
+    life, progress = Path(PROGRESS).read_text(encoding="utf-8").split() if Path(PROGRESS).exists() else ("", "")
+    links = json.loads(run("ip", "-json", "address"))
+    holders = (link["ifname"] for link in links for each in link["addr_info"] if each["local"] == address)
+    disks = json.loads(attempt("lsblk", "--json", "--output=PATH,TYPE,FSTYPE,LABEL,MOUNTPOINT").stdout or "{}")
+    devices = [each for each in disks.get("blockdevices", ()) if each["type"] != "loop"]
+    found = [path for pattern in _CLUSTER_DATA for path in Path("/").glob(pattern)]
+    return {
+        "life": life,
+        "progress": progress,
+        "data": sorted(map(str, {*found, *_etcd_data_on(devices)})),
+        "unread_disks": [each["path"] for each in devices if _is_unread(each)],
+        "interface": next(holders, None),
+        "user_data_failed": cloud_init == 1,
+    }
+
+
+def _etcd_data_on(devices: list[dict[str, Any]]) -> Iterator[Path]:
+    for place in {each["mountpoint"] for each in devices} - {None, "/", "[SWAP]"}:
+        for pattern in ("member/wal", "*/member/wal"):
+            yield from Path(place).glob(pattern)
+
+
+def _is_unread(device: dict[str, Any]) -> bool:
+    formatted = device["fstype"] in ("ext2", "ext3", "ext4", "xfs", "btrfs")
+    return formatted and not device["mountpoint"] and not (device["label"] or "").startswith(_MADE_BY_NOVA)

@@ -1,0 +1,48 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Commands and files on a node.
+
+This package runs on the nodes, so it uses nothing but the standard library of Python 3.9.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from pathlib import Path
+
+_LAST_LINES = 15
+_LONGEST_COMMAND = 1800
+
+
+class StepFailed(Exception):
+    """Its text is fit to show to the user."""
+
+
+def attempt(*command: str, text: str = "") -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            command, input=text, capture_output=True, errors="replace", timeout=_LONGEST_COMMAND, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return subprocess.CompletedProcess(command, 127, "", str(error))
+
+
+def run(*command: str, text: str = "") -> str:
+    done = attempt(*command, text=text)
+    if done.returncode:
+        lines = (done.stdout + done.stderr).strip().splitlines()[-_LAST_LINES:]
+        raise StepFailed("\n".join([f"`{' '.join(command)}` ended with status {done.returncode}:", *lines]))
+    return done.stdout
+
+
+def write(name: str, text: str, mode: int = 0o644) -> None:
+    """The file is whole or not there, and never more open than its mode."""
+    path, draft = Path(name), Path(f"{name}.capo-draft")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

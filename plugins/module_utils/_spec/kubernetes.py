@@ -1,0 +1,198 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The Kubernetes that the collection installs."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from .addons import AddonSpec, CloudControllerSpec
+from .fields import Fields, repeated, to_choice, to_cidr, to_text
+from .options import FLAG, PATH, TEXT, Spec, Type, choice, integer, list_of, mapping, mappings, option, scalar
+from .pool import to_user
+
+ROUTED = "routed"
+MINORS = range(31, 36)  # those whose kubeadm reads v1beta4, and whose kubelet takes containerd 1.6
+MOST_ADDONS = 100
+API_VERSIONS = {
+    "InitConfiguration": "kubeadm.k8s.io/v1beta4",
+    "JoinConfiguration": "kubeadm.k8s.io/v1beta4",
+    "ClusterConfiguration": "kubeadm.k8s.io/v1beta4",
+    "KubeletConfiguration": "kubelet.config.k8s.io/v1beta1",
+    "KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
+}
+# What the collection must know for itself, and where to set it.
+_NOT_TO_BE_MERGED = {
+    "kubernetesVersion": "use kubernetes.version",
+    "controlPlaneEndpoint": "use api.dns_name",
+    "networking.podSubnet": "use kubernetes.pod_cidr",
+    "networking.serviceSubnet": "use kubernetes.service_cidr",
+    "etcd.external": "etcd runs on the control plane",
+    "certificatesDir": "the certificates stay where kubeadm puts them",
+    "nodeRegistration.name": "a node has its machine's name",
+    "nodeRegistration.taints": "use a pool's taints",
+    "controlPlane": "a pool's role decides that",
+    "discovery": "each join gets a token of its own",
+}
+
+
+def to_version(value: Any) -> str:
+    found = re.fullmatch(r"[vV]?(1\.([1-9][0-9]?)\.(0|[1-9][0-9]?))", to_text(value))
+    if not found:
+        raise ValueError(f"{value!r} is not an exact release, such as 1.34.3")
+    if int(found[2]) not in MINORS:
+        raise ValueError(f"{found[1]} is not supported; the releases from 1.{MINORS[0]} to 1.{MINORS[-1]} are")
+    return found[1]
+
+
+def _to_ipv4_cidr(value: Any, prefixes: range) -> str:
+    network = ipaddress.ip_network(to_cidr(value))
+    if network.version != 4 or network.prefixlen not in prefixes:
+        raise ValueError(f"{network} is not an IPv4 CIDR from /{prefixes[0]} to /{prefixes[-1]}")
+    return str(network)
+
+
+def _to_url(value: Any) -> str:
+    url = to_text(value, 2000).rstrip("/")
+    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):  # not quoted: it may hold a password
+        raise ValueError("must be an http or https URL, with no login and no query")
+    return url
+
+
+def _to_repository(value: Any) -> str:
+    repository = to_text(value).rstrip("/")
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.:-]*(/[a-z0-9._-]+)*", repository):
+        raise ValueError("must be a registry with an optional path and no scheme, such as registry.example.org/k8s")
+    return repository
+
+
+def value_at(document: Any, path: str) -> Any:
+    for key in path.split("."):
+        document = document.get(key) if isinstance(document, Mapping) else None
+    return document
+
+
+def _to_document(value: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping) or "kind" not in value:
+        raise ValueError(f"must be a mapping with a kind, which is one of {', '.join(API_VERSIONS)}")
+    kind = to_choice(value["kind"], API_VERSIONS)
+    if value.get("apiVersion", API_VERSIONS[kind]) != API_VERSIONS[kind]:
+        raise ValueError(f"the apiVersion of a {kind} must be {API_VERSIONS[kind]}, or be left out")
+    for path, advice in _NOT_TO_BE_MERGED.items():
+        if value_at(value, path) is not None:
+            raise ValueError(f"{path} cannot be set here: {advice}")
+    return {**value, "kind": kind}
+
+
+def _read_documents(fields: Fields, key: str) -> tuple[dict[str, Any], ...]:
+    found = (
+        Fields({where: item}, "", None, fields.problems).value(where, _to_document) for where, item in fields.items(key)
+    )
+    return tuple(filter(None, found))
+
+
+@dataclass(frozen=True)
+class PodNetworkSpec(Spec):
+    """The part that the cloud's side has to know."""
+
+    network: str | None = option(
+        choice(ROUTED, "none"),
+        "V(routed), the default, is a pod network that needs no add-on. With V(none), an add-on brings one. It "
+        "cannot change later.",
+    )
+    pod_cidr: str | None = option(
+        scalar(lambda value: _to_ipv4_cidr(value, range(8, 25))),
+        "The pods' addresses. The default fits the nodes' subnet. It cannot change later.",
+    )
+    service_cidr: str | None = option(
+        scalar(lambda value: _to_ipv4_cidr(value, range(12, 29))),
+        "The Services' addresses. The default fits the nodes' subnet. It cannot change later.",
+    )
+
+
+@dataclass(frozen=True)
+class KubernetesSpec(PodNetworkSpec):
+    version: str = option(
+        scalar(to_version, limits=f"The releases from 1.{MINORS[0]} to 1.{MINORS[-1]} are supported."),
+        "An exact release, such as V(1.34.3). It is required, here or as C(kubernetes_version).",
+        default="",
+    )
+    download_url: str = option(
+        scalar(_to_url),
+        "Where nodes get the Kubernetes programs that their image lacks, in upstream's layout.",
+        default="https://dl.k8s.io/release",
+    )
+    image_repository: str = option(
+        scalar(_to_repository), "Where nodes get the control plane's images.", default="registry.k8s.io"
+    )
+    kubeadm_config: tuple[dict[str, Any], ...] = option(
+        Type("list", _read_documents, "dict"),
+        "kubeadm, kubelet and kube-proxy documents, each merged over the collection's own of the same C(kind).",
+        default=(),
+    )
+    ignore_preflight_errors: tuple[str, ...] = option(
+        list_of(TEXT), "The names of kubeadm's checks that may fail.", default=()
+    )
+    addons: tuple[AddonSpec, ...] = option(
+        mappings(AddonSpec, MOST_ADDONS), "Manifests and Helm charts, applied in order.", default=()
+    )
+    cloud_controller: CloudControllerSpec | None = option(
+        mapping(CloudControllerSpec),
+        "Run the kubelets with an external cloud provider, and keep the Secret that OpenStack's cloud controller and "
+        "Cinder CSI read. An add-on installs those.",
+    )
+
+    def checked(self, fields: Fields) -> Self:
+        for twice in repeated(addon.name for addon in self.addons if addon.name):
+            fields.refuse("addons", f"two have the name {twice!r}; each needs its own")
+        return self
+
+
+@dataclass(frozen=True)
+class InstallSpec(Spec):
+    """What a definition says about installing Kubernetes, and about reaching its machines for that."""
+
+    kubernetes: KubernetesSpec | None = option(
+        mapping(KubernetesSpec),
+        "Install Kubernetes on the pools, with kubeadm over SSH. If omitted, nothing connects to a machine.",
+    )
+    kubernetes_version: str | None = option(
+        scalar(to_version), "Overrides C(version) in C(kubernetes), for surveys. Alone, it also installs Kubernetes."
+    )
+    kubeconfig_dest: str | None = option(
+        PATH, "Where the admin's kubeconfig is written. By default C(~/.kube/capo/NAME.yaml). Nothing depends on it."
+    )
+    ssh_user: str | None = option(TEXT, "The login name on the machines. By default the bastion's C(ssh_user).")
+    ssh_private_key_file: str | None = option(
+        PATH,
+        "The key with which Kubernetes is installed. The roles take it from C(--private-key) by default. The agent "
+        "and C(~/.ssh) are tried too.",
+        secret=False,
+    )
+    node_timeout: int = option(
+        integer(1, 86400),
+        "Seconds for which a drain, or the wait for a machine or a Ready node, may last.",
+        default=900,
+    )
+    drain_unmanaged_pods: bool = option(
+        FLAG, "Whether a drain may delete pods that no controller would make again.", default=False
+    )
+
+    def kubeconfig_path(self, cluster: str) -> Path:
+        return Path(self.kubeconfig_dest or f"~/.kube/capo/{cluster}.yaml").expanduser().absolute()
+
+    def checked(self, fields: Fields) -> Self:
+        if not (self.kubernetes or fields.given("kubernetes_version")):
+            return self
+        kubernetes = self.kubernetes or KubernetesSpec()
+        version = self.kubernetes_version or kubernetes.version
+        if not (version or fields.is_faulty("kubernetes_version") or fields.is_faulty("kubernetes.version")):
+            fields.refuse("kubernetes.version", "is required")
+        user = fields.value("ssh_user", to_user)
+        return replace(self, kubernetes=replace(kubernetes, version=version), ssh_user=user)

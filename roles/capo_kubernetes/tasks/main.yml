@@ -1,0 +1,6 @@
+---
+- name: "{{ __capo_kubernetes_step.title | default('Set up Kubernetes') }}"
+  capo.infra.os_capo_kubernetes:
+  module_defaults:
+    capo.infra.os_capo_kubernetes: >-
+      {{ lookup('capo.infra.arguments', 'kubernetes') | combine(__capo_kubernetes_step.arguments | default({})) }}
