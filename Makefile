@@ -34,13 +34,15 @@ sanity: $(READY)
 
 test-long: $(READY)
 	tests/kubernetes/install
-	$(WITH_SANDBOX) pytest -q -n 4 --dist loadfile --durations 10 -m long tests/guests tests/integration tests/kubernetes
+	$(WITH_SANDBOX) tests/run-long
 
 sweep: $(READY)
 	$(WITH_SANDBOX) pytest -n 4 tests/sweep tests/unit/test_histories.py tests/integration/test_histories.py --whole-sweep
 
 bench: $(READY)
 	$(WITH_SANDBOX) tests/bench/run
+	tests/kubernetes/install
+	$(WITH_SANDBOX) tests/bench/kubernetes
 
 lock: $(READY)
 	uv pip compile --quiet --no-header --no-annotate --python-version 3.11 tests/requirements.in -o tests/requirements.txt

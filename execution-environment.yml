@@ -17,6 +17,10 @@ dependencies:
     - openssh-clients [platform:rpm]
 additional_build_steps:
   append_final:
-    # For draining nodes. Keep it within one minor version of your clusters.
+    # For add-ons that are Helm charts.
+    - ARG HELM=https://get.helm.sh/helm-v4.2.0-linux-amd64.tar.gz
+    - RUN curl -fsSL "$HELM" | tar -xzC /usr/local/bin --strip-components=1 linux-amd64/helm
+    # For draining the nodes of a Kubernetes that the collection did not install.
+    # Keep it within one minor version of those clusters.
     - ARG KUBECTL=https://dl.k8s.io/release/v1.33.0/bin/linux/amd64/kubectl
     - RUN curl -fsSL -o /usr/local/bin/kubectl "$KUBECTL" && chmod 755 /usr/local/bin/kubectl

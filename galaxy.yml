@@ -5,7 +5,7 @@ version: 0.1.0
 readme: README.md
 authors:
   - The capo.infra contributors
-description: Builds and keeps the OpenStack side of Kubernetes clusters, with no management cluster and no state file.
+description: Builds and keeps Kubernetes clusters on OpenStack, with no management cluster and no state file.
 license:
   - GPL-3.0-or-later
 tags: [cloud, infrastructure, openstack, kubernetes]

@@ -35,6 +35,12 @@ capo_awx_job_templates:
         min: 0
         max: 1000
         required: true
+      - &version
+        variable: capo_cluster_kubernetes_version
+        question_name: Kubernetes version
+        question_description: Such as 1.34.3, which needs a Machine credential. Leave it blank for servers alone.
+        type: text
+        required: false
 
   - name: capo scale
     description: Change the number of workers.
@@ -45,10 +51,11 @@ capo_awx_job_templates:
       - *image
       - *flavor
       - *workers
+      - *version
       - &cloud_only
         variable: capo_cluster_cloud_only
         question_name: Delete nodes without draining them?
-        question_description: If not, a job that deletes nodes needs the cluster's kubeconfig credential.
+        question_description: If not, a job that deletes nodes needs a Kubernetes version or a kubeconfig credential.
         type: multiplechoice
         choices: ["false", "true"]
         default: "false"
@@ -62,6 +69,7 @@ capo_awx_job_templates:
       - *name
       - *image
       - *flavor
+      - *version
       - *cloud_only
 
   - name: capo status
@@ -72,6 +80,7 @@ capo_awx_job_templates:
       - *name
       - *image
       - *flavor
+      - *version
 
   - name: capo destroy
     description: Remove a cluster.

@@ -15,7 +15,7 @@ def op():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent.name in ("kubernetes", "guests"):  # these need programs or images of their own
+        if item.path.parent.name in ("kubernetes", "guests", "clusters"):  # these need programs or images of their own
             item.add_marker("long")
 
 

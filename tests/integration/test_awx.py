@@ -1,91 +1,13 @@
-"""AWX cannot run here, so jobs go through ansible-runner, laid out as AWX lays them out."""
+"""The job templates and credentials, run through ansible-runner."""
 
-import json
-import os
-import shutil
-import subprocess
-import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-import yaml
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 from labcloud.fronts import tls_front
-from support.driver import KEY, ROOT, SMALL
+from support.awx import APPLICATION_CREDENTIAL, KUBECONFIG, TEMPLATES, Awx, load, run
+from support.driver import ROOT, SMALL
 
-BIN = Path(sys.executable).parent
 MACHINES = {"capo_cluster_image": SMALL["image"], "capo_cluster_flavor": SMALL["flavor"]}
-
-
-def load(path):
-    return yaml.safe_load((ROOT / path).read_text().replace("!unsafe ", ""))
-
-
-TEMPLATES = {each["name"]: each for each in load("awx/job_templates.yml")["capo_awx_job_templates"]}
-APPLICATION_CREDENTIAL, KUBECONFIG = load("awx/credential_types.yml")["capo_awx_credential_types"]
-
-
-def run(home, tool, *arguments, **variables):
-    """With no variable of Ansible or OpenStack but those given, and so with no collection installed."""
-    environment = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "HOME": str(home), "LANG": "C.UTF-8"} | variables
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.run([BIN / tool, *arguments], cwd=home, env=environment, text=True, timeout=600, **streams)
-
-
-class Awx:
-    """The private data directory of a job, and the steps by which AWX fills it."""
-
-    def __init__(self, directory):
-        self.directory = directory
-        self.environment, self.credential_vars, self.jobs = {}, {}, 0
-        for name in ("meta", "playbooks", "plugins", "roles"):
-            shutil.copytree(ROOT / name, directory / "project" / name, symlinks=True)
-        for name in ("env", "inventory"):
-            (directory / name).mkdir()
-        definition = load("awx/definition.yml") | {"capo_cluster_ssh_public_key": KEY}
-        self.inventory({"all": {"hosts": ["localhost"], "vars": definition}, "_meta": {"hostvars": {}}})
-
-    def inventory(self, content):
-        script = self.directory / "inventory/hosts"
-        script.write_text(f"#!{sys.executable}\nprint({json.dumps(content)!r})\n")
-        script.chmod(0o700)
-
-    def openstack_credential(self, project):
-        auth = {key: project.auth[key] for key in ("auth_url", "username", "password", "project_name")}
-        cloud = {"auth": auth | {"domain_name": "Default"}, "verify": True}
-        path = self.directory / "env/openstack"
-        path.write_text(yaml.safe_dump({"clouds": {"devstack": cloud}}))
-        self.environment["OS_CLIENT_CONFIG_FILE"] = str(path)
-
-    def custom_credential(self, kind, **inputs):
-        assert set(kind["inputs"]["required"]) <= set(inputs) <= {field["id"] for field in kind["inputs"]["fields"]}
-        path = self.directory / "env" / kind["name"].split()[0]
-
-        def render(text):
-            tower = SimpleNamespace(filename=str(path))
-            return ImmutableSandboxedEnvironment().from_string(text).render(tower=tower, **inputs)
-
-        path.write_text(render(kind["injectors"]["file"]["template"]))
-        for section, target in (("env", self.environment), ("extra_vars", self.credential_vars)):
-            target.update({name: render(text) for name, text in kind["injectors"].get(section, {}).items()})
-
-    def launch(self, name, fails=False, **answers):
-        """Answers the template's survey. Returns the job's `output`, `artifacts` and raw `events`."""
-        survey = {question["variable"]: question for question in TEMPLATES[name]["survey"]}
-        answers = {variable: each["default"] for variable, each in survey.items() if "default" in each} | answers
-        assert {variable for variable, each in survey.items() if each["required"]} <= set(answers) <= set(survey)
-        lines = [f"{key}: !unsafe {json.dumps(text)}\n" for key, text in (answers | self.credential_vars).items()]
-        extra_vars = self.directory / "env/answers"
-        extra_vars.write_text("".join(lines) or "{}")
-        self.jobs += 1
-        job = ("--playbook", TEMPLATES[name]["playbook"], "--ident", str(self.jobs), f"--cmdline=-e @{extra_vars}")
-        done = run(self.directory, "ansible-runner", "run", ".", *job, **self.environment)
-        assert bool(done.returncode) == fails, done.stdout
-        assert "DEPRECATION" not in done.stdout, done.stdout
-        events = [path.read_text() for path in self.directory.glob(f"artifacts/{self.jobs}/job_events/*.json")]
-        (stats,) = (each["event_data"] for each in map(json.loads, events) if each["event"] == "playbook_on_stats")
-        return SimpleNamespace(output=done.stdout, artifacts=stats["artifact_data"], events="".join(events))
 
 
 @pytest.fixture

@@ -65,8 +65,9 @@ class Site(Operator):
         """Reads the project's one cluster, and waits until each running machine has booted."""
         (cluster,) = self.info()["clusters"]
         self.machines, self.seen = {each["name"]: each for each in cluster["machines"]}, cluster
-        own = 'Host *\n  IdentityFile "{key}"\n  UserKnownHostsFile /dev/null\n  LogLevel ERROR\n  ConnectTimeout 10\n'
-        (self.desk.home / "tester.conf").write_text(f"{cluster['ssh_config']}\n{own.format(key=self.key)}")
+        own = f'Host *\n  User debian\n  IdentityFile "{self.key}"\n  UserKnownHostsFile /dev/null\n'
+        own += "  LogLevel ERROR\n  ConnectTimeout 10\n"
+        (self.desk.home / "tester.conf").write_text(f"{cluster['ssh_config']}\n{own}")
         for name in (name for name, each in self.machines.items() if each["status"] == "ACTIVE"):
             eventually(lambda name=name: self.sh(name, "cloud-init status --wait"))
 
@@ -99,10 +100,10 @@ class Site(Operator):
 
 
 @contextmanager
-def site_with_guests():
+def site_with_guests(kind=Site):
     if reason := why_not():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the sandbox runs no guests here, since {reason}")
-    site = Site()
+    site = kind()
     try:
         yield site
     finally:

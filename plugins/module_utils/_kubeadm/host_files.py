@@ -71,7 +71,7 @@ def preparation(cluster: Cluster, member: Member, version: str, interface: str) 
     files = _EVERY_NODE | ({} if allows_swap(cluster) else _NO_SWAP)
     packages, plugins, services = {"iptables": "iptables", "conntrack": "conntrack"}, ["loopback"], []
     if cluster.routed:
-        files |= _routed(cluster, IPv4Address(member.address), interface)
+        files |= _routed(cluster, member, interface)
         plugins += ["ptp", "host-local", "portmap"]
         services.append("capo-routes")
     if cluster.has_vip and member.is_control_plane:
@@ -90,14 +90,17 @@ def preparation(cluster: Cluster, member: Member, version: str, interface: str) 
     }
 
 
-def _routed(cluster: Cluster, address: IPv4Address, interface: str) -> dict[str, str]:
-    own = pod_range(cluster.subnet, cluster.pods, address)
+def _routed(cluster: Cluster, member: Member, interface: str) -> dict[str, str]:
+    own = pod_range(cluster.subnet, cluster.pods, IPv4Address(member.address))
+    # The kernel refuses a route through an address that the node holds.
+    local = {each["address"] for each in member.machine["addresses"]}
+    local |= {cluster.private_address} if cluster.has_vip else set()
     # systemd-networkd removes the routes that it does not know, but for the kernel's.
     routes = [f"route replace unreachable {cluster.pods} proto kernel"]
     routes += [
         f"route replace {pod_range(cluster.subnet, cluster.pods, peer)} via {peer} dev {interface} onlink proto kernel"
         for peer in cluster.subnet.hosts()
-        if peer != address
+        if str(peer) not in local
     ]
     addresses = {"type": "host-local", "ranges": [[{"subnet": str(own)}]], "routes": [{"dst": "0.0.0.0/0"}]}
     plugins = [

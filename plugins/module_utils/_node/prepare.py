@@ -70,9 +70,9 @@ def prepare(
     settings = _containerd_settings()
     _provide_plugins(plugins, settings)
     run("systemctl", "enable", "containerd", "kubelet", *services)
-    run("systemctl", "restart" if ours else "start", "containerd")
-    if services:
-        run("systemctl", "restart", *services)
+    _start("containerd", "restart" if ours else "start")
+    for service in services:
+        _start(service, "restart")
     return "systemd" if re.search(r"SystemdCgroup = true", settings) else "cgroupfs"
 
 
@@ -81,6 +81,12 @@ def pull_images() -> None:
     held = attempt("ctr", "--namespace=k8s.io", "images", "list", "--quiet").stdout.split()
     if not set(run("kubeadm", "config", "images", "list", "--config", CONFIG).split()) <= set(held):
         attempt("kubeadm", "config", "images", "pull", "--config", CONFIG)
+
+
+def _start(service: str, verb: str) -> None:
+    if attempt("systemctl", verb, service).returncode:
+        log = attempt("journalctl", f"--unit={service}", "--lines=10", "--output=cat").stdout
+        raise StepFailed(f"The service {service} did not start. Its log ends:\n{log.strip()}")
 
 
 def _containerd_settings() -> str:

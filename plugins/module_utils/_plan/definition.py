@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from .._model.gates import GATE_OPTIONS, READY, Gates
-from .._model.marks import Slot
+from .._model.marks import Note, Slot
 from .._model.resources import CONTROL_PLANE
 from .._spec.cluster import ClusterSpec
 from .._spec.kubernetes import InstallSpec
@@ -204,6 +204,11 @@ def _check_definition(ctx: Context, definition: Definition, planned: DefinitionP
         ctx.plan.warn(
             f"This run drains {', '.join(live)} without waiting until its new nodes are Ready. The playbook cluster "
             "never waits for that: to be sure, add in one run and remove in another."
+        )
+    if planned.infrastructure.note(Note.INITIALISED) and not definition.install.kubernetes and (adds or live):
+        ctx.plan.warn(
+            "The collection installed Kubernetes on this cluster, but this run has no capo_cluster_kubernetes. So it "
+            "joins no new machine, and takes none out of Kubernetes or etcd."
         )
     if definition.all_pool_names is not None:
         standing = {each.mark.slot.pool for each in ctx.owned.all("server") if each.mark.slot.index is not None}

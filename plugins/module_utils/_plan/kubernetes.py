@@ -14,7 +14,7 @@ from .._spec.machine import MachineSpec
 from .._spec.nodes import DNS_NAME, NodeSettings
 from .._spec.pool import BASTION, PoolSpec
 from .common.context import Context
-from .common.infrastructure import Infrastructure
+from .common.infrastructure import ON_MACHINE, Infrastructure
 from .definition import Definition, DefinitionPlan
 from .machine.state import MachineDiff
 
@@ -74,7 +74,8 @@ def _has_a_key(machine: MachineSpec | None) -> bool:
 def _is_reached_directly(definition: Definition, infra: Infrastructure, pool: PoolSpec) -> bool:
     """Whether it may be: the user's own network and groups can hold anything."""
     template, security = pool.template or MachineSpec(), definition.cluster and definition.cluster.security
-    routed = template.floating_ip or infra.note(Note.NETWORK) or infra.note(Note.ROUTER)
+    has_the_apis_address = pool.role == CONTROL_PLANE and infra.api_mode == ON_MACHINE and infra.floating_ip
+    routed = template.floating_ip or has_the_apis_address or infra.note(Note.NETWORK) or infra.note(Note.ROUTER)
     own_rules = template.security_groups or infra.note(Note.UNMANAGED) or (security and security.rules)
     return bool(routed and (own_rules or (security and security.ssh_cidrs)))
 

@@ -87,8 +87,9 @@ class ApiSpec(Spec):
     load_balancer: bool | None = option(FLAG, "Put an Octavia load balancer in front of the control plane.")
     vip: bool | None = option(
         FLAG,
-        "V(true) reserves a port whose address the control-plane machines may use; you run kube-vip or keepalived to "
-        "hold it. V(false), with no load balancer, uses the one machine's address.",
+        "V(true) reserves a port whose address the control-plane machines may use. Unless the collection installs "
+        "Kubernetes, you run kube-vip or keepalived to hold it. V(false), "
+        "with no load balancer, uses the one machine's address.",
     )
     floating_ip: bool | str | None = option(
         scalar(to_flag_or_address, "raw"),

@@ -4,10 +4,8 @@ Usage: OS_CLOUD=NAME python floor.py [WORKERS]
 """
 
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 
-import openstack
+from bare import call, cinder, find, glance, jobs, neutron, nova, octavia, post, start, wait
 
 KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIPWWe0grCP0vitYcFWX4W9Xdv3g48nP+bDDwGDJs8DjH bench"
 CIDR = "10.6.0.0/24"
@@ -20,37 +18,6 @@ RULES = {
     "control": [*NODE_RULES, ("tcp", 6443, 6443, ANYWHERE), ("tcp", 2379, 2380, "control")],
     "worker": [*NODE_RULES, ("tcp", 30000, 32767, CIDR), ("udp", 30000, 32767, CIDR)],
 }
-
-cloud = openstack.connect()
-cloud.authorize()
-pool = ThreadPoolExecutor(200)
-jobs = []
-
-
-def start(work, *args):
-    jobs.append(pool.submit(work, *args))
-    return jobs[-1].result
-
-
-def call(service, method, path, body=None):
-    reply = service().request(path, method, json=body, microversion="2.79" if service is nova else None)
-    openstack.exceptions.raise_from_response(reply)
-    return reply.json()
-
-
-def post(service, path, kind, **body):
-    return call(service, "POST", path, {kind: body})[kind]
-
-
-def find(service, path, kind, name):
-    return next(item["id"] for item in call(service, "GET", path)[kind] if item["name"] == name)
-
-
-def wait(statuses, goal):
-    while (seen := set(statuses())) != {goal}:
-        if seen & {"ERROR", "error"}:
-            raise RuntimeError(f"wanted {goal}, found {seen}")
-        time.sleep(0.5)
 
 
 def make_router():
@@ -126,9 +93,6 @@ def make_balancer():
 
 
 # Each name below is a job under way: calling it waits for its result.
-neutron, nova, cinder, glance, octavia = (
-    start(getattr, cloud, name) for name in ("network", "compute", "block_storage", "image", "load_balancer")
-)
 servers = {f"k8s-{role}-{index}": (role, index) for role, size in SIZES.items() for index in range(size)}
 public = start(find, neutron, "/networks?name=public", "networks", "public")
 image = start(find, glance, "/images", "images", "ubuntu-24.04")

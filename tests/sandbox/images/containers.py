@@ -20,7 +20,7 @@ KUBE = SCRATCH / VERSION / "bin"
 ETCD_TAG = "3.5.16-0"  # kubeadm picks etcd's flags by the tag, so it must be the true one
 BUSYBOX = {"/bin/busybox": BUILD / "tools/bin/busybox"}
 # CoreDNS 1.8.4 does not know the `disable` lines in kubeadm's Corefile.
-COREDNS = 'exec /coredns -conf /dev/stdin <<END\n$(/bin/busybox grep -v "^ *disable " "$1")\nEND'
+COREDNS = '/bin/busybox grep -v "^ *disable " "$1" >/dev/shm/Corefile; exec /coredns -conf /dev/shm/Corefile'
 
 
 def output(*command: object) -> str:

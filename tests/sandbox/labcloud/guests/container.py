@@ -8,12 +8,14 @@ from .places import LAB_ID, ROOT_ID
 
 # With a user namespace, nothing in a guest can change this machine's kernel settings.
 NAMESPACES = ("user", "pid", "network", "ipc", "uts", "mount", "cgroup")
+# A read-only /sys tells systemd not to wait for udev. Had runc mounted it so, no privileged pod could have its own.
+BOOT = "/bin/mount -o remount,bind,ro /sys && exec /sbin/init"
 KERNEL_MOUNTS = {
     "/proc": ("proc", "nosuid,noexec,nodev"),
     "/dev": ("tmpfs", "nosuid,mode=755"),
     "/dev/pts": ("devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5"),
     "/dev/shm": ("tmpfs", "nosuid,nodev,mode=1777"),
-    "/sys": ("sysfs", "ro"),  # which tells systemd not to wait for udev
+    "/sys": ("sysfs", "nosuid,noexec,nodev"),
     "/sys/fs/cgroup": ("cgroup", "nosuid,noexec,nodev"),
     "/run": ("tmpfs", "nosuid,nodev,mode=755"),
 }
@@ -30,7 +32,7 @@ def specification(name: str, binds: dict[str, Path]) -> dict[str, Any]:
         "root": {"path": "rootfs"},
         "hostname": "localhost",  # until cloud-init has read the config drive
         "process": {
-            "args": ["/sbin/init"],
+            "args": ["/bin/sh", "-c", BOOT],
             "cwd": "/",
             "env": ["container=lab", "TERM=dumb"],
             "user": {"uid": 0, "gid": 0},

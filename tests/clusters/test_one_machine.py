@@ -1,0 +1,81 @@
+"""Clusters whose API is their one control-plane machine, and what must stop `kubeadm init`."""
+
+import base64
+import configparser
+
+import pytest
+from support.clusters import cluster_site
+from support.runs import build
+
+CONTROL_PLANE = {"name": "cp", "role": "control_plane", "size": 1}
+OWN_CLUSTER = "#!/bin/sh\nsleep 3\nkubeadm init phase certs ca --kubernetes-version 1.33.4\n"
+
+
+@pytest.fixture
+def site():
+    with cluster_site() as site:
+        yield site
+
+
+def definition(site, pools, kubernetes=None, **more):
+    """With no bastion."""
+    wanted = site.definition("debian-12-kube-1.33", pools, {"version": "1.33.4"} | (kubernetes or {}), **more)
+    wanted["machine_defaults"]["floating_ip"] = True
+    access = {"ssh_user": "debian", "ssh_private_key_file": str(site.key), "security": {"ssh_cidrs": ["127.0.0.0/8"]}}
+    return wanted | access | {"bastion": None} | more
+
+
+def failure(site, wanted):
+    with pytest.raises(AssertionError) as raised:
+        build(site, wanted)
+    return str(raised.value)
+
+
+def test_init_waits_for_every_control_plane_machine_and_spares_the_users_own_cluster(site):
+    late = {"name": "own", "role": "control_plane", "size": 1, "template": {"user_data": OWN_CLUSTER}}
+    wanted = definition(site, [CONTROL_PLANE, late], api={"vip": True})
+    assert "k-own-0 holds Kubernetes or etcd data that the collection did not put there" in failure(site, wanted)
+    site.look()
+    site.project.requests()
+    assert "k-own-0 holds Kubernetes or etcd data" in failure(site, wanted)
+    assert site.project.writes() == []
+    assert site.sh("k-own-0", "cd /etc/kubernetes; find . -type f | sort").split() == ["./pki/ca.crt", "./pki/ca.key"]
+
+    site.sh("k-own-0", "rm -r /etc/kubernetes; systemctl stop ssh")
+    message = failure(site, wanted | {"node_timeout": 5})
+    assert "kubeadm init was not run" in message
+    assert "SSH from this controller to k-own-0" in message
+    assert "Reached target cloud-init.target" in message  # from its console log
+    assert site.sh("k-cp-0", "ls -d /etc/kubernetes/* /var/lib/capo || true") == ""
+
+
+def test_it_names_a_failed_step_keeps_the_cloud_controllers_secret_and_never_starts_a_second_cluster(site):
+    credential = {"id": "the-id", "secret": 'a "secret" \\ # word'}
+    kubernetes = {"cloud_controller": {"application_credential": credential}}
+    wanted = definition(site, [CONTROL_PLANE | {"taints": []}], kubernetes, api={"port": 8443})
+    wanted["machine_defaults"].pop("floating_ip")  # the API's address leads there
+    wanted["machine_defaults"]["user_data"] = "#!/bin/sh\nsystemd-run --unit squatter python3 -m http.server 10257\n"
+    message = failure(site, wanted)
+    assert "k-cp-0: kubeadm init failed" in message
+    assert "[ERROR Port-10257]" in message
+
+    site.look()
+    site.sh("k-cp-0", "systemctl stop squatter")
+    build(site, wanted)
+    assert site.ready_nodes() == ["k-cp-0"]
+    node = site.nodes()["k-cp-0"]
+    assert node["status"]["nodeInfo"]["kubeletVersion"] == "v1.33.4"
+    assert [each["key"] for each in node["spec"]["taints"]] == ["node.cloudprovider.kubernetes.io/uninitialized"]
+    assert site.sh("k-cp-0", "ls /usr/local/bin; grep -c Written /etc/containerd/config.toml || true") == "0"
+    settings = configparser.ConfigParser()
+    settings.read_string(
+        base64.b64decode(site.get("-n", "kube-system", "secret/cloud-config")["data"]["cloud.conf"]).decode()
+    )
+    assert settings["Global"]["application-credential-secret"] == r'"a \"secret\" \\ # word"'
+    assert settings["LoadBalancer"]["subnet-id"] == f'"{site.seen["subnet_ids"][0]}"'
+    assert "password" not in settings["Global"]
+    assert build(site, wanted)["stages"] == []
+
+    site.delete_by_hand(site.machines["k-cp-0"]["id"])
+    assert "no control-plane server holds it any more" in failure(site, wanted)
+    assert site.held("servers") == {}

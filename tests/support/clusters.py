@@ -1,0 +1,80 @@
+"""An operator with Kubernetes on real guests, which is judged through kubectl and etcdctl."""
+
+import json
+import os
+import subprocess
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import yaml
+from kubernetes.control_plane import BIN
+
+from support.driver import ROOT
+from support.guests import Site, site_with_guests
+from support.runs import eventually, variables
+
+SANDBOX = yaml.safe_load((ROOT / "tests/sandbox/kubernetes.yml").read_text())["capo_cluster_kubernetes"]
+ETCDCTL = "etcdctl --cacert {0}/ca.crt --cert {0}/peer.crt --key {0}/peer.key".format("/etc/kubernetes/pki/etcd")
+
+
+class ClusterSite(Site):
+    def definition(self, image, pools, kubernetes=None, **more):
+        return {
+            "name": "k",
+            "ssh_public_key": self.public_key,
+            "machine_defaults": {"image": image, "flavor": "m1.small"},
+            "network": {"cidr": "10.6.0.0/24"},
+            "bastion": {"image": "debian-12", "ssh_user": "debian"},
+            "pools": pools,
+            "kubernetes": SANDBOX | (kubernetes or {}),
+            "node_timeout": 300,
+        } | more
+
+    def play(self, playbook, definition, *flags, desk=None, fails=False):
+        env = (desk or self.desk).env | {"PATH": f"{(desk or self.desk).env['PATH']}:{BIN}"}
+        return self.playbook(playbook, variables(definition), "--private-key", self.key, *flags, env=env, fails=fails)
+
+    @property
+    def kubeconfig(self):
+        return self.desk.home / ".kube/capo/k.yaml"
+
+    def try_kubectl(self, *arguments, body=None):
+        """At the API's floating IP."""
+        command = [BIN / "kubectl", f"--kubeconfig={self.kubeconfig}", "--request-timeout=20s"]
+        command += [f"--server=https://{self.seen['api_address']}:{self.seen['api_port']}", *arguments]
+        return subprocess.run(command, input=json.dumps(body), capture_output=True, text=True, env=self.desk.env)
+
+    def kubectl(self, *arguments, body=None):
+        done = self.try_kubectl(*arguments, body=body)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def get(self, *arguments):
+        return json.loads(eventually(lambda: self.kubectl("get", *arguments, "--output=json"), 60))
+
+    def nodes(self):
+        return {each["metadata"]["name"]: each for each in self.get("nodes")["items"]}
+
+    def ready_nodes(self):
+        return sorted(name for name, node in self.nodes().items() if condition(node, "Ready"))
+
+    def etcd_members(self, through="k-cp-0"):
+        """The names of all. A learner, or one that never started, shows as such."""
+        listed = self.kubectl(
+            "-n", "kube-system", "exec", f"etcd-{through}", "--", *ETCDCTL.split(), "member", "list", "-w=json"
+        )
+        return sorted(
+            each.get("name", "unstarted") + " (learner)" * ("isLearner" in each)
+            for each in json.loads(listed)["members"]
+        )
+
+
+def condition(item, kind):
+    return any(each["type"] == kind and each["status"] == "True" for each in item["status"].get("conditions", ()))
+
+
+@contextmanager
+def cluster_site():
+    """Calls in this process get the site's home folder too."""
+    with site_with_guests(ClusterSite) as site, patch.dict(os.environ, site.desk.env):
+        yield site
