@@ -42,7 +42,7 @@ sweep: $(READY)
 bench: $(READY)
 	$(WITH_SANDBOX) tests/bench/run
 	tests/kubernetes/install
-	$(WITH_SANDBOX) tests/bench/kubernetes
+	$(WITH_SANDBOX) sh -ec 'tests/bench/on-guests boot; tests/bench/on-guests kubernetes'
 
 lock: $(READY)
 	uv pip compile --quiet --no-header --no-annotate --python-version 3.11 tests/requirements.in -o tests/requirements.txt

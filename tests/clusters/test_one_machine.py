@@ -4,7 +4,7 @@ import base64
 import configparser
 
 import pytest
-from support.clusters import cluster_site
+from support.clusters import cluster_site, taints
 from support.runs import build
 
 CONTROL_PLANE = {"name": "cp", "role": "control_plane", "size": 1}
@@ -65,7 +65,7 @@ def test_it_names_a_failed_step_keeps_the_cloud_controllers_secret_and_never_sta
     assert site.ready_nodes() == ["k-cp-0"]
     node = site.nodes()["k-cp-0"]
     assert node["status"]["nodeInfo"]["kubeletVersion"] == "v1.33.4"
-    assert [each["key"] for each in node["spec"]["taints"]] == ["node.cloudprovider.kubernetes.io/uninitialized"]
+    assert taints(node) == {"node.cloudprovider.kubernetes.io/uninitialized"}
     assert site.sh("k-cp-0", "ls /usr/local/bin; grep -c Written /etc/containerd/config.toml || true") == "0"
     settings = configparser.ConfigParser()
     settings.read_string(

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from ansible_collections.capo.infra.plugins.modules import os_capo_kubernetes
 from support.awx import BIN, Awx
-from support.clusters import SANDBOX, cluster_site, condition
+from support.clusters import SANDBOX, cluster_site, condition, taints
 from support.driver import changed_count
 from support.guests import Desk
 from support.runs import eventually, variables
@@ -238,7 +238,7 @@ def test_labels_taints_and_add_ons_change_in_place_while_a_pool_grows(site):
         labels = nodes[name]["metadata"]["labels"]
         assert {key: text for key, text in labels.items() if "/" not in key} == {"team": "b"} | theirs
         assert labels["node-role.kubernetes.io/worker"] == ""
-        assert {each["key"] for each in nodes[name]["spec"]["taints"]} == {"new", *theirs}
+        assert taints(nodes[name]) == {"new", *theirs}
     assert site.get("widget/first")
     assert base64.b64decode(site.get("-n", "apps", "secret/greeting")["data"]["password"]) == b"changed"
 

@@ -73,6 +73,11 @@ def condition(item, kind):
     return any(each["type"] == kind and each["status"] == "True" for each in item["status"].get("conditions", ()))
 
 
+def taints(node):
+    """Their keys, less those that come and go with the node's conditions."""
+    return {each["key"] for each in node["spec"].get("taints", ()) if not each["key"].startswith("node.kubernetes.io/")}
+
+
 @contextmanager
 def cluster_site():
     """Calls in this process get the site's home folder too."""

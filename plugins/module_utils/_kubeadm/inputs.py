@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import shutil
 from pathlib import Path
+from typing import TypeAlias
 
 from .._spec.kubernetes import InstallSpec
 from .._spec.problems import Problems
@@ -15,7 +16,7 @@ from .helm import Release, read_release
 from .kubeconfig import why_not_writable
 from .manifests import Manifests, read_manifests
 
-Addon = Manifests | Release
+Addon: TypeAlias = "Manifests | Release"
 
 
 def check_controller(cluster: str, install: InstallSpec, problems: Problems) -> None:

@@ -258,8 +258,8 @@ class _Stages:
     def _consent(self, machines: Iterable[str]) -> StageScope:
         return StageScope(may_delete={name: self.shown[name] for name in machines if name in self.shown})
 
-    def _call(self, module: str, machines: Iterable[str] = (), /, **arguments: Any) -> Record:
-        stage = self._consent(machines).as_option()
+    def _call(self, module: str, may_delete: Iterable[str] = (), **arguments: Any) -> Record:
+        stage = self._consent(may_delete).as_option()
         return {"do": module, "arguments": {"run_id": self.run_id, "stage": stage, **arguments}}
 
     def _kubernetes(self, title: str, machines: list[str], *actions: str) -> Record:

@@ -64,7 +64,7 @@ def ours(with_day_two):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="tests/bench/kubernetes", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tests/bench/on-guests kubernetes", description=__doc__)
     parser.add_argument("--repeat", type=int, default=3, help="builds of each, in turns (%(default)s)")
     floors, runs = [], []
     for turn in range(parser.parse_args().repeat):
