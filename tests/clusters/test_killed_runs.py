@@ -79,6 +79,16 @@ def test_a_roll_replaces_a_worker_and_refuses_the_control_plane(site):
     )
 
 
+def test_a_deleted_bastion_and_a_deleted_node_object_are_put_back(site):
+    wanted = definition(site, 2, 1)
+    site.delete_by_hand(site.machines["k-bastion"]["id"])
+    build(site, wanted)
+    site.kubectl("delete", "node", "k-w-0")
+    build(site, wanted)
+    site.look()
+    assert site.ready_nodes() == [*PLANE, "k-w-0"]
+
+
 def test_the_vip_moves_to_where_the_api_server_is_healthy(site):
     def holders():
         return [name for name in PLANE if f" {site.seen['api_private_address']}/" in site.sh(name, "ip address")]

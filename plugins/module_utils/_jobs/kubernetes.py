@@ -24,7 +24,8 @@ from .._model.survey import Survey
 from .._plan.common import marked
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
-from .._plan.definition import Definition
+from .._plan.definition import Definition, DefinitionPlan
+from .._plan.kubernetes import opens_the_way
 from .._report.machines import describe_machine
 from .._spec.fields import Fields
 from .._spec.modules import OS_CAPO_KUBERNETES, KubernetesCall
@@ -56,14 +57,17 @@ def _with_cloud_config(engine: Engine, cluster: Cluster, addons: list[Addon]) ->
 
 def prepare_survey(
     name: str, definition: Definition, problems: Problems, *, with_addons: bool
-) -> Callable[[Engine, Context], Survey]:
+) -> Callable[[Engine, Context, DefinitionPlan], Survey]:
     """Notes what the controller lacks, and returns the work to do once the cloud is read."""
     check_controller(name, definition.install, problems)
     addons = read_addons(definition.install, problems) if with_addons else []
 
-    def take(engine: Engine, ctx: Context) -> Survey:
+    def take(engine: Engine, ctx: Context, planned: DefinitionPlan) -> Survey:
         if not (cluster := engine.reading(lambda: _cluster_of(ctx, definition))):
             return Survey()
+        if opens_the_way(ctx, planned) and not cluster.has_public_way_in:
+            # A private address may well be some other computer's, where the controller stands.
+            return Survey(unknown="The way to its machines is yet to be made." if cluster.initialised else None)
         with _machines(engine, cluster) as machines:
             return survey(machines, _with_cloud_config(engine, cluster, addons) if with_addons else [])
 

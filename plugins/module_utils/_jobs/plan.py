@@ -70,7 +70,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         ctx, report = engine.plan(job, capacity=not lenient)
         seen = Survey()
         if kubernetes and not fields.problems.lines():
-            seen = take_survey(engine, ctx)
+            seen = take_survey(engine, ctx, plans[-1])
             plan_nodes(ctx, definition, plans[-1], kubernetes, seen, compared=with_addons)
         problems = ctx.plan.all_problems()
         if fields.problems.lines():

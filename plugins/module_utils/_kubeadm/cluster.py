@@ -92,6 +92,11 @@ class Cluster:
         return self.install.kubeconfig_path(self.name)
 
     @property
+    def has_public_way_in(self) -> bool:
+        first_hops = (each.route.jump or each.route for each in self.members if each.is_control_plane)
+        return all(hop.machine["floating_ip"] for hop in first_hops)
+
+    @property
     def api_names(self) -> list[str]:
         return list(dict.fromkeys(filter(None, (self.private_address, self.address, self.dns_name))))
 

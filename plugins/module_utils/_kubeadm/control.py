@@ -26,7 +26,7 @@ from .cluster import Cluster, Member
 from .config import TOKEN_MINUTES
 from .decisions import members_to_remove
 from .kubeconfig import kubeconfig_text
-from .remote import Remote, RemoteFailure
+from .remote import Disconnected, Remote, RemoteFailure
 from .yaml_text import load
 
 T = TypeVar("T")
@@ -129,8 +129,15 @@ class Control:
 
         return self.patiently(remove)
 
+    def votes_in_etcd(self, member: Member) -> bool:
+        try:
+            members = self._etcd("cluster/member/list", linearizable=True)["members"]
+        except Unavailable:
+            return False
+        return any(each.get("name") == member.node_name and not each.get("isLearner") for each in members)
+
     def _etcd(self, path: str, **body: Any) -> Any:
         try:
             return self._remote.call(control_plane.etcd, path=path, body=body)
-        except RemoteFailure as error:
+        except (RemoteFailure, Disconnected) as error:
             raise Unavailable(str(error)) from None

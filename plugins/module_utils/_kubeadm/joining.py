@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from ipaddress import IPv4Address
 from typing import Any
@@ -32,7 +32,7 @@ class Joining:
     def __init__(self, machines: Machines, tell: Tell, note_initialised: Callable[[], None]) -> None:
         self.machines, self.cluster = machines, machines.cluster
         self._tell, self._note_initialised = tell, note_initialised
-        self._etcd_turn = threading.Lock()  # etcd takes one new member at a time
+        self._etcd_turn = threading.Lock()
         self._etcd_failed = False
         self._version: Future[str] = Future()
         self._control: Future[Control] = Future()
@@ -128,18 +128,28 @@ class Joining:
             return
         if visit.holds is Holds.OUR_CLUSTER:
             self._register_again(member, control)
-        elif not member.is_control_plane:
-            self._kubeadm_join(member, control, driver)
+        elif member.is_control_plane:
+            self._join_control_plane(member, control, driver)
         else:
+            self._clear_the_way(member, control)
+            self._kubeadm_join(member, control, driver)
+
+    def _join_control_plane(self, member: Member, control: Control, driver: str) -> None:
+        """etcd takes one new member at a time. The next may begin once this one votes, while kubeadm finishes."""
+        with ThreadPoolExecutor(1) as beside:
             with self._etcd_turn:
                 if self._etcd_failed:
                     raise NodeFailure(f"{member.name} was not joined, since another control-plane machine failed.")
                 self._etcd_failed = True
-                self._kubeadm_join(member, control, driver)
-                self._etcd_failed = False
+                self._clear_the_way(member, control)
+                joined = beside.submit(self._kubeadm_join, member, control, driver)
+                while not (joined.done() or control.votes_in_etcd(member)):
+                    wait([joined], timeout=1)
+                self._etcd_failed = joined.done() and joined.exception() is not None
+            joined.result()
 
-    def _kubeadm_join(self, member: Member, control: Control, driver: str) -> None:
-        cluster, visit = self.cluster, self.machines.visit(member)
+    def _clear_the_way(self, member: Member, control: Control) -> None:
+        visit = self.machines.visit(member)
         with step(member, "clearing the way for its join"):
             # First, while a half-joined member still runs: with two members, etcd needs both to agree.
             if member.is_control_plane and control.take_out_of_etcd(member):
@@ -148,6 +158,9 @@ class Joining:
                 self._reset(member)
                 for node in self._nodes_of(member, control):
                     control.patiently(partial(control.api.delete, node))
+
+    def _kubeadm_join(self, member: Member, control: Control, driver: str) -> None:
+        cluster, visit = self.cluster, self.machines.visit(member)
         self.machines.around.say(f"{member.name}: kubeadm join")
         with step(member, "kubeadm join"):
             config, secrets = join_config(cluster, member, driver), control.secrets_for(member)

@@ -80,6 +80,12 @@ def _is_reached_directly(definition: Definition, infra: Infrastructure, pool: Po
     return bool(routed and (own_rules or (security and security.ssh_cidrs)))
 
 
+def opens_the_way(ctx: Context, planned: DefinitionPlan) -> bool:
+    """Whether SSH may need something that this plan has yet to make."""
+    new_bastion = planned.bastion is not None and planned.bastion.needs_server
+    return new_bastion or any(step.kind == "floating_ip" for step in ctx.plan.steps)
+
+
 def plan_nodes(
     ctx: Context, definition: Definition, planned: DefinitionPlan, spec: KubernetesSpec, seen: Survey, *, compared: bool
 ) -> None:

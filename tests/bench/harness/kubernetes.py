@@ -66,18 +66,21 @@ def ours(with_day_two):
 def main():
     parser = argparse.ArgumentParser(prog="tests/bench/on-guests kubernetes", description=__doc__)
     parser.add_argument("--repeat", type=int, default=3, help="builds of each, in turns (%(default)s)")
-    floors, runs = [], []
-    for turn in range(parser.parse_args().repeat):
+    parser.add_argument("--builds-only", action="store_true", help="leave out the reruns and the added workers")
+    options, floors, runs = parser.parse_args(), [], []
+    for turn in range(options.repeat):
         floors.append(floor())
-        runs.append(ours(with_day_two=not turn))
+        runs.append(ours(with_day_two=not (turn or options.builds_only)))
         print(f"floor {floors[-1]:.1f} s, capo.infra {runs[-1]['create']:.1f} s", flush=True)
     day_two = runs[0]
-    rows = [
-        ("Seconds to 3 + 3 Ready nodes; the floor's", median(each["create"] for each in runs), median(floors), 1.2),
-        ("Seconds for a rerun; for one without Kubernetes", day_two["rerun"], day_two["rerun without"], 3),
-        ("A rerun's connections with five workers; with one", *(day_two[f"connections beside {n}"] for n in (5, 1)), 1),
-        ("Seconds to add a worker beside five; beside one", *(day_two[f"add beside {n}"] for n in (5, 1)), 1.2),
-    ]
+    rows = [("Seconds to 3 + 3 Ready nodes; the floor's", median(each["create"] for each in runs), median(floors), 1.2)]
+    if not options.builds_only:
+        connections, adding = ([day_two[f"{what} beside {n}"] for n in (5, 1)] for what in ("connections", "add"))
+        rows += [
+            ("Seconds for a rerun; for one without Kubernetes", day_two["rerun"], day_two["rerun without"], 3),
+            ("A rerun's connections with five workers; with one", *connections, 1),
+            ("Seconds to add a worker beside five; beside one", *adding, 1.2),
+        ]
     for title, figure, other, most in rows:
         verdict = "met" if figure <= most * other else "MISSED"
         print(f"{title}: {figure:.1f}; {other:.1f}. Ratio {figure / other:.2f}, at most {most}: {verdict}")
