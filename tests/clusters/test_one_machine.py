@@ -46,7 +46,7 @@ def test_init_waits_for_every_control_plane_machine_and_spares_the_users_own_clu
     assert "kubeadm init was not run" in message
     assert "SSH from this controller to k-own-0" in message
     assert "Reached target cloud-init.target" in message  # from its console log
-    assert site.sh("k-cp-0", "ls -d /etc/kubernetes/* /var/lib/capo || true") == ""
+    assert site.sh("k-cp-0", "ls -d /etc/kubernetes/* /var/lib/capo/progress || true") == ""
 
 
 def test_it_names_a_failed_step_keeps_the_cloud_controllers_secret_and_never_starts_a_second_cluster(site):

@@ -16,7 +16,8 @@ from .._kubeadm.cluster import Cluster, read_cluster
 from .._kubeadm.inputs import Addon, check_controller, read_addons
 from .._kubeadm.machines import Machines
 from .._kubeadm.manifests import cloud_config
-from .._kubeadm.ssh import Connections, Surroundings
+from .._kubeadm.ssh import Connections
+from .._kubeadm.surroundings import Surroundings
 from .._kubeadm.survey import survey
 from .._model.marks import Note, Slot
 from .._model.snapshot import Query, Record
@@ -45,7 +46,17 @@ def _cluster_of(ctx: Context, definition: Definition) -> Cluster | None:
 
 @contextmanager
 def _machines(engine: Engine, cluster: Cluster) -> Iterator[Machines]:
-    around = Surroundings(engine.cloud.console_log, engine.guard, engine.host.say, engine.journal.warnings.append)
+    def is_gone(server_id: str) -> bool:
+        server = engine.reading(lambda: engine.snapshot.get("server", server_id))
+        return not server or server["status"] in ("DELETED", "SOFT_DELETED")
+
+    def tell(action: str, kind: str, name: str, reason: str) -> None:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        engine.journal.events.append({"action": action, "kind": kind, "name": name, "reason": reason, "time": now})
+
+    around = Surroundings(
+        engine.cloud.console_log, is_gone, engine.guard, tell, engine.host.say, engine.journal.warnings.append
+    )
     with Connections(around, cluster.install.ssh_private_key_file) as connections:
         yield Machines(cluster, connections, around)
 
@@ -91,10 +102,6 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         return dict
 
     def work(engine: Engine) -> Record:
-        def tell(action: str, kind: str, name: str, reason: str) -> None:
-            now = datetime.now(UTC).isoformat(timespec="milliseconds")
-            engine.journal.events.append({"action": action, "kind": kind, "name": name, "reason": reason, "time": now})
-
         with ExitStack() as stack:
             stack.enter_context(engine.holding(Slot(given.name), needed=bool(set(given.actions) - _ONLY_READ)))
             ctx = engine.plan(job(lambda ctx: dict), capacity=False)[0]
@@ -107,7 +114,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
                 else [each.name for each in cluster.members if each.settings]
             )
             machines = stack.enter_context(_machines(engine, cluster))
-            actions = Actions(machines, names, tell)
+            actions = Actions(machines, names)
             by_name: dict[str, Callable[[], None]] = {
                 "drain": actions.drain,
                 "forget": actions.forget,

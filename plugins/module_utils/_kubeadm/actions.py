@@ -5,13 +5,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from functools import partial
 
 from .._kube.deadline import Deadline
 from .._kube.drain import drain
-from .._kube.errors import KubeError, Unavailable
+from .._kube.errors import KubeError
 from .._kube.job import Job
 from .._kube.objects import Machine, Node
 from .._kube.ready import await_ready
@@ -22,16 +21,15 @@ from .helm import Release
 from .inputs import Addon
 from .joining import Joining
 from .kubeconfig import is_current, write_kubeconfig
-from .labels import is_ours, relabelling
+from .labels import is_ours, relabel, relabelling
 from .machines import Machines, step
-from .survey import certified_names, stale_nodes
-
-Tell = Callable[[str, str, str, str], None]  # an action, a kind, a name, and what was done
+from .stale_nodes import delete_stale_nodes
+from .survey import certified_names
 
 
 class Actions:
-    def __init__(self, machines: Machines, names: list[str], tell: Tell) -> None:
-        self.machines, self.cluster, self.names, self._tell = machines, machines.cluster, names, tell
+    def __init__(self, machines: Machines, names: list[str]) -> None:
+        self.machines, self.cluster, self.names, self._tell = machines, machines.cluster, names, machines.around.tell
         self.members = [each for each in self.cluster.members if each.name in names]
         self._found, self._seen = machines.find_control() if self.cluster.initialised else (None, {})
 
@@ -44,23 +42,17 @@ class Actions:
 
     def join(self, note_initialised: Callable[[], None]) -> None:
         """Also brings every node's labels and taints in line."""
-        joining = Joining(self.machines, lambda action, *rest: self._tell(action, "node", *rest), note_initialised)
-        self._found = control = joining.run(self.members, self._found)
-        self.fetch_kubeconfig()
-        with step(control.member, "labelling the nodes"):
-            control.patiently(self._relabel)
 
-    def _relabel(self) -> None:
-        items = {Node.parse(item).server: item for item in self.control.nodes()}
-        for member in (each for each in self.cluster.members if each.settings and each.id in items):
-            item = items[member.id]
-            # The annotation says that a join has finished, so only the machines at hand get a new one.
-            if (member.name in self.names or is_ours(item)) and (change := relabelling(member, item)).patch:
-                name = item["metadata"]["name"]
-                self.control.kubectl("patch", "node", name, "--type=merge", f"--patch={json.dumps(change.patch)}")
-                self._tell("update", "node", member.name, ", ".join(change.changes))
-        if missing := [each.name for each in self.members if each.id not in items]:
-            raise Unavailable(f"No node has registered for {', '.join(missing)}.")
+        def meanwhile(control: Control) -> None:
+            self._found = control
+            self.fetch_kubeconfig()
+            with step(control.member, "reading the cluster"):
+                joined = {Node.parse(item).server: item for item in control.patiently(control.nodes) if is_ours(item)}
+            for member in (each for each in self.cluster.members if each.settings and each.name not in self.names):
+                if member.id in joined and relabelling(member, joined[member.id]).patch:
+                    relabel(self.machines, control, member)
+
+        Joining(self.machines, note_initialised).run(self.members, self._found, meanwhile)
 
     def apply_addons(self, addons: list[Addon]) -> None:
         for addon in addons:
@@ -88,14 +80,8 @@ class Actions:
                 self._tell("update", "node", member.name, "drained")
 
     def forget(self) -> None:
-        """Deletes the Node objects of servers that are gone."""
-        if not self.cluster.initialised:
-            return
-        control = self.control
-        with step(control.member, "removing Node objects"):
-            for node in stale_nodes(self.cluster, control.patiently(control.nodes), self.names):
-                control.patiently(partial(control.api.delete, node))
-                self._tell("delete", "node", node.name, "its server is gone")
+        if self.cluster.initialised:
+            delete_stale_nodes(self.machines, self.control, self.names)
 
     def fetch_kubeconfig(self) -> None:
         """It is no change to the cluster, and is not told as one."""

@@ -20,18 +20,19 @@ from .config import etcd_folder, init_config, join_config
 from .control import Control
 from .decisions import Facts, Holds, against_init, left_alone
 from .host_files import preparation
+from .labels import relabel
 from .machines import Machines, NodeFailure, step
-from .survey import stale_nodes, version_in
+from .stale_nodes import delete_stale_nodes
+from .survey import version_in
 
 _AT_ONCE = 50
 _FAILURES_SHOWN = 5
-Tell = Callable[[str, str, str], None]  # an action, a node's name, and what was done
 
 
 class Joining:
-    def __init__(self, machines: Machines, tell: Tell, note_initialised: Callable[[], None]) -> None:
+    def __init__(self, machines: Machines, note_initialised: Callable[[], None]) -> None:
         self.machines, self.cluster = machines, machines.cluster
-        self._tell, self._note_initialised = tell, note_initialised
+        self._note_initialised = note_initialised
         self._etcd_turn = threading.Lock()
         self._etcd_failed = False
         self._version: Future[str] = Future()
@@ -39,8 +40,8 @@ class Joining:
         self._initialised: Member | None = None
         self._drivers: dict[str, Future[str]] = {}
 
-    def run(self, members: list[Member], control: Control | None) -> Control:
-        """Joins what it can before it reports a failure."""
+    def run(self, members: list[Member], control: Control | None, meanwhile: Callable[[Control], None]) -> None:
+        """Joins what it can before it reports a failure. `meanwhile` is called as soon as the API answers."""
         members = sorted(members, key=lambda each: not each.is_control_plane)
         with ThreadPoolExecutor(_AT_ONCE) as preparing, ThreadPoolExecutor(_AT_ONCE) as joining:
             self._drivers = {each.id: preparing.submit(self._prepare, each) for each in members}
@@ -53,13 +54,20 @@ class Joining:
                     if not waiting.done():
                         waiting.set_exception(error)
                 raise
+            meanwhile(self._control.result())
         failures = list(dict.fromkeys(filter(None, map(_failure_of, joins))))
-        if members:
-            self._control.result().revoke_tokens()
+        control = self._control.result()
+        try:
+            with step(control.member, "revoking the join tokens"):
+                control.revoke_tokens()
+        except NodeFailure as failure:
+            failures.append(str(failure))
         if failures:
             more = len(failures) - _FAILURES_SHOWN
             raise Failure("\n\n".join(failures[:_FAILURES_SHOWN] + [f"{more} more machines failed."] * (more > 0)))
-        return self._control.result()
+
+    def _tell(self, action: str, name: str, reason: str) -> None:
+        self.machines.around.tell(action, "node", name, reason)
 
     def _open(self, control: Control | None, members: list[Member]) -> Control:
         control = control or self._await_or_initialise()
@@ -68,9 +76,7 @@ class Joining:
         with step(control.member, "reading the cluster"):
             if not self._version.done():
                 self._version.set_result(version_in(control.patiently(control.configuration)))
-            for node in stale_nodes(self.cluster, control.patiently(control.nodes), (each.name for each in members)):
-                control.patiently(partial(control.api.delete, node))
-                self._tell("delete", node.name, "its server is gone")
+        delete_stale_nodes(self.machines, control, (each.name for each in members))
         return control
 
     def _await_or_initialise(self) -> Control:
@@ -114,7 +120,8 @@ class Joining:
             raise NodeFailure(f"{member.name} has no interface on the cluster's subnet, {self.cluster.subnet}.")
         if facts.user_data_failed:
             self.machines.around.warn(f"cloud-init failed on {member.name}: see its /var/log/cloud-init-output.log.")
-        version = self._version.result()  # known once it is clear that the run may go on
+        # A new cluster gets the definition's version, so its machines need not wait for each other.
+        version = self._version.result() if self.cluster.initialised else self.cluster.spec.version
         with step(member, "preparing the machine"):
             return visit.remote.call(prepare.prepare, **preparation(self.cluster, member, version, facts.interface))
 
@@ -124,15 +131,14 @@ class Joining:
             with step(member, "pulling its images"):
                 visit.remote.call(prepare.pull_images)
         control = self._control.result()
-        if member is self._initialised:
-            return
-        if visit.holds is Holds.OUR_CLUSTER:
+        if visit.holds is Holds.OUR_CLUSTER or member is self._initialised:
             self._register_again(member, control)
         elif member.is_control_plane:
             self._join_control_plane(member, control, driver)
         else:
             self._clear_the_way(member, control)
             self._kubeadm_join(member, control, driver)
+        relabel(self.machines, control, member)
 
     def _join_control_plane(self, member: Member, control: Control, driver: str) -> None:
         """etcd takes one new member at a time. The next may begin once this one votes, while kubeadm finishes."""

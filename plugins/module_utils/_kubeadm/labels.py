@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 from .._model.snapshot import Record
 from .cluster import Member
+from .control import Control
+from .machines import Machines, step
 
 OURS = "capo.infra/managed"  # a stored format: see docs/stored-format.md
 
@@ -56,3 +58,16 @@ def relabelling(member: Member, node: Record) -> Relabelling:
         "spec": {"taints": [*kept, *(taint.body() for taint in new.values())]},
     }
     return Relabelling(changes or ["note which labels and taints are ours"], patch)
+
+
+def relabel(machines: Machines, control: Control, member: Member) -> None:
+    """Waits for the node to register. The first time, this also notes that its join has finished."""
+
+    def attempt() -> None:
+        change = relabelling(member, control.get(f"/api/v1/nodes/{member.node_name}"))
+        if change.patch:
+            control.kubectl("patch", "node", member.node_name, "--type=merge", f"--patch={json.dumps(change.patch)}")
+            machines.around.tell("update", "node", member.name, ", ".join(change.changes))
+
+    with step(member, "labelling its node"):
+        control.patiently(attempt)

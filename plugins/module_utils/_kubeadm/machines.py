@@ -19,7 +19,8 @@ from .cluster import Cluster, Member
 from .control import Control
 from .decisions import Facts, Holds, holds
 from .remote import Disconnected, Remote, RemoteFailure
-from .ssh import Connections, Surroundings, Unreachable
+from .ssh import Connections, Unreachable
+from .surroundings import Surroundings
 
 _REBOOT_SECONDS = 300
 

@@ -13,7 +13,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -22,6 +21,7 @@ from .._report.ssh import Route
 from .._spec.problems import Failure
 from .host_keys import end_of, keys_are_to_come, keys_in
 from .remote import Disconnected, Remote
+from .surroundings import Surroundings
 
 T = TypeVar("T")
 
@@ -46,16 +46,6 @@ _DENIED = re.compile("Permission denied|Too many authentication failures|Please 
 
 class Unreachable(Failure):
     """Names the hop that failed, with the end of its console log."""
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """What work on the nodes needs from whoever runs it."""
-
-    console: Callable[[str], str]  # by server id; empty where the cloud shows none
-    guard: Callable[[], None]  # raises once the run may do nothing more
-    say: Callable[[str], None]
-    warn: Callable[[str], None]
 
 
 class Connections(contextlib.AbstractContextManager["Connections"]):
@@ -101,7 +91,7 @@ class Connections(contextlib.AbstractContextManager["Connections"]):
 
     def _open_bastion(self, bastion: Route, patience: float) -> None:
         def connect(command: list[str]) -> None:
-            shared = ["-oControlMaster=yes", f"-oControlPersist={_IDLE_SECONDS}", f"-oControlPath={self._socket}"]
+            shared = ["-oControlMaster=yes", f"-oControlPersist={_IDLE_SECONDS}", "-S", str(self._socket)]
             status, said = _ssh(*shared, *command[1:], "-f", "-N", bastion.address)
             if status:
                 raise Disconnected(said)

@@ -10,13 +10,18 @@ from collections.abc import Iterable
 from .._kube.objects import Node
 from .._model.snapshot import Record
 from .._model.survey import SeenNode, Survey
-from .cluster import Cluster
 from .control import Control
 from .decisions import Facts, Holds, holds, left_alone
 from .inputs import Addon
 from .kubeconfig import is_current
 from .labels import is_ours, relabelling
 from .machines import Machines, NodeFailure, step
+from .stale_nodes import stale_nodes
+
+_LOST = (
+    "The cluster was initialised before, and no control-plane server holds it any more. A new one is not started in "
+    "its place: to begin again, destroy the cluster."
+)
 
 
 def survey(machines: Machines, addons: Iterable[Addon]) -> Survey:
@@ -25,7 +30,7 @@ def survey(machines: Machines, addons: Iterable[Addon]) -> Survey:
     if control:
         try:
             with step(control.member, "reading the cluster"):
-                return _read(control, addons)
+                return _read(machines, control, addons)
         except NodeFailure as failure:
             return Survey(unknown=str(failure))
     for name, facts in seen.items():
@@ -34,20 +39,7 @@ def survey(machines: Machines, addons: Iterable[Addon]) -> Survey:
     if not cluster.initialised:
         return Survey()
     silent = [each for each in seen.values() if isinstance(each, str)]
-    return Survey(unknown="\n".join(silent)) if silent else Survey(refusal=LOST)
-
-
-LOST = (
-    "The cluster was initialised before, and no control-plane server holds it any more. A new one is not started in "
-    "its place: to begin again, destroy the cluster."
-)
-
-
-def stale_nodes(cluster: Cluster, items: Iterable[Record], leaving: Iterable[str] = ()) -> list[Node]:
-    """Those whose server is gone. One that we never labelled counts only under the name of a machine at hand."""
-    names = {name.lower() for name in leaving}
-    nodes = (Node.parse(item) for item in items if is_ours(item) or item["metadata"]["name"] in names)
-    return [node for node in nodes if node.server and node.server not in cluster.servers]
+    return Survey(unknown="\n".join(silent)) if silent else Survey(refusal=_LOST)
 
 
 def version_in(configuration: Record) -> str:
@@ -58,7 +50,7 @@ def certified_names(configuration: Record) -> list[str]:
     return configuration.get("apiServer", {}).get("certSANs", [])
 
 
-def _read(control: Control, addons: Iterable[Addon]) -> Survey:
+def _read(machines: Machines, control: Control, addons: Iterable[Addon]) -> Survey:
     cluster, items, configuration = control.cluster, control.nodes(), control.configuration()
     members, nodes = {each.id: each for each in cluster.members}, {}
     for item in items:
@@ -71,7 +63,7 @@ def _read(control: Control, addons: Iterable[Addon]) -> Survey:
     return Survey(
         version=version_in(configuration),
         nodes=nodes,
-        stale_nodes=[node.name for node in stale_nodes(cluster, items)],
+        stale_nodes=[node.name for node in stale_nodes(machines, items)],
         current_addons=frozenset(addon.name for addon in addons if addon.is_current(control)),
         certified_names=names,
         kubeconfig_is_current=is_current(cluster.kubeconfig_path, control.admin_kubeconfig(names)),

@@ -46,3 +46,6 @@ def write(name: str, text: str, mode: int = 0o644) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    os.fsync(folder)  # or a power cut could bring the old file back
+    os.close(folder)

@@ -93,7 +93,7 @@ def plan_nodes(
     if seen.refusal:
         ctx.plan.refuse("", seen.refusal)
         return
-    start, version = ctx.plan.length, seen.version or spec.version
+    start, rolled, version = ctx.plan.length, 0, seen.version or spec.version
     _warn(ctx, definition, spec, seen)
     starts = not (seen.version or seen.unknown)
     for pool in planned.pools:
@@ -106,7 +106,10 @@ def plan_nodes(
                 what = "kubeadm init" if starts and pool.role == CONTROL_PLANE else "kubeadm join"
                 starts = starts and pool.role != CONTROL_PLANE
                 ctx.plan.foresee("create", "node", machine.name, _describe(what, version, pool.role, settings))
-                planned.joins += [machine.name] * lasts
+                if lasts:
+                    planned.joins.append(machine.name)
+                else:
+                    rolled += 1  # its own stage joins it
             elif node and node.changes:
                 ctx.plan.foresee("update", "node", machine.name, ", ".join(node.changes))
     for name in seen.stale_nodes:
@@ -115,7 +118,7 @@ def plan_nodes(
     for name in addons if compared and not seen.unknown else ():
         if name not in seen.current_addons:
             ctx.plan.foresee("update", "addon", name, "to be applied")
-    planned.kubernetes_has_work = ctx.plan.length > start or bool(seen.unknown)
+    planned.kubernetes_has_work = ctx.plan.length > start + rolled or bool(seen.unknown)
 
 
 def _lacks_a_node(machine: MachineDiff, seen: Survey) -> bool:
