@@ -220,6 +220,12 @@ def test_the_modules_example_runs_as_a_process_of_its_own_and_the_inventory_has_
     assert "client-key-data" in (site.desk.home / "demo.yaml").read_text()
 
 
+def test_the_role_works_alone(site):
+    site.kubectl("label", "node", "k-w-1", "team-")
+    assert changed_count(site.play([{"import_role": {"name": "capo.infra.capo_kubernetes"}}], site.wanted)) == 1
+    assert site.nodes()["k-w-1"]["metadata"]["labels"]["team"] == "a"
+
+
 def test_labels_taints_and_add_ons_change_in_place_while_a_pool_grows(site):
     site.kubectl("label", "node", "k-w-0", "theirs=yes")
     site.kubectl("taint", "node", "k-w-0", "theirs=yes:PreferNoSchedule")

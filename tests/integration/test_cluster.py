@@ -37,7 +37,8 @@ def test_a_dual_stack_network_and_its_changes(op):
     assert (cluster["router_id"], op.held("networks")["demo"]["mtu"]) == (router["id"], 1400)
     for family, cidr in (("IPv4", CIDR), ("IPv6", CIDR6)):
         kubelet = between_nodes("tcp", 10250)
-        assert ingress(op, CP)[family] == {("tcp", 6443, 6443, None), ("tcp", 2379, 2380, CP), *kubelet}
+        within = {("tcp", 2379, 2380, CP), ("112", None, None, CP)}  # etcd, and VRRP for the VIP
+        assert ingress(op, CP)[family] == {("tcp", 6443, 6443, None), *within, *kubelet}
         assert ingress(op, WORKER)[family] == kubelet | node_ports(cidr)
     op.unchanged("cluster", name="demo")
 

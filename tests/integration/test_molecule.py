@@ -9,8 +9,11 @@ from pathlib import Path
 import pytest
 from support.driver import ROOT
 
+# That one needs real guests, and is run in tests/clusters.
+ROLES = sorted({path.name for path in (ROOT / "roles").iterdir()} - {"capo_kubernetes"})
 
-@pytest.mark.parametrize("role", sorted(path.name for path in (ROOT / "roles").iterdir()))
+
+@pytest.mark.parametrize("role", ROLES)
 def test_the_scenario_passes(role, tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OS_")}
     environment |= {
