@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import shutil
 from pathlib import Path
-from typing import TypeAlias
 
 from .._spec.kubernetes import InstallSpec
 from .._spec.problems import Problems
@@ -16,7 +15,7 @@ from .helm import Release, read_release
 from .kubeconfig import why_not_writable
 from .manifests import Manifests, read_manifests
 
-Addon: TypeAlias = "Manifests | Release"
+Addon = Manifests | Release  # pylint: disable=unsupported-binary-operation
 
 
 def check_controller(cluster: str, install: InstallSpec, problems: Problems) -> None:
