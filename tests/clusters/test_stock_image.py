@@ -212,11 +212,12 @@ def test_the_modules_example_runs_as_a_process_of_its_own_and_the_inventory_has_
     ours = {"cloud": site.project.cloud, "name": "k", "ssh_private_key_file": str(site.key), "ssh_user": "debian"}
     task["capo.infra.os_capo_kubernetes"] |= ours
     facts = {"debug": {"msg": "{{ capo_node_name }} {{ capo_pod_cidr }} {{ capo_kubeconfig }}"}}
-    plays = [{"hosts": "localhost", "tasks": [task | {"async": 120, "poll": 1}]}, {"hosts": "k-w-0", "tasks": [facts]}]
+    task |= {"async": 120, "poll": 1, "vars": {"ansible_async_dir": str(site.desk.home / "async")}}
+    plays = [{"hosts": "localhost", "tasks": [task]}, {"hosts": "k-w-0", "tasks": [facts]}]
     site.desk.write("play.yml", [each | {"gather_facts": False} for each in plays])
     site.desk.write("k.capo.yml", {"plugin": "capo.infra.cluster"})
     output = site.ansible("ansible-playbook", "-i", "k.capo.yml", "play.yml").stdout
-    assert f"k-w-0 10.244.0.0/16 {site.kubeconfig}" in output
+    assert f"k-w-0 10.244.0.0/16 {site.kubeconfig}" in output, output
     assert "client-key-data" in (site.desk.home / "demo.yaml").read_text()
 
 
