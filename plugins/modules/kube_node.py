@@ -56,15 +56,28 @@ options:
         A stale node, as O(remove_stale) defines it, does not count.
       - V(absent) deletes the Node objects, without draining them.
       - V(ready) waits until each machine has a node that is Ready. A cordoned node counts, and stays cordoned.
+      - V(etcd_removable) waits, for a minute at most, until etcd's other members would hold a quorum without those of
+        the machines. V(etcd_removed) then also moves the leadership away, and removes their members.
+      - Both need a kubeadm cluster with etcd on its control plane, and the right to C(kubectl exec) in its pods.
+        Otherwise they only warn. The member of a machine with no node is known by its name, and only if it is down.
     type: str
-    choices: [absent, drained, ready]
+    choices: [absent, drained, etcd_removable, etcd_removed, ready]
     default: ready
   force:
     description:
       - With O(state=drained), also evict pods that no controller would start again. Otherwise they are refused.
       - Disruption budgets still apply.
+      - With O(state=etcd_removable) and O(state=etcd_removed), only warn where etcd would lose its quorum.
     type: bool
     default: false
+  peers:
+    description:
+      - With O(state=etcd_removed), other machines of the cluster, in the form of O(machines).
+      - etcd is left alone unless a node belongs to a machine of either list, which shows that the kubeconfig is right.
+    type: list
+    elements: dict
+    default: []
+    version_added: 0.2.0
   remove_stale:
     description:
       - With O(state=ready), delete a node that has exactly a machine's name and another server's provider id, and is
@@ -137,6 +150,7 @@ from ..module_utils._kube.kubectl import Kubectl
 from ..module_utils._kube.objects import Machine
 from ..module_utils._kube.ready import await_ready
 from ..module_utils._kube.remove import remove
+from ..module_utils._kube.stacked_etcd import guard_etcd
 
 
 def _is_content(kubeconfig: str) -> bool:
@@ -158,7 +172,12 @@ def main() -> None:
             "context": {"type": "str"},
             "kubectl": {"type": "path"},
             "machines": {"type": "list", "elements": "dict", "required": True},
-            "state": {"type": "str", "choices": ["absent", "drained", "ready"], "default": "ready"},
+            "state": {
+                "type": "str",
+                "choices": ["absent", "drained", "etcd_removable", "etcd_removed", "ready"],
+                "default": "ready",
+            },
+            "peers": {"type": "list", "elements": "dict", "default": []},
             "force": {"type": "bool", "default": False},
             "remove_stale": {"type": "bool", "default": False},
             "tolerate": {"type": "int", "default": 0},
@@ -175,12 +194,15 @@ def main() -> None:
         if params["tolerate"] < 0 or params["timeout"] < 1:
             raise KubeError("tolerate must be 0 or more, and timeout 1 or more.")
         machines = [Machine.parse(item) for item in params["machines"]]
-        api = Api(Kubectl(module.run_command, params["kubectl"], params["kubeconfig"], params["context"]))
-        job = Job(api, machines, Deadline(params["timeout"]), module.check_mode, module.warn)
+        kubectl = Kubectl(module.run_command, params["kubectl"], params["kubeconfig"], params["context"])
+        job = Job(Api(kubectl), machines, Deadline(params["timeout"]), module.check_mode, module.warn)
         if params["state"] == "drained":
             drain(job, params["force"])
         elif params["state"] == "absent":
             remove(job)
+        elif params["state"].startswith("etcd_"):
+            peers = [Machine.parse(item) for item in params["peers"]]
+            guard_etcd(job, kubectl.attempt, peers, remove=params["state"] == "etcd_removed", force=params["force"])
         else:
             await_ready(job, params["tolerate"], params["remove_stale"])
         module.exit_json(**job.result())

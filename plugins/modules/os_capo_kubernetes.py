@@ -6,13 +6,14 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: os_capo_kubernetes
-short_description: Install Kubernetes on a cluster's machines, with kubeadm
+short_description: Install, upgrade, back up and restore Kubernetes on a cluster's machines
 version_added: 0.2.0
 description:
   - Runs on the controller, and works on many machines at once over SSH, through the cluster's bastion.
   - The machines must stand, and M(capo.infra.os_capo_cluster) must have been given C(kubernetes). The playbook
     C(capo.infra.cluster) sees to both.
   - It runs C(kubeadm init) only if every control-plane machine answers and holds no Kubernetes or etcd data.
+  - It takes a member out of etcd only if the others hold a quorum.
   - It takes a whole cluster definition, as M(capo.infra.os_capo_plan) does.
 author:
   - capo.infra contributors (@capo-infra)
@@ -52,6 +53,10 @@ kubeconfig:
   description: The path at which the admin's kubeconfig is kept.
   type: str
   returned: success, but not in check mode
+backup:
+  description: The archive's C(path), and what its C(backup.json) says, such as C(version), C(created) and C(revision).
+  type: dict
+  returned: success, with the action V(backup)
 events:
   description: What was done, each with C(action), C(kind), C(name), C(reason) and C(time).
   type: list

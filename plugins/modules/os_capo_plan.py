@@ -144,8 +144,9 @@ cluster:
   description:
     - The cluster as it stands, with the keys of RV(capo.infra.os_capo_info#module:clusters). Drift and target sizes are
       filled in from the definition.
-    - With O(kubernetes), the key C(kubernetes) also has C(version) and C(kubeconfig). Each machine then has C(node),
-      which is null or holds C(name), C(ready) and C(version).
+    - With O(kubernetes), the key C(kubernetes) also has C(version), C(kubeconfig), the times C(certificates_expire)
+      and C(authorities_expire), and C(etcd) with its C(members) and C(alarms). What could not be read is null.
+    - Each machine then has C(node), which is null or holds C(name), C(ready) and C(version).
   type: dict
   returned: success
 table:

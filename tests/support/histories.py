@@ -163,7 +163,7 @@ class History:
             self.gate("after_create", ids)
         elif what == "ready":
             self.gate("kubeconfig", ids, step["arguments"].get("tolerate", 0))
-        elif what != "absent":
+        elif what in ("drained", "before_delete"):
             servers = self.servers()
             assert ids == [servers[each["name"]]["id"] for each in machines], self.story(f"{what} came too late")
             (self.drained if what == "drained" else self.hooked).update(ids)

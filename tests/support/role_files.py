@@ -12,10 +12,12 @@ TYPE_NAMES = {"bool": "a boolean", "int": "a whole number", "list": "a list", "d
 ENTRY_POINTS = {
     "main": ("Build a cluster, or bring it in line with its definition", "It never replaces a machine."),
     "rolling_update": (
-        "Replace outdated machines",
+        "Replace outdated machines, upgrade Kubernetes and renew its certificates",
         "The bastion goes first, then the control plane one at a time, then the workers.",
     ),
     "status": ("Show pools, machines and orphans", "Given the whole definition, it also shows which are outdated."),
+    "backup": ("Write a backup of a cluster's Kubernetes", "It needs C(kubernetes) and C(backup_path)."),
+    "restore": ("Bring a cluster's Kubernetes back from a backup", "It first makes whatever the cloud lacks."),
     "destroy": ("Remove a cluster", "Kept volumes stay unless they are purged."),
 }
 WHY_RAW = (

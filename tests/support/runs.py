@@ -58,6 +58,11 @@ def roll(op, definition, outside=None):
     return walk(op, definition, ROLL, outside)
 
 
+def restore(op, definition):
+    """The `restore` playbook."""
+    return walk(op, definition, {"restore": True})
+
+
 def destroy(op, name):
     return op.cluster(name=name, state="absent", purge_volumes=True)
 

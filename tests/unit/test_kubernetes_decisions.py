@@ -14,7 +14,6 @@ from ansible_collections.capo.infra.plugins.module_utils._kubeadm.config import 
 from ansible_collections.capo.infra.plugins.module_utils._kubeadm.decisions import (
     Facts,
     against_init,
-    members_to_remove,
 )
 from ansible_collections.capo.infra.plugins.module_utils._kubeadm.host_keys import keys_are_to_come, keys_in
 from ansible_collections.capo.infra.plugins.module_utils._kubeadm.labels import relabelling
@@ -29,7 +28,8 @@ MACHINES = {
     "half a join": Facts("life", "joining"),
     "joined": Facts("life", "joined", DATA),
     "the user's own": Facts(data=["/etc/kubernetes/admin.conf"]),
-    "a kept volume": Facts(data=DATA),
+    "a kept volume": Facts(data=DATA, only_etcd=True),
+    "half a restore": Facts("life", "restoring"),
     "a volume that is not mounted": Facts(unread_disks=["/dev/vdb"]),
     "an earlier cluster's half an init": Facts("other", "initialising", DATA),
 }
@@ -42,20 +42,6 @@ def test_init_runs_only_where_every_machine_answers_and_holds_nothing(size, note
         plane = {f"cp-{index}": MACHINES[kind] for index, kind in enumerate(kinds)}
         safe = size > 0 and not noted and set(kinds) <= {"blank", "half an init"}
         assert (against_init(plane, "life", noted=noted) == []) == safe, kinds
-
-
-@pytest.mark.parametrize(
-    ("member", "goes"),
-    [
-        ({"name": "cp-1", "peerURLs": ["https://10.6.0.1:2380"]}, True),
-        ({"name": "cp-1", "peerURLs": ["https://10.6.0.9:2380"]}, True),
-        ({"peerURLs": ["https://10.6.0.1:2380"], "isLearner": True}, True),
-        ({"name": "cp-10", "peerURLs": ["https://10.6.0.10:2380"]}, False),
-        ({"peerURLs": ["https://10.6.0.11:2380"]}, False),
-    ],
-)
-def test_only_a_machines_own_etcd_member_makes_way_for_its_join(member, goes):
-    assert members_to_remove([member], "cp-1", "10.6.0.1") == [member] * goes
 
 
 def test_a_nodes_pod_range_is_a_stored_format():

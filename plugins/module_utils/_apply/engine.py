@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from .._cloud.cloud import Cloud
 from .._cloud.errors import CloudError, Stopped, TimedOut
@@ -39,15 +39,15 @@ _CARRIED_OVER: dict[tuple[str | None, ...], dict[Query, list[Record]]] = {}
 
 
 @dataclass(frozen=True)
-class Job:
-    """`plan` adds steps to the context, and returns a function that describes the snapshot."""
+class Job(Generic[T]):
+    """`plan` adds steps to the context. To converge, it returns a function that describes the snapshot."""
 
     owner: Slot
     servers: Query
     with_volumes: bool
     run: Run
     faulty_input: Problems
-    plan: Callable[[Context], Report]
+    plan: Callable[[Context], T]
     also_reads: tuple[str, ...] = ("server",)  # kinds that it is sure to ask for, read along with the usual ones
 
 
@@ -111,8 +111,8 @@ class Engine:
             except Unread as unread:
                 self.cloud.read_into(self.snapshot, unread.queries)
 
-    def plan(self, job: Job, *, capacity: bool = True) -> tuple[Context, Report]:
-        def attempt() -> tuple[Context, Report]:
+    def plan(self, job: Job[T], *, capacity: bool = True) -> tuple[Context, T]:
+        def attempt() -> tuple[Context, T]:
             ctx = self.context(job)
             kinds = ("security_group", "port", "floating_ip", "network", "subnet", "volume", *job.also_reads)
             ctx.owned.need(*(kind for kind in kinds if KINDS[kind].service in self.snapshot.services))
@@ -124,7 +124,7 @@ class Engine:
 
         return self.reading(attempt)
 
-    def context(self, job: Job) -> Context:
+    def context(self, job: Job[T]) -> Context:
         return Context.start(
             self.snapshot, job.run, job.faulty_input, job.owner, job.servers, with_volumes=job.with_volumes
         )
@@ -135,7 +135,7 @@ class Engine:
     def groups(self) -> list[Record]:
         return self.reading(lambda: self.snapshot.all("security_group"))
 
-    def converge(self, job: Job) -> Record:
+    def converge(self, job: Job[Report]) -> Record:
         ctx, report = self.plan(job, capacity=not self.run.stage)
         if self.host.check_mode or job.faulty_input.lines():
             self._refuse_or_warn(ctx)
@@ -172,14 +172,14 @@ class Engine:
         if self.cloud.http.before_write:
             self.cloud.http.before_write()
 
-    def carry_out(self, job: Job) -> None:
+    def carry_out(self, job: Job[T]) -> None:
         """One round, under the lease that is held."""
         ctx = self.plan(job, capacity=False)[0]
         self._refuse_or_warn(ctx)
         outcome = self._apply(ctx.plan.steps, "ready")
         if outcome.failed or outcome.halt:
             raise self._failure(job, outcome)
-        self._read_again({step.kind for step in outcome.done})
+        self._read_again({step.kind for step in outcome.done} | outcome.awaited)
 
     def _let_go(self, lease: Lease) -> None:
         if lease.held and not self.run.shared and not self.host.abandoned():
@@ -202,7 +202,7 @@ class Engine:
             raise Refused(problems)
         self.journal.warnings += list(ctx.plan.warnings)
 
-    def _rounds(self, job: Job, lease: Lease, ctx: Context, report: Report) -> Record:
+    def _rounds(self, job: Job[Report], lease: Lease, ctx: Context, report: Report) -> Record:
         """Plan and apply until nothing is left: some steps show only once others are done."""
         if self._sit_out(lease, ctx):
             self._read_again()
@@ -306,7 +306,7 @@ class Engine:
                 "since the plan was made. Run it again."
             )
 
-    def _failure(self, job: Job, outcome: Outcome) -> Failure:
+    def _failure(self, job: Job[T], outcome: Outcome) -> Failure:
         lines = [_failure_line(step, why) for step, why in outcome.failed]
         pending = self.journal.pending
         if isinstance(outcome.halt, TimedOut):
@@ -324,7 +324,7 @@ class Engine:
         self.journal.pending = pending
         return Failure("\n".join(lines))
 
-    def _undo(self, job: Job, failed: set[Slot]) -> list[str]:
+    def _undo(self, job: Job[T], failed: set[Slot]) -> list[str]:
         def attempt() -> Context:
             ctx = self.context(job)
             # Under a role, not even this deletes a server that has booted.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._apply.engine import Engine, Host, Job, Journal
+from .._apply.engine import Engine, Host, Job, Journal, Report
 from .._model.snapshot import Record
 from .._report.text import diff_of
 from .._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS, ConnectionSpec, secrets_in
@@ -30,7 +30,7 @@ class Module:
     writes: bool = True
 
 
-def converging(make_job: Callable[[Fields, Run], Job]) -> Callable[[Fields, Run], Callable[[Engine], Record]]:
+def converging(make_job: Callable[[Fields, Run], Job[Report]]) -> Callable[[Fields, Run], Callable[[Engine], Record]]:
     def prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         job = make_job(fields, run)
         return lambda engine: engine.converge(job)

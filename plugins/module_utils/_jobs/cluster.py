@@ -25,7 +25,7 @@ from .call import Module, converging
 from .machines import stop_unless_named
 
 
-def _cluster_job(fields: Fields, run: Run) -> Job:
+def _cluster_job(fields: Fields, run: Run) -> Job[Report]:
     name = NamedCluster.read(fields).name
     spec = ClusterSpec.read(fields) if run.present else None
     if spec:

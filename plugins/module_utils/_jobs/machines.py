@@ -41,7 +41,7 @@ def stop_unless_named(fields: Fields, *keys: str) -> None:
         fields.problems.raise_any()
 
 
-def _instance_job(fields: Fields, run: Run) -> Job:
+def _instance_job(fields: Fields, run: Run) -> Job[Report]:
     given = InstanceCall.read(fields)
     slot = Slot(given.cluster, given.name)
     spec = MachineSpec.read(fields) if run.present else MachineSpec()
@@ -68,7 +68,7 @@ def _instance_job(fields: Fields, run: Run) -> Job:
     return Job(owner, servers_named(slot.name, exactly=True), with_volumes, run, fields.problems, plan)
 
 
-def _bastion_job(fields: Fields, run: Run) -> Job:
+def _bastion_job(fields: Fields, run: Run) -> Job[Report]:
     cluster = InCluster.read(fields).cluster
     spec = read_bastion(fields, cluster) if run.present else None
     if run.force and not run.replace:
@@ -109,7 +109,7 @@ def _with_ssh_config(ctx: Context, bastion: Record) -> Record:
     return bastion | {"ssh_config": ssh_config([bastion, *nodes])}
 
 
-def _pool_job(fields: Fields, run: Run) -> Job:
+def _pool_job(fields: Fields, run: Run) -> Job[Report]:
     given = PoolCall.read(fields)
     cluster = given.cluster
     spec = read_pool(fields, cluster) if run.present else None

@@ -8,14 +8,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from .._apply.engine import Engine, Job, Report
+from .._apply.engine import Engine, Job
 from .._model.marks import Slot
 from .._model.snapshot import Query, Record
 from .._model.survey import Survey
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
-from .._plan.definition import DefinitionPlan, plan_definition
-from .._plan.kubernetes import check_kubernetes, plan_nodes
+from .._plan.definition import Definition, DefinitionPlan, plan_definition
+from .._plan.kubernetes.checks import check_kubernetes
+from .._plan.kubernetes.control_plane import dead_machines
+from .._plan.kubernetes.nodes import plan_kubernetes
 from .._plan.stages import plan_stages
 from .._report.clusters import describe_cluster, with_survey
 from .._report.text import cluster_table, step_line
@@ -37,41 +39,39 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         stop_unless_named(fields, "name")
 
     kubernetes = definition.install.kubernetes
+    if given.restore and not kubernetes:
+        fields.require("kubernetes")
     # Not in mid-run: a controller in the cluster may have changed at once what was just applied.
     with_addons = definition.applies_addons and not run.stage
     if kubernetes:
-        from .kubernetes import prepare_survey  # only now, since Ansible compiles it anew for each run
+        from .survey import prepare_survey  # only now, since Ansible compiles it anew for each run
 
-        take_survey = prepare_survey(name, definition, fields.problems, with_addons=with_addons)
+        thorough = (definition.roll or given.on_problem == "warn") and not run.stage
+        take_survey = prepare_survey(name, definition, fields.problems, with_addons=with_addons, thorough=thorough)
 
     # Read side by side with the rest, and not one after another as the planner comes to them.
     reads = ["server", "server_group", "router"]
     if definition.cluster and definition.cluster.api.load_balancer:
         reads += ["load_balancer", "listener", "balancer_pool"]
 
-    plans: list[DefinitionPlan] = []
+    def plan_the_cloud(engine: Engine, wanted: Definition) -> tuple[Context, DefinitionPlan]:
+        def plan(ctx: Context) -> DefinitionPlan:
+            planned = plan_definition(ctx, wanted)
+            if kubernetes:
+                check_kubernetes(ctx, wanted, planned)
+            return planned
 
-    def plan(ctx: Context) -> Report:
-        planned = plan_definition(ctx, definition)
-        if kubernetes:
-            check_kubernetes(ctx, definition, planned)
-        plans.append(planned)
-        specs = {pool.name: pool for pool in definition.pools}
-        return lambda: {
-            "stages": plan_stages(ctx, definition, planned, run_id),
-            "gated": bool(definition.gates.defined or definition.before_delete),
-            "work": describe_work(planned, rolling=definition.roll),
-            "cluster": describe_cluster(ctx, read_infrastructure(ctx), planned.diffs, specs),
-        }
+        job = Job(Slot(name), Query("server"), True, replace(run, stage=None), fields.problems, plan, tuple(reads))
+        return engine.plan(job, capacity=not lenient)
 
     def survey(engine: Engine) -> Record:
-        whole_run = replace(run, stage=None)
-        job = Job(Slot(name), Query("server"), True, whole_run, fields.problems, plan, tuple(reads))
-        ctx, report = engine.plan(job, capacity=not lenient)
+        ctx, planned = plan_the_cloud(engine, definition)
         seen = Survey()
         if kubernetes and not fields.problems.lines():
-            seen = take_survey(engine, ctx, plans[-1])
-            plan_nodes(ctx, definition, plans[-1], kubernetes, seen, compared=with_addons)
+            seen = take_survey(engine, ctx, planned)
+            if dead := dead_machines(ctx, definition, seen):
+                ctx, planned = plan_the_cloud(engine, replace(definition, named=dead))
+            plan_kubernetes(ctx, definition, planned, kubernetes, seen, compared=with_addons)
         problems = ctx.plan.all_problems()
         if fields.problems.lines():
             raise Refused(problems)
@@ -80,7 +80,15 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
             raise Refused(problems)
         steps = engine.journal.planned = ctx.plan.summary(with_optional=not run.stage)
         engine.journal.warnings += problems + [f"This would stay: {each}." for each in ctx.plan.leftovers]
-        result = engine.reading(report)
+        specs = {pool.name: pool for pool in definition.pools}
+        result: Record = engine.reading(
+            lambda: {
+                "stages": plan_stages(ctx, definition, planned, run_id),
+                "gated": bool(definition.gates.defined or definition.before_delete),
+                "work": describe_work(planned, rolling=definition.roll),
+                "cluster": describe_cluster(ctx, read_infrastructure(ctx), planned.diffs, specs),
+            }
+        )
         if kubernetes:
             result["cluster"] = with_survey(result["cluster"], seen, definition.install.kubeconfig_path(name))
         cluster = result["cluster"]
@@ -92,7 +100,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
             "stage_lines": [f"{number}. {stage['name']}" for number, stage in enumerate(result["stages"], 1)],
             "writes": any(step["action"] != "wait" for step in steps),
             "fetch_kubeconfig": not seen.kubeconfig_is_current,
-            "leased": bool(engine.lease(job.owner).among(engine.groups())[1]),
+            "leased": bool(engine.lease(Slot(name)).among(engine.groups())[1]),
             "table": cluster_table(cluster) if exists else [f"There is no cluster {name} in this project."],
         }
 

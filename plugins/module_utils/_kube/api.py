@@ -19,7 +19,14 @@ class Api:
         self._kubectl = kubectl
 
     def nodes(self) -> list[Node]:
-        return [Node.parse(item) for item in self._list("/api/v1/nodes")]
+        return [Node.parse(item) for item in self.node_items()]
+
+    def node_items(self) -> list[Json]:
+        return self._list("/api/v1/nodes")
+
+    def control_plane_pods(self, component: str) -> list[Json]:
+        selector = f"tier%3Dcontrol-plane,component%3D{component}"  # kubeadm's labels
+        return self._list(f"/api/v1/namespaces/kube-system/pods?labelSelector={selector}")
 
     def pods(self, node: str) -> list[Pod]:
         return [Pod.parse(item) for item in self._list(f"/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")]

@@ -41,12 +41,16 @@ class Kubectl:
         self._private = self._read_private_values(kubeconfig, context)
 
     def __call__(self, *arguments: str, body: object = None) -> str:
+        status, output, errors = self.attempt(*arguments, body=body)
+        if status:
+            raise failure_of(status, errors)
+        return output
+
+    def attempt(self, *arguments: str, body: object = None) -> tuple[int, str, str]:
         status, output, errors = self._run(*arguments, body=body)
-        if status == 0:
-            return output
         for value in self._private:
             errors = errors.replace(value, "***")
-        raise failure_of(status, errors)
+        return status, output, errors
 
     def _run(self, *arguments: str, body: object = None) -> tuple[int, str, str]:
         data = None if body is None else json.dumps(body)

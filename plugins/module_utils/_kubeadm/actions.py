@@ -5,17 +5,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from .._kube.deadline import Deadline
-from .._kube.drain import drain
-from .._kube.errors import KubeError
-from .._kube.job import Job
-from .._kube.objects import Machine, Node
 from .._kube.ready import await_ready
+from .._model.etcd import against_leaving
 from .._spec.problems import Failure
-from .cluster import Member
+from . import backups, leaving, renewing, service, settings, updating
+from .archive import Archive, Backup
 from .control import Control
 from .helm import Release
 from .inputs import Addon
@@ -23,36 +22,83 @@ from .joining import Joining
 from .kubeconfig import is_current, write_kubeconfig
 from .labels import is_ours, relabel, relabelling
 from .machines import Machines, step
-from .stale_nodes import delete_stale_nodes
-from .survey import certified_names
+from .stale_nodes import delete_stale_nodes, remove_abandoned_members
 
 
 class Actions:
-    def __init__(self, machines: Machines, names: list[str]) -> None:
-        self.machines, self.cluster, self.names, self._tell = machines, machines.cluster, names, machines.around.tell
-        self.members = [each for each in self.cluster.members if each.name in names]
-        self._found, self._seen = machines.find_control() if self.cluster.initialised else (None, {})
+    def __init__(self, machines: Machines, names: Collection[str]) -> None:
+        self.machines, self.cluster, self.names = machines, machines.cluster, frozenset(names)
+        self.members = [each for each in self.cluster.members if each.name in self.names]
+        self._plane = [each for each in self.members if each.is_control_plane]
+        self._found: Control | None = None
+
+    def _find(self) -> Control | None:
+        """Not one of the machines at hand, if it can be helped: they may be about to stop."""
+        if not self._found and self.cluster.initialised:
+            self._found = self.machines.find_control(avoiding=self.names)
+        return self._found
 
     @property
     def control(self) -> Control:
-        if not self._found:
-            causes = (each for each in self._seen.values() if isinstance(each, str))
-            raise Failure("\n".join(["No control-plane machine serves the cluster's API.", *causes]))
-        return self._found
+        if not (found := self._find()):
+            raise Failure("\n".join(["No control-plane machine serves the cluster's API.", *self.machines.silences()]))
+        return found
 
-    def join(self, note_initialised: Callable[[], None]) -> None:
+    def renew(self) -> None:
+        renewing.renew(self.machines, self.members, serving=bool(self._find()))
+        self._found = None  # it holds the old kubeconfig
+
+    def configure(self) -> None:
+        settings.configure(self.machines, self.control)
+
+    def upgrade(self) -> None:
+        settings.announce_upgrade(self.machines, self.control)
+
+    def update(self) -> None:
+        updating.update(self.machines, self.control, self.members)
+
+    # Without Kubernetes there is nothing to check, to drain, to leave or to forget.
+
+    def check(self) -> None:
+        if self.cluster.initialised and self._plane:
+            leaving.await_spared(self.machines, self.control, self._plane, against_leaving)
+
+    def drain(self) -> None:
+        if self.cluster.initialised:
+            service.drain(self.machines, self.control, self.members)
+
+    def leave(self, *, through_a_backup: bool) -> None:
+        if self.cluster.initialised and self._plane and through_a_backup:
+            leaving.stop_the_last(self.machines, self.control)
+        elif self.cluster.initialised and self._plane:
+            leaving.leave(self.machines, self.control, self._plane)
+
+    def forget(self) -> None:
+        if self.cluster.initialised:
+            delete_stale_nodes(self.machines, self.control, self.names)
+            remove_abandoned_members(self.machines, self.control)
+
+    def back_up(self, path: Path, *, handover: bool) -> Backup:
+        return backups.back_up(self.machines, path, handover=handover)
+
+    def restore(self, archive: Archive) -> None:
+        backups.restore(self.machines, self.members, archive)
+        self.cluster = self.machines.cluster = replace(self.cluster, initialised=True, identity=archive.backup.identity)
+        self._found = None
+
+    def join(self) -> None:
         """Also brings every node's labels and taints in line."""
 
         def meanwhile(control: Control) -> None:
             self._found = control
             self.fetch_kubeconfig()
-            with step(control.member, "reading the cluster"):
-                joined = {Node.parse(item).server: item for item in control.patiently(control.nodes) if is_ours(item)}
-            for member in (each for each in self.cluster.members if each.settings and each.name not in self.names):
-                if member.id in joined and relabelling(member, joined[member.id]).patch:
-                    relabel(self.machines, control, member)
+            others = [each for each in self.cluster.members if each.settings and each.name not in self.names]
+            nodes = service.nodes_by_server(control) if others else {}
+            for member in (each for each in others if each.id in nodes and is_ours(nodes[each.id])):
+                if relabelling(member, nodes[member.id]).patch:
+                    relabel(self.machines, control, member, {})
 
-        Joining(self.machines, note_initialised).run(self.members, self._found, meanwhile)
+        Joining(self.machines, self.members).run(self._find(), meanwhile)
 
     def apply_addons(self, addons: list[Addon]) -> None:
         for addon in addons:
@@ -65,44 +111,18 @@ class Actions:
                     addon.apply(self.control, self.machines.connections)
                 else:
                     addon.apply(self.control)
-            self._tell("update", "addon", addon.name, "applied")
+            self.machines.around.tell("update", "addon", addon.name, "applied")
 
     def await_ready(self) -> None:
         if self.members:
-            self._on_nodes(self.members, partial(await_ready, tolerate=0, remove_stale=False))
-
-    def drain(self) -> None:
-        # Without Kubernetes there is nothing to drain.
-        if self.cluster.initialised and self._on_nodes(
-            self.members, partial(drain, force=self.cluster.install.drain_unmanaged_pods)
-        ):
-            for member in self.members:
-                self._tell("update", "node", member.name, "drained")
-
-    def forget(self) -> None:
-        if self.cluster.initialised:
-            delete_stale_nodes(self.machines, self.control, self.names)
+            service.on_nodes(
+                self.machines, self.control, self.members, partial(await_ready, tolerate=0, remove_stale=False)
+            )
 
     def fetch_kubeconfig(self) -> None:
         """It is no change to the cluster, and is not told as one."""
         control, path = self.control, self.cluster.kubeconfig_path
         with step(control.member, "fetching the kubeconfig"):
-            text = control.admin_kubeconfig(certified_names(control.patiently(control.configuration)))
+            text = control.admin_kubeconfig(control.configuration())
         if not is_current(path, text):
             write_kubeconfig(path, text)
-
-    def _on_nodes(self, members: list[Member], work: Callable[[Job], None]) -> bool:
-        """Returns whether it changed anything."""
-        deadline = Deadline(self.cluster.install.node_timeout, longest_pause=1)
-        job = Job(
-            self.control.api,
-            [Machine(each.name, each.id) for each in members],
-            deadline,
-            False,
-            self.machines.around.warn,
-        )
-        try:
-            work(job)
-        except KubeError as error:
-            raise Failure(str(error)) from None
-        return job.changed

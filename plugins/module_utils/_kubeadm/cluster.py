@@ -55,6 +55,10 @@ class Member:
         return self.machine["role"] == CONTROL_PLANE
 
     @property
+    def programs(self) -> list[str]:
+        return ["kubeadm", "kubelet", *["kubectl"] * self.is_control_plane]
+
+    @property
     def labels(self) -> Mapping[str, str]:
         return (self.settings and self.settings.labels) or {}
 
@@ -71,7 +75,9 @@ class Cluster:
     life: str
     install: InstallSpec
     spec: KubernetesSpec
+    identity: str  # of the Kubernetes in it, which a restore may bring from an earlier life
     initialised: bool
+    force: bool
     members: list[Member]
     control_plane: list[str]  # the names of its machines, also of those that have no server
     servers: frozenset[str]
@@ -95,6 +101,17 @@ class Cluster:
     def has_public_way_in(self) -> bool:
         first_hops = (each.route.jump or each.route for each in self.members if each.is_control_plane)
         return all(hop.machine["floating_ip"] for hop in first_hops)
+
+    @property
+    def endpoint(self) -> str:
+        return f"{self.private_address}:{self.port}"
+
+    def api_of(self, member: Member) -> str:
+        return f"https://{member.address}:{self.port}"
+
+    @property
+    def unproven(self) -> set[str]:
+        return {each.node_name for each in self.members if not each.machine["proven"]}
 
     @property
     def api_names(self) -> list[str]:
@@ -121,7 +138,9 @@ def read_cluster(
         life=infra.life,
         install=install,
         spec=install.kubernetes,
+        identity=infra.identity,
         initialised=bool(infra.note(Note.INITIALISED)),
+        force=ctx.run.force,
         members=[Member(each, pools.get(each.machine["pool"])) for each in ways],
         control_plane=[slot.name for slot in sorted(infra.backends, key=lambda slot: slot.order)],
         servers=frozenset(each["id"] for each in machines if each["id"]),

@@ -38,7 +38,7 @@ def init_config(cluster: Cluster, member: Member, version: str, cgroup_driver: s
     shared = {
         "clusterName": cluster.name,
         "kubernetesVersion": f"v{version}",
-        "controlPlaneEndpoint": f"{cluster.private_address}:{cluster.port}",
+        "controlPlaneEndpoint": cluster.endpoint,
         "imageRepository": cluster.spec.image_repository,
         "networking": {"podSubnet": str(cluster.pods), "serviceSubnet": str(cluster.services)},
         "apiServer": {"certSANs": cluster.api_names},
@@ -49,10 +49,24 @@ def init_config(cluster: Cluster, member: Member, version: str, cgroup_driver: s
 
 
 def join_config(cluster: Cluster, member: Member, cgroup_driver: str) -> str:
+    return _documents(cluster, {"JoinConfiguration": _join(cluster, member, cgroup_driver)})
+
+
+def _join(cluster: Cluster, member: Member, cgroup_driver: str) -> Record:
     join = {"discovery": {"file": {"kubeConfigPath": DISCOVERY}}, **_for_any_node(cluster, member, cgroup_driver)}
     if member.is_control_plane:
         join["controlPlane"] = {"localAPIEndpoint": _endpoint(cluster, member)}
-    return _documents(cluster, {"JoinConfiguration": join})
+    return join
+
+
+def joined_with(cluster: Cluster, member: Member, cgroup_driver: str) -> Record:
+    """The JoinConfiguration, which holds for every node from its first update on."""
+    return _merged(cluster, "JoinConfiguration", _join(cluster, member, cgroup_driver))
+
+
+def certified_names(cluster: Cluster) -> list[str]:
+    ours = {"apiServer": {"certSANs": cluster.api_names}}
+    return value_at(_merged(cluster, "ClusterConfiguration", ours), "apiServer.certSANs") or []
 
 
 def etcd_folder(cluster: Cluster) -> str:

@@ -6,33 +6,33 @@
 from __future__ import annotations
 
 import json
+import re
 import secrets
 import threading
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from .._kube.api import Api
 from .._kube.deadline import Deadline
 from .._kube.errors import Unavailable
+from .._kube.etcd import EtcdClient
 from .._kube.kubectl import REQUEST_TIMEOUT, failure_of
 from .._model.snapshot import Record
-from .._node import control_plane
-from .._node.control_plane import ADMIN_CONF, PKI
-from .._node.kubeadm import DISCOVERY
+from .._node import control_plane, shared_files
+from .._node.control_plane import ADMIN_CONF
 from .cluster import Cluster, Member
 from .config import TOKEN_MINUTES
-from .decisions import members_to_remove
 from .kubeconfig import kubeconfig_text
-from .remote import Disconnected, Remote, RemoteFailure
+from .remote import Remote
 from .yaml_text import load
 
 T = TypeVar("T")
 
-_SHARED_PKI = [f"{PKI}/{name}.{ending}" for name in ("ca", "front-proxy-ca", "etcd/ca") for ending in ("crt", "key")]
-_SHARED_PKI += [f"{PKI}/sa.key", f"{PKI}/sa.pub"]
+# kubeadm mounts the system's own trusted certificates under these names.
+_SYSTEM_MOUNT = re.compile("(.*-)?ca-certificates|ca-certs|etc-pki(-.*)?")
 _PATIENCE = 120  # an API server stalls while etcd gains a member
 _TOKEN_LABEL = "capo.infra/join"
 _TOKEN_LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789"
@@ -40,14 +40,15 @@ _TOKEN_LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789"
 
 class Control:
     def __init__(self, cluster: Cluster, member: Member, remote: Remote) -> None:
-        self.cluster, self.member, self._remote = cluster, member, remote
+        self.cluster, self.member, self.remote = cluster, member, remote
         self.api = Api(self.kubectl)
+        self.etcd = EtcdClient(lambda *arguments: remote.ask(control_plane.etcdctl, arguments=arguments))
         self._token, self._token_made, self._token_lock = "", 0.0, threading.Lock()
 
     def try_kubectl(self, *arguments: str, text: str = "") -> tuple[int, str, str]:
-        server = f"https://{self.member.address}:{self.cluster.port}"
+        server = self.cluster.api_of(self.member)
         arguments = (f"--request-timeout={REQUEST_TIMEOUT}", *arguments)
-        return self._remote.call(control_plane.kubectl, server=server, arguments=arguments, text=text)
+        return self.remote.ask(control_plane.kubectl, server=server, arguments=arguments, text=text)
 
     def kubectl(self, *arguments: str, body: object = None) -> str:
         status, output, errors = self.try_kubectl(*arguments, text="" if body is None else json.dumps(body))
@@ -62,32 +63,44 @@ class Control:
         return json.loads(self.kubectl("get", "--raw", path))
 
     def nodes(self) -> list[Record]:
-        return self.get("/api/v1/nodes")["items"]
+        return [dict(each) for each in self.patiently(self.api.node_items)]
+
+    def patch_node(self, member: Member, patch: Record) -> None:
+        self.kubectl("patch", "node", member.node_name, "--type=merge", f"--patch={json.dumps(patch)}")
 
     def configuration(self) -> Record:
         """kubeadm's ClusterConfiguration, as the cluster has it."""
-        return load(
-            self.get("/api/v1/namespaces/kube-system/configmaps/kubeadm-config")["data"]["ClusterConfiguration"]
-        )
+        held = self.patiently(partial(self.get, "/api/v1/namespaces/kube-system/configmaps/kubeadm-config"))
+        return load(held["data"]["ClusterConfiguration"])
+
+    def static_pod(self, component: str) -> Record:
+        """The spec of one of this node's own."""
+        name = f"/etc/kubernetes/manifests/{component}.yaml"
+        return load(self.remote.ask(control_plane.read_files, names=[name])[name])["spec"]
+
+    @cached_property
+    def shared_files(self) -> Record:
+        volumes = (each for each in self.static_pod("kube-apiserver")["volumes"] if "hostPath" in each)
+        mounts = [each["hostPath"]["path"] for each in volumes if not _SYSTEM_MOUNT.fullmatch(each["name"])]
+        return self.remote.ask(shared_files.read_shared, mounts=mounts)
 
     @cached_property
     def _admin(self) -> Record:
-        return load(self._remote.call(control_plane.read_files, names=[ADMIN_CONF])[ADMIN_CONF])
+        return load(self.remote.ask(control_plane.read_files, names=[ADMIN_CONF])[ADMIN_CONF])
 
     def _kubeconfig(self, host: str, user: Record) -> str:
         authority = self._admin["clusters"][0]["cluster"]["certificate-authority-data"]
         return kubeconfig_text(self.cluster.name, f"https://{host}:{self.cluster.port}", authority, user)
 
-    def admin_kubeconfig(self, certified_names: list[str]) -> str:
-        name = self.cluster.dns_name
+    def admin_kubeconfig(self, configuration: Record) -> str:
+        name, certified_names = self.cluster.dns_name, configuration.get("apiServer", {}).get("certSANs", [])
         return self._kubeconfig(
             name if name and name in certified_names else self.cluster.address, self._admin["users"][0]["user"]
         )
 
-    def secrets_for(self, member: Member) -> dict[str, str]:
-        """The files that a node needs in order to join, by path."""
-        shared = self._remote.call(control_plane.read_files, names=_SHARED_PKI) if member.is_control_plane else {}
-        return shared | {DISCOVERY: self._kubeconfig(self.cluster.private_address, {"token": self._fresh_token()})}
+    def discovery(self) -> str:
+        """The kubeconfig with which a node joins."""
+        return self._kubeconfig(self.cluster.private_address, {"token": self._fresh_token()})
 
     def _fresh_token(self) -> str:
         with self._token_lock:
@@ -117,27 +130,10 @@ class Control:
         path = f"/api/v1/namespaces/kube-system/secrets?labelSelector={_TOKEN_LABEL}"
         self.patiently(partial(self.kubectl, "delete", "--raw", path))
 
-    def take_out_of_etcd(self, member: Member) -> bool:
-        """Returns whether it was in. etcd itself refuses a removal that would cost its quorum."""
-
-        def remove() -> bool:
-            members = self._etcd("cluster/member/list", linearizable=True)["members"]
-            found = members_to_remove(members, member.node_name, member.address)
-            for each in found:
-                self._etcd("cluster/member/remove", ID=each["ID"])
-            return bool(found)
-
-        return self.patiently(remove)
-
     def votes_in_etcd(self, member: Member) -> bool:
         try:
-            members = self._etcd("cluster/member/list", linearizable=True)["members"]
+            return any(
+                each.get("name") == member.node_name and not each.get("isLearner") for each in self.etcd.members()
+            )
         except Unavailable:
             return False
-        return any(each.get("name") == member.node_name and not each.get("isLearner") for each in members)
-
-    def _etcd(self, path: str, **body: Any) -> Any:
-        try:
-            return self._remote.call(control_plane.etcd, path=path, body=body)
-        except (RemoteFailure, Disconnected) as error:
-            raise Unavailable(str(error)) from None

@@ -5,12 +5,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from .._model.snapshot import Record
-from .._node.facts import INITIALISING, JOINED, JOINING
+from .._node.facts import INITIALISING, JOINED, JOINING, RESTORING
 
 
 @dataclass(frozen=True)
@@ -20,9 +19,13 @@ class Facts:
     life: str = ""  # of the cluster for which we last worked on it
     progress: str = ""
     data: Sequence[str] = ()  # paths of Kubernetes' or etcd's data
+    only_etcd: bool = False  # all of it is in etcd's folder, as on a kept volume
     unread_disks: Sequence[str] = ()
     interface: str | None = None
     user_data_failed: bool = False
+    busy: bool = False  # with a call of another run, which may have been killed
+    renewing: bool = False
+    stopped: bool = False  # a run stopped its kubelet and its API server
 
 
 class Holds(Enum):
@@ -30,13 +33,17 @@ class Holds(Enum):
     HALF_AN_INIT = auto()
     HALF_A_JOIN = auto()
     OUR_CLUSTER = auto()
+    OLD_ETCD = auto()
     OTHER_DATA = auto()
 
 
 def holds(facts: Facts, life: str) -> Holds:
-    ours = {INITIALISING: Holds.HALF_AN_INIT, JOINING: Holds.HALF_A_JOIN, JOINED: Holds.OUR_CLUSTER}
+    ours = {INITIALISING: Holds.HALF_AN_INIT, JOINED: Holds.OUR_CLUSTER}
+    ours |= dict.fromkeys((JOINING, RESTORING), Holds.HALF_A_JOIN)
     if facts.life == life and facts.progress in ours:
         return ours[facts.progress]
+    if facts.only_etcd and not facts.progress:
+        return Holds.OLD_ETCD
     return Holds.OTHER_DATA if facts.data or facts.progress else Holds.NOTHING
 
 
@@ -59,7 +66,7 @@ def against_init(control_plane: Mapping[str, Facts | str], life: str, *, noted: 
     for name, facts in control_plane.items():
         if isinstance(facts, str):
             reasons.append(facts)
-        elif (held := holds(facts, life)) is Holds.OTHER_DATA:
+        elif (held := holds(facts, life)) in (Holds.OTHER_DATA, Holds.OLD_ETCD):
             reasons.append(left_alone(name, facts))
         elif held in (Holds.HALF_A_JOIN, Holds.OUR_CLUSTER):  # a join proves that an init has finished
             reasons.append(f"{name} holds data of this cluster.")
@@ -67,8 +74,3 @@ def against_init(control_plane: Mapping[str, Facts | str], life: str, *, noted: 
             disks = ", ".join(facts.unread_disks)
             reasons.append(f"{name} has a file system that is not mounted, and may hold etcd's data: {disks}.")
     return reasons
-
-
-def members_to_remove(members: Iterable[Record], name: str, address: str) -> list[Record]:
-    """The etcd members that stand in the way of a machine's join. One that never started has no name."""
-    return [each for each in members if each.get("name") == name or f"https://{address}:2380" in each["peerURLs"]]

@@ -13,15 +13,13 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._kube.deadline import Deadline
 from .._kube.errors import KubeError
 from .._spec.addons import HelmSpec
 from .control import Control
-from .manifests import NOT_YET
+from .manifests import until_served
 from .ssh import Connections
 
 _DIGEST = "capo.infra/digest"  # a label on the release, and a stored format: see docs/stored-format.md
-_MOST_SECONDS_NOT_YET = 300
 
 
 @dataclass(frozen=True)
@@ -60,12 +58,14 @@ class Release:
         command += [f"--{name}={value}" for name, value in flags.items() if value]
         command += ["--", self.name, str(_local_chart(spec) or spec.chart)]
         values = json.dumps(spec.values or {}, default=str)
-        for _attempt in Deadline(min(cluster.install.node_timeout, _MOST_SECONDS_NOT_YET)).attempts():
+
+        def attempt() -> tuple[int, str]:
             done = subprocess.run(command, input=values, capture_output=True, text=True, check=False)
-            if not (done.returncode and NOT_YET.search(done.stderr)):
-                break
-        if done.returncode:
-            raise KubeError(f"Helm ended with status {done.returncode}: {done.stderr.strip()}")
+            return done.returncode, done.stderr
+
+        status, errors = until_served(cluster, attempt)
+        if status:
+            raise KubeError(f"Helm ended with status {status}: {errors.strip()}")
 
 
 def read_release(name: str, spec: HelmSpec) -> Release:

@@ -81,7 +81,7 @@ def preparation(cluster: Cluster, member: Member, version: str, interface: str) 
     return {
         "version": version,
         "download_url": cluster.spec.download_url,
-        "programs": ["kubeadm", "kubelet", *(["kubectl"] if member.is_control_plane else [])],
+        "programs": member.programs,
         "packages": packages,
         "plugins": plugins,
         "config": init_config(cluster, member, version),

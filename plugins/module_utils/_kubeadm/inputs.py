@@ -9,8 +9,11 @@ import os
 import shutil
 from pathlib import Path
 
+from .._model.marks import Note
+from .._plan.common.infrastructure import Infrastructure
 from .._spec.kubernetes import InstallSpec
 from .._spec.problems import Problems
+from .archive import Archive, read_archive
 from .helm import Release, read_release
 from .kubeconfig import why_not_writable
 from .manifests import Manifests, read_manifests
@@ -44,3 +47,25 @@ def read_addons(install: InstallSpec, problems: Problems) -> list[Addon]:
         except (ValueError, OSError) as error:
             problems.add(f"{spec.where}.helm", str(error))
     return addons
+
+
+def read_backup(install: InstallSpec, problems: Problems) -> Archive | None:
+    try:
+        if install.archive_path:
+            return read_archive(install.archive_path)
+        problems.add("backup_path", "is required")
+    except ValueError as error:
+        problems.add("backup_path", str(error))
+    return None
+
+
+def against_restoring(archive: Archive, cluster: str, infra: Infrastructure) -> str | None:
+    """A cluster that was never initialised takes any backup of its name."""
+    backup = archive.backup
+    if backup.cluster != cluster:
+        return f"{archive.path} is a backup of the cluster {backup.cluster}, not of {cluster}"
+    if infra.note(Note.INITIALISED) and backup.identity != infra.identity:
+        return f"{archive.path} is a backup of another cluster that was also called {cluster}"
+    if (backup.pod_cidr, backup.service_cidr) != (infra.note(Note.POD_CIDR), infra.note(Note.SERVICE_CIDR)):
+        return f"{archive.path} needs the pod_cidr {backup.pod_cidr} and the service_cidr {backup.service_cidr}"
+    return None

@@ -29,9 +29,13 @@ def kubeconfig_text(cluster: str, server: str, authority: str, user: Record) -> 
     )
 
 
+def can_be_written(path: Path) -> bool:
+    folder = next((each for each in path.parents if each.exists()), path)
+    return (path.is_file() or not path.exists()) and folder.is_dir() and os.access(folder, os.W_OK)
+
+
 def why_not_writable(path: Path, cluster: str) -> str | None:
-    folder = next(each for each in path.parents if each.exists())
-    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+    if not can_be_written(path):
         return f"{path} cannot be written as a file"
     try:
         held = load(path.read_bytes()) if path.exists() else None

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .._model.snapshot import Record
@@ -60,13 +61,14 @@ def relabelling(member: Member, node: Record) -> Relabelling:
     return Relabelling(changes or ["note which labels and taints are ours"], patch)
 
 
-def relabel(machines: Machines, control: Control, member: Member) -> None:
-    """Waits for the node to register. The first time, this also notes that its join has finished."""
+def relabel(machines: Machines, control: Control, member: Member, at_first: Mapping[str, str]) -> None:
+    """Waits for the node to register. The first time, this notes that its join has finished, and adds `at_first`."""
 
     def attempt() -> None:
-        change = relabelling(member, control.get(f"/api/v1/nodes/{member.node_name}"))
-        if change.patch:
-            control.kubectl("patch", "node", member.node_name, "--type=merge", f"--patch={json.dumps(change.patch)}")
+        node = control.get(f"/api/v1/nodes/{member.node_name}")
+        if (change := relabelling(member, node)).patch:
+            change.patch["metadata"]["annotations"] |= {} if is_ours(node) else at_first
+            control.patch_node(member, change.patch)
             machines.around.tell("update", "node", member.name, ", ".join(change.changes))
 
     with step(member, "labelling its node"):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
@@ -26,7 +26,7 @@ _LARGEST = 50 * 2**20
 _ENDINGS = (".yaml", ".yml", ".json")
 _APPLY = ("--server-side", "--force-conflicts", "--field-manager=capo.infra", "--filename=-")
 # A definition or a webhook that an earlier object brings takes a moment to be served.
-NOT_YET = re.compile("no matches for kind|could not find the requested resource|failed calling webhook|etcdserver:")
+_NOT_YET = re.compile("no matches for kind|could not find the requested resource|failed calling webhook|etcdserver:")
 _MOST_SECONDS_NOT_YET = 300
 
 
@@ -39,12 +39,20 @@ class Manifests:
         return control.try_kubectl("diff", *_APPLY, text=self.text)[0] == 0
 
     def apply(self, control: Control) -> None:
-        for _attempt in Deadline(min(control.cluster.install.node_timeout, _MOST_SECONDS_NOT_YET)).attempts():
-            status, _output, errors = control.try_kubectl("apply", *_APPLY, text=self.text)
-            if not (status and NOT_YET.search(errors)):
-                break
+        status, errors = until_served(
+            control.cluster, lambda: control.try_kubectl("apply", *_APPLY, text=self.text)[::2]
+        )
         if status:
             raise failure_of(status, errors)
+
+
+def until_served(cluster: Cluster, attempt: Callable[[], tuple[int, str]]) -> tuple[int, str]:
+    """Returns the last attempt's status and errors."""
+    for _attempt in Deadline(min(cluster.install.node_timeout, _MOST_SECONDS_NOT_YET)).attempts():
+        status, errors = attempt()
+        if not (status and _NOT_YET.search(errors)):
+            break
+    return status, errors
 
 
 def read_manifests(source: str) -> str:

@@ -17,11 +17,28 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from .._node import control_plane, facts, kubeadm, prepare, programs, server, system
+from .._node import (
+    certificates,
+    containers,
+    control_plane,
+    facts,
+    kubeadm,
+    prepare,
+    programs,
+    server,
+    service,
+    shared_files,
+    snapshots,
+    system,
+    upgrade,
+)
 from .._spec.problems import Failure
 
 # Each after those that it imports.
-_MODULES = (system, facts, programs, kubeadm, prepare, control_plane, server)
+_MODULES = (
+    *(system, facts, programs, containers, control_plane, shared_files, kubeadm, prepare),
+    *(service, certificates, upgrade, snapshots, server),
+)
 # The program comes on standard input, as all secrets do later, and leaves nothing on the disk.
 _LOADER = """
 import json, sys, types
@@ -64,8 +81,16 @@ class Remote:
             raise
 
     def call(self, function: Callable[..., Any], **arguments: Any) -> Any:
+        """Waits for any call that changes the node, also one of a run that was killed."""
+        return self._send(function, arguments, alone=True)
+
+    def ask(self, function: Callable[..., Any], **arguments: Any) -> Any:
+        """For a function that changes nothing on the node."""
+        return self._send(function, arguments, alone=False)
+
+    def _send(self, function: Callable[..., Any], arguments: dict[str, Any], *, alone: bool) -> Any:
         with self._turn:
-            return self._exchange([function.__name__, arguments])
+            return self._exchange([function.__module__.rpartition(".")[2], function.__name__, arguments, alone])
 
     def close(self) -> None:
         self._process.terminate()

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 
@@ -13,6 +13,8 @@ from dataclasses import dataclass
 class Surroundings:
     console: Callable[[str], str]  # by server id; empty where the cloud shows none
     is_gone: Callable[[str], bool]  # by server id, as Nova itself says
+    balance: Callable[[Collection[str], bool], None]  # whether the API's balancer, if any, sends to these machines
+    note_initialised: Callable[[str], None]  # with the cluster's identity
     guard: Callable[[], None]  # raises once the run may do nothing more
     tell: Callable[[str, str, str, str], None]  # of a change: an action, a kind, a name and what was done
     say: Callable[[str], None]

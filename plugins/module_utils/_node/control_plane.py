@@ -5,17 +5,20 @@
 
 from __future__ import annotations
 
-import json
-import ssl
-from http import HTTPStatus
-from http.client import HTTPException, HTTPSConnection
+import os
 from pathlib import Path
-from typing import Any
 
-from .system import StepFailed, attempt
+from .containers import CTR, running
+from .system import attempt
 
 PKI = "/etc/kubernetes/pki"
 ADMIN_CONF = "/etc/kubernetes/admin.conf"
+ETCD_LOGIN = (
+    f"--cacert={PKI}/etcd/ca.crt",
+    f"--cert={PKI}/etcd/healthcheck-client.crt",
+    f"--key={PKI}/etcd/healthcheck-client.key",
+)
+_etcd: list[str] = []  # its container, as long as that answers
 
 
 def kubectl(server: str, arguments: list[str], text: str) -> tuple[int, str, str]:
@@ -27,19 +30,13 @@ def read_files(names: list[str]) -> dict[str, str]:
     return {name: Path(name).read_text(encoding="utf-8") for name in names}
 
 
-def etcd(path: str, body: dict[str, Any]) -> Any:
-    """Through etcd's own JSON gateway, which works while the API server is down."""
-    context = ssl.create_default_context(cafile=f"{PKI}/etcd/ca.crt")
-    context.load_cert_chain(f"{PKI}/etcd/healthcheck-client.crt", f"{PKI}/etcd/healthcheck-client.key")
-    connection = HTTPSConnection("127.0.0.1", 2379, timeout=15, context=context)
-    try:
-        connection.request("POST", f"/v3/{path}", json.dumps(body))
-        response = connection.getresponse()
-        answer = response.read().decode()
-    except (OSError, HTTPException) as error:
-        raise StepFailed(f"etcd gave no answer to {path}: {error}") from None
-    finally:
-        connection.close()
-    if response.status != HTTPStatus.OK:
-        raise StepFailed(f"etcd answered {response.status} to {path}: {answer}")
-    return json.loads(answer)
+def etcdctl(arguments: list[str]) -> tuple[int, str, str]:
+    _etcd[:] = _etcd or running("etcd")
+    if not _etcd:
+        return 1, "", "etcd is not running."
+    done = attempt(
+        *CTR, "tasks", "exec", f"--exec-id=capo-{os.urandom(4).hex()}", _etcd[0], "etcdctl", *ETCD_LOGIN, *arguments
+    )
+    if done.returncode:
+        _etcd.clear()
+    return done.returncode, done.stdout, done.stderr

@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .system import attempt, run, write
+from .system import LOCK, attempt, run, write
 
 # A stored format: see docs/stored-format.md.
 PROGRESS = "/var/lib/capo/progress"
-INITIALISING, JOINING, JOINED = "initialising", "joining", "joined"
+INITIALISING, JOINING, RESTORING, JOINED = "initialising", "joining", "restoring", "joined"
+RENEWING = "/var/lib/capo/renewing"
+STOPPED = "/run/capo/stopped"
 _CLUSTER_DATA = (
     *("etc/kubernetes/*.conf", "etc/kubernetes/manifests/*.yaml", "etc/kubernetes/pki/*", "etc/kubernetes/ssl/*"),
     *("var/lib/etcd/member", "var/lib/kubelet/pki/kubelet-client-*", "var/lib/kubelet/kubeconfig"),
@@ -23,23 +25,32 @@ _CLUSTER_DATA = (
 _MADE_BY_NOVA = ("config-2", "ephemeral")
 
 
-def note_progress(life: str, progress: str) -> None:
-    write(PROGRESS, f"{life} {progress}\n")
+def note_progress(life: str, reached: str) -> None:
+    write(PROGRESS, f"{life} {reached}\n")
 
 
-def look(address: str, booted: bool) -> dict[str, Any]:
+def progress() -> list[str]:
+    return Path(PROGRESS).read_text(encoding="utf-8").split() if Path(PROGRESS).exists() else ["", ""]
+
+
+def look(address: str, etcd_folder: str, booted: bool) -> dict[str, Any]:
     """With `booted`, only once the user data has run: it may mount a volume, or set up a cluster of its own."""
     cloud_init = attempt("cloud-init", "status", "--wait").returncode if booted else None
-    life, progress = Path(PROGRESS).read_text(encoding="utf-8").split() if Path(PROGRESS).exists() else ("", "")
+    life, reached = progress()
     links = json.loads(run("ip", "-json", "address"))
     holders = (link["ifname"] for link in links for each in link["addr_info"] if each["local"] == address)
     disks = json.loads(attempt("lsblk", "--json", "--output=PATH,TYPE,FSTYPE,LABEL,MOUNTPOINT").stdout or "{}")
     devices = [each for each in disks.get("blockdevices", ()) if each["type"] != "loop"]
-    found = [path for pattern in _CLUSTER_DATA for path in Path("/").glob(pattern)]
+    found = {path for pattern in _CLUSTER_DATA for path in Path("/").glob(pattern)} | set(_etcd_data_on(devices))
+    own = [Path(etcd_folder, "member")] * Path(etcd_folder, "member").exists()
     return {
         "life": life,
-        "progress": progress,
-        "data": sorted(map(str, {*found, *_etcd_data_on(devices)})),
+        "progress": reached,
+        "data": sorted(map(str, found.union(own))),
+        "only_etcd": bool(own) and all(each.exists() and each.samefile(own[0]) for each in found),
+        "renewing": Path(RENEWING).exists(),
+        "busy": not booted and attempt("flock", "--nonblock", LOCK, "true").returncode == 1,
+        "stopped": Path(STOPPED).exists(),
         "unread_disks": [each["path"] for each in devices if _is_unread(each)],
         "interface": next(holders, None),
         "user_data_failed": cloud_init == 1,
@@ -49,7 +60,7 @@ def look(address: str, booted: bool) -> dict[str, Any]:
 def _etcd_data_on(devices: list[dict[str, Any]]) -> Iterator[Path]:
     for place in {each["mountpoint"] for each in devices} - {None, "/", "[SWAP]"}:
         for pattern in ("member/wal", "*/member/wal"):
-            yield from Path(place).glob(pattern)
+            yield from (each.parent for each in Path(place).glob(pattern))
 
 
 def _is_unread(device: dict[str, Any]) -> bool:

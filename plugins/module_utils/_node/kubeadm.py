@@ -8,13 +8,26 @@ from __future__ import annotations
 import contextlib
 import shutil
 from pathlib import Path
+from typing import Any
 
-from .facts import INITIALISING, JOINED, JOINING, PROGRESS, note_progress
+from .facts import INITIALISING, JOINED, JOINING, PROGRESS, RENEWING, STOPPED, note_progress, progress
+from .shared_files import write_shared
 from .system import run, write
 
 CONFIG = "/var/lib/capo/kubeadm.yaml"
 # These hold a token, so they are in memory, and only during the join.
 JOIN_CONFIG, DISCOVERY = "/run/capo/join.yaml", "/run/capo/discovery.conf"
+
+
+def configure(config: str) -> None:
+    """The node keeps its last valid file."""
+    write(f"{CONFIG}.new", config, 0o600)
+    run("kubeadm", "config", "validate", "--config", f"{CONFIG}.new")
+    Path(f"{CONFIG}.new").replace(CONFIG)
+
+
+def images() -> list[str]:
+    return run("kubeadm", "config", "images", "list", "--config", CONFIG).split()
 
 
 def initialise(life: str, config: str, etcd_folder: str) -> None:
@@ -24,11 +37,12 @@ def initialise(life: str, config: str, etcd_folder: str) -> None:
     note_progress(life, JOINED)
 
 
-def join(life: str, config: str, secrets: dict[str, str], etcd_folder: str) -> None:
+def join(life: str, config: str, discovery: str, shared: dict[str, Any], etcd_folder: str) -> None:
     _begin(life, JOINING, etcd_folder)
+    write_shared(shared, overwrite=False)
     try:
-        for name, text in {**secrets, JOIN_CONFIG: config}.items():
-            write(name, text, 0o644 if name.endswith((".crt", ".pub")) else 0o600)
+        write(DISCOVERY, discovery, 0o600)
+        write(JOIN_CONFIG, config, 0o600)
         run("kubeadm", "join", "--config", JOIN_CONFIG)
     finally:
         for name in (JOIN_CONFIG, DISCOVERY):
@@ -36,21 +50,30 @@ def join(life: str, config: str, secrets: dict[str, str], etcd_folder: str) -> N
     note_progress(life, JOINED)
 
 
-def _begin(life: str, progress: str, etcd_folder: str) -> None:
+def run_phases(config: str, phases: list[list[str]]) -> None:
+    """Those of `kubeadm init` that only write to the cluster."""
+    configure(config)
+    for phase in phases:
+        run("kubeadm", "init", "phase", *phase, "--config", CONFIG)
+
+
+def _begin(life: str, reached: str, etcd_folder: str) -> None:
     with contextlib.suppress(OSError):  # a new file system has it, and kubeadm wants the folder empty
         Path(etcd_folder, "lost+found").rmdir()
-    note_progress(life, progress)
+    note_progress(life, reached)
 
 
-def reset(etcd_folder: str) -> None:
-    """Undo an init or a join that did not finish. The caller has taken the node out of etcd."""
+def reset(life: str, etcd_folder: str) -> None:
+    """Makes the node blank. The caller has taken it out of etcd."""
+    note_progress(life, INITIALISING if progress()[1] == INITIALISING else JOINING)
+    clean(etcd_folder)
+    Path(PROGRESS).unlink()
+
+
+def clean(etcd_folder: str) -> None:
     run("systemctl", "start", "containerd")
     run("kubeadm", "reset", "phase", "cleanup-node")
     with contextlib.suppress(FileNotFoundError):
         shutil.rmtree(Path(etcd_folder, "member"))
-    Path(PROGRESS).unlink()
-
-
-def restart_kubelet() -> None:
-    """Which registers its node again."""
-    run("systemctl", "restart", "kubelet")
+    for name in (RENEWING, STOPPED):
+        Path(name).unlink(missing_ok=True)

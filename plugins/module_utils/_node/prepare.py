@@ -10,7 +10,8 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .kubeadm import CONFIG
+from .containers import CTR
+from .kubeadm import CONFIG, configure, images
 from .programs import install_packages, install_program
 from .system import StepFailed, attempt, run, write
 
@@ -62,25 +63,36 @@ def prepare(
         install_packages([*missing, "containerd", "containernetworking-plugins"] if ours else missing)
         for download in downloads:
             download.result()
-    write(CONFIG, config, 0o600)
-    run("kubeadm", "config", "validate", "--config", CONFIG)
+    configure(config)
     if ours:
-        images = run("kubeadm", "config", "images", "list", "--config", CONFIG).split()
-        write(_CONTAINERD, _OURS + _CONTAINERD_CONFIG.format(pause=next(each for each in images if "/pause:" in each)))
-    settings = _containerd_settings()
+        pause = next(each for each in images() if "/pause:" in each)
+        write(_CONTAINERD, _OURS + _CONTAINERD_CONFIG.format(pause=pause))
+    settings = containerd_settings()
     _provide_plugins(plugins, settings)
     run("systemctl", "enable", "containerd", "kubelet", *services)
     _start("containerd", "restart" if ours else "start")
     for service in services:
         _start(service, "restart")
-    return "systemd" if re.search(r"SystemdCgroup = true", settings) else "cgroupfs"
+    return cgroup_driver(settings)
 
 
-def pull_images() -> None:
-    """Only to save time: kubeadm pulls whatever is still missing, and says why if it cannot."""
-    held = attempt("ctr", "--namespace=k8s.io", "images", "list", "--quiet").stdout.split()
-    if not set(run("kubeadm", "config", "images", "list", "--config", CONFIG).split()) <= set(held):
-        attempt("kubeadm", "config", "images", "pull", "--config", CONFIG)
+def cgroup_driver(settings: str) -> str:
+    return "systemd" if "SystemdCgroup = true" in settings else "cgroupfs"
+
+
+def refresh_files(files: dict[str, str], services: list[str]) -> None:
+    """For an API that has a new address."""
+    changed = [name for name, text in files.items() if not Path(name).exists() or Path(name).read_text("utf-8") != text]
+    for name in changed:
+        write(name, files[name])
+    for service in services if changed else ():
+        _start(service, "restart")
+
+
+def pull_images(needed: bool) -> None:
+    """Unless they are `needed`, it only saves time: kubeadm pulls whatever is missing, and says why if it cannot."""
+    if not set(images()) <= set(attempt(*CTR, "images", "list", "--quiet").stdout.split()):
+        (run if needed else attempt)("kubeadm", "config", "images", "pull", "--config", CONFIG)
 
 
 def _start(service: str, verb: str) -> None:
@@ -89,7 +101,7 @@ def _start(service: str, verb: str) -> None:
         raise StepFailed(f"The service {service} did not start. Its log ends:\n{log.strip()}")
 
 
-def _containerd_settings() -> str:
+def containerd_settings() -> str:
     found = re.search(r"(\d+)\.(\d+)\.\d+", run("containerd", "--version"))
     if found and (int(found[1]), int(found[2])) < _OLDEST_CONTAINERD:
         raise StepFailed(f"The image has containerd {found[0]}, and Kubernetes needs 1.6 or newer.")

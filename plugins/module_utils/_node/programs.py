@@ -59,20 +59,30 @@ def install_packages(packages: list[str]) -> None:
     run(*_APT, "-o", "Dpkg::Options::=--force-confold", "install", "--yes", "--no-install-recommends", *packages)
 
 
-def install_program(program: str, version: str, download_url: str) -> None:
+def fetch_program(program: str, version: str, download_url: str) -> Path | None:
+    """Leaves it where nothing runs it yet. None if the node has that version already."""
     if re.search(rf"\bv{re.escape(version)}\b", attempt(program, *_VERSION_COMMANDS[program]).stdout):
+        return None
+    architecture = _ARCHITECTURES.get(platform.machine(), platform.machine())
+    url = f"{download_url}/v{version}/bin/linux/{architecture}/{program}"
+    draft, checked = Path(f"/usr/local/bin/.{program}"), Path(f"/usr/local/bin/.{program}-{version}")
+    if not checked.exists():
+        expected = _download(f"{url}.sha256", draft)[:64]
+        if hashlib.sha256(_download(url, draft)).hexdigest().encode() != expected:
+            draft.unlink()
+            raise StepFailed(f"{url} does not match its checksum.")
+        draft.chmod(0o755)
+        draft.replace(checked)
+    return checked
+
+
+def install_program(program: str, version: str, download_url: str) -> None:
+    if not (fetched := fetch_program(program, version, download_url)):
         return
     if program == "kubelet":
         write("/etc/systemd/system/kubelet.service", _KUBELET_UNIT)
         write("/etc/systemd/system/kubelet.service.d/20-capo.conf", _KUBELET_COMMAND)
-    architecture = _ARCHITECTURES.get(platform.machine(), platform.machine())
-    url, draft = f"{download_url}/v{version}/bin/linux/{architecture}/{program}", Path(f"/usr/local/bin/.{program}")
-    expected = _download(f"{url}.sha256", draft)[:64]
-    if hashlib.sha256(_download(url, draft)).hexdigest().encode() != expected:
-        draft.unlink()
-        raise StepFailed(f"{url} does not match its checksum.")
-    draft.chmod(0o755)
-    draft.replace(draft.with_name(program))
+    fetched.replace(fetched.with_name(program))
 
 
 def _download(url: str, path: Path, tries: int = _DOWNLOADS) -> bytes:

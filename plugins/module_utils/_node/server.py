@@ -13,16 +13,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .control_plane import etcd, kubectl, read_files
-from .facts import look
-from .kubeadm import initialise, join, reset, restart_kubelet
-from .prepare import prepare, pull_images
-from .system import StepFailed
+from .system import LOCK, StepFailed
 
 REPLY = "capo-reply:"  # a login script may print too
-_ALONE: list[Callable[..., Any]] = [look, prepare, pull_images, initialise, join, reset, restart_kubelet]
-_BESIDE_OTHERS: list[Callable[..., Any]] = [etcd, kubectl, read_files]
-_CALLS = {each.__name__: each for each in _ALONE + _BESIDE_OTHERS}
 
 
 def serve() -> None:
@@ -31,17 +24,17 @@ def serve() -> None:
     os.environ["PATH"] = f"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:{os.environ.get('PATH', '')}"
     _reply({"result": None})
     for line in sys.stdin:
-        name, arguments = json.loads(line)
+        module, name, arguments, alone = json.loads(line)
         try:
-            _reply({"result": _call(_CALLS[name], arguments)})
+            _reply({"result": _call(getattr(sys.modules[f"{__package__}.{module}"], name), arguments, alone)})
         except (StepFailed, OSError) as error:
             _reply({"failure": str(error)})
 
 
-def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+def _call(function: Callable[..., Any], arguments: dict[str, Any], alone: bool) -> Any:
     # A call goes on when its controller is killed. The next run waits for it here, and then sees its outcome.
-    with Path("/run/capo.lock").open("w", encoding="utf-8") as lock:
-        if function in _ALONE and arguments.get("booted", True):
+    with Path(LOCK).open("w", encoding="utf-8") as lock:
+        if alone:
             fcntl.flock(lock, fcntl.LOCK_EX)
         return function(**arguments)
 

@@ -12,6 +12,7 @@ import os
 import subprocess
 from pathlib import Path
 
+LOCK = "/run/capo.lock"
 _LAST_LINES = 15
 _LONGEST_COMMAND = 1800
 
@@ -37,12 +38,12 @@ def run(*command: str, text: str = "") -> str:
     return done.stdout
 
 
-def write(name: str, text: str, mode: int = 0o644) -> None:
+def write(name: str, content: str | bytes, mode: int = 0o644) -> None:
     """The file is whole or not there, and never more open than its mode."""
     path, draft = Path(name), Path(f"{name}.capo-draft")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "w", encoding="utf-8") as file:
-        file.write(text)
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)

@@ -47,10 +47,37 @@ class Definition:
     install: InstallSpec
     node_settings: Mapping[str, NodeSettings]  # of the pools above
     dns_name: str | None
+    restore: bool
 
     @property
     def applies_addons(self) -> bool:
         return self.cluster is not None
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One control-plane machine's part in a roll."""
+
+    pool: PoolPlan
+    machine: MachineDiff
+    in_place: bool = False
+
+
+@dataclass
+class NodeWork:
+    """What is done to a Kubernetes that we install, by the machines' names."""
+
+    renews: list[str] = field(default_factory=list)
+    configures: bool = False
+    has_work: bool = False  # in the stage that adds and repairs, as are the next four
+    evicts: list[str] = field(default_factory=list)  # they are down, and their etcd members go
+    restores: bool = False
+    joins: set[str] = field(default_factory=set)
+    resumes: set[str] = field(default_factory=set)
+    upgrades: bool = False  # the control plane gets another version
+    hands_over: bool = False  # a lone control plane passes through a backup
+    updates: dict[str, str] = field(default_factory=dict)  # in place, and why
+    batches: dict[str, list[list[str]]] = field(default_factory=dict)  # of those updates, by worker pool
 
 
 @dataclass
@@ -63,11 +90,11 @@ class DefinitionPlan:
     bastion: MachineDiff | None = None
     replace_bastion: bool = False
     pools: list[PoolPlan] = field(default_factory=list)  # the control plane first, and the absent last
-    control_plane_roll: list[tuple[PoolPlan, MachineDiff]] = field(default_factory=list)  # in order
+    turns: list[Turn] = field(default_factory=list)  # in order
     quorums: dict[Slot, Quorum] = field(default_factory=dict)
     prunes: bool = False
-    kubernetes_has_work: bool = False
-    joins: list[str] = field(default_factory=list)  # the machines that are to become nodes, other than by a roll
+    leads: bool = False  # it rolls the whole control plane, and so may change what all nodes share
+    nodes: NodeWork = field(default_factory=NodeWork)
 
     @property
     def diffs(self) -> dict[Slot, MachineDiff]:
@@ -132,11 +159,14 @@ def _plan_cluster_and_bastion(
 def _order_control_plane(ctx: Context, definition: Definition, planned: DefinitionPlan) -> None:
     """All of its pools are one etcd cluster, so they have one order and one quorum."""
     pools = [pool for pool in planned.pools if pool.role == CONTROL_PLANE]
-    roll = [(pool, machine) for pool in pools for machine in pool.roll.targets]
-    if not roll:
-        return
-    planned.control_plane_roll = sorted(roll, key=lambda entry: turn(entry[1], entry[0].request))
-    targets = [machine for pool, machine in planned.control_plane_roll]
+    planned.leads = definition.outdated and {each.slot.pool for each in ctx.owned.control_plane()} <= {
+        pool.name for pool in pools
+    }
+    turns = (Turn(pool, machine) for pool in pools for machine in pool.roll.targets)
+    planned.turns = sorted(turns, key=lambda each: turn(each.machine, each.pool.request))
+    if not planned.turns or (definition.install.kubernetes and planned.infrastructure.note(Note.INITIALISED)):
+        return  # there, etcd itself is asked
+    targets = [each.machine for each in planned.turns]
     others = [each for pool in pools for each in pool.machines if each not in targets]
     # The quorum's own gate finds out whether a peer is Ready, so that alone does not rule one out.
     seen_by_the_gate = definition.gates.waived | (definition.gates.checked & {READY})
@@ -209,6 +239,12 @@ def _check_definition(ctx: Context, definition: Definition, planned: DefinitionP
         ctx.plan.warn(
             "The collection installed Kubernetes on this cluster, but this run has no capo_cluster_kubernetes. So it "
             "joins no new machine, and takes none out of Kubernetes or etcd."
+        )
+    elif READY not in definition.gates.defined and (
+        plane := {each.slot.name for each in ctx.owned.control_plane()} & {*live}
+    ):
+        ctx.plan.warn(
+            f"With no capo_cluster_kubeconfig, taking {', '.join(sorted(plane))} out of etcd is left to your hooks."
         )
     if definition.all_pool_names is not None:
         standing = {each.mark.slot.pool for each in ctx.owned.all("server") if each.mark.slot.index is not None}

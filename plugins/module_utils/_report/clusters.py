@@ -6,7 +6,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 
 from .._model.marks import Note, Slot
@@ -61,11 +63,22 @@ def _describe_kubernetes(infra: Infrastructure) -> Record:
 def with_survey(cluster: Record, seen: Survey, kubeconfig: Path) -> Record:
     """Adds what only Kubernetes itself can tell."""
     nodes = {id_: {"name": each.name, "ready": each.ready, "version": each.version} for id_, each in seen.nodes.items()}
-    known = {"version": seen.version, "kubeconfig": str(kubeconfig)}
+    visited = seen.machines.values()
+    known = {
+        "version": seen.version,
+        "kubeconfig": str(kubeconfig),
+        "certificates_expire": _first(each.certificates_expire for each in visited),
+        "authorities_expire": _first(each.authority_expires for each in visited),
+        "etcd": seen.etcd and {"members": list(map(asdict, seen.etcd.members)), "alarms": list(seen.etcd.alarms)},
+    }
     return cluster | {
         "kubernetes": cluster["kubernetes"] and cluster["kubernetes"] | known,
         "machines": [machine | {"node": nodes.get(machine["id"])} for machine in cluster["machines"]],
     }
+
+
+def _first(times: Iterable[datetime | None]) -> str | None:
+    return min((each.isoformat() for each in times if each), default=None)
 
 
 def describe_pool(ctx: Context, name: str, machines: list[Record], spec: PoolSpec | None) -> Record:

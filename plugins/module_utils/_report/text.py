@@ -45,18 +45,26 @@ def cluster_table(cluster: Record) -> list[str]:
 
 def _kubernetes_lines(cluster: Record) -> list[str]:
     kubernetes = cluster["kubernetes"] or {}
-    if not kubernetes.get("version"):
-        return []
-    rows = []
-    for machine in (each for each in cluster["machines"] if each["pool"]):
-        node = machine["node"]
-        state = ["Ready" if node["ready"] else "NotReady", node["version"]] if node else ["not joined", "-"]
-        rows.append([machine["name"], *state])
-    return [
-        *_table("NODE STATE VERSION", rows),
-        "",
-        f"Kubernetes {kubernetes['version']}, kubeconfig {kubernetes['kubeconfig']}",
-    ]
+    lines = []
+    if kubernetes.get("version"):
+        members = {each["name"]: each for each in (kubernetes["etcd"] or {}).get("members", ())}
+        rows = []
+        for machine in (each for each in cluster["machines"] if each["pool"]):
+            node, member = machine["node"], members.get(machine["name"].lower())
+            state = ["Ready" if node["ready"] else "NotReady", node["version"]] if node else ["not joined", "-"]
+            rows.append([machine["name"], *state, _member_state(member) if member else "-"])
+        lines += [*_table("NODE STATE VERSION ETCD", rows), ""]
+        lines.append(f"Kubernetes {kubernetes['version']}, kubeconfig {kubernetes['kubeconfig']}")
+    if kubernetes.get("certificates_expire"):
+        dates = (kubernetes[key][:10] for key in ("certificates_expire", "authorities_expire"))
+        lines.append("The certificates last until {}, and their authorities until {}".format(*dates))
+    return lines
+
+
+def _member_state(member: Record) -> str:
+    return (
+        "learner" if member["learner"] else "down" if not member["healthy"] else "leader" if member["leader"] else "up"
+    )
 
 
 def _note(machine: Record) -> str:

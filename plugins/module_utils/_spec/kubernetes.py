@@ -12,12 +12,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from .._model.marks import digest
+from .._model.resources import CONTROL_PLANE
 from .addons import AddonSpec, CloudControllerSpec
 from .fields import Fields, repeated, to_choice, to_cidr, to_text
 from .options import FLAG, PATH, TEXT, Spec, Type, choice, integer, list_of, mapping, mappings, option, scalar
 from .pool import to_user
 
 ROUTED = "routed"
+KUBELET, JOIN, OWN_ADDONS = "kubelet", "join", "addons"
 MINORS = range(31, 36)  # those whose kubeadm reads v1beta4, and whose kubelet takes containerd 1.6
 MOST_ADDONS = 100
 API_VERSIONS = {
@@ -148,6 +151,37 @@ class KubernetesSpec(PodNetworkSpec):
         "Cinder CSI read. An add-on installs those.",
     )
 
+    @property
+    def settings(self) -> dict[str, str]:
+        """Digests of the user's settings alone, so that new defaults of ours outdate no node. A stored format."""
+
+        def documents(kind: str) -> list[dict[str, Any]]:
+            found = (each for each in self.kubeadm_config if each["kind"] == kind)
+            return [{key: value for key, value in each.items() if key != "apiVersion"} for each in found]
+
+        shared = documents("ClusterConfiguration")
+        return {
+            CONTROL_PLANE: digest([shared, self.image_repository]),
+            KUBELET: digest(documents("KubeletConfiguration")),
+            JOIN: digest([documents("JoinConfiguration"), bool(self.cloud_controller)]),
+            OWN_ADDONS: digest(
+                [
+                    documents("KubeProxyConfiguration"),
+                    [each["dns"] for each in shared if "dns" in each],
+                    self.image_repository,
+                ]
+            ),
+        }
+
+    def settings_of_a_node(self, of_the_cluster: Mapping[str, str], *, control_plane: bool) -> dict[str, str]:
+        """A node takes its flags from the definition, and all else from the cluster."""
+        shared = (CONTROL_PLANE, KUBELET) if control_plane else (KUBELET,)
+        return {
+            key: of_the_cluster.get(key, text) if key in shared else text
+            for key, text in self.settings.items()
+            if key in (*shared, JOIN)
+        }
+
     def checked(self, fields: Fields) -> Self:
         for twice in repeated(addon.name for addon in self.addons if addon.name):
             fields.refuse("addons", f"two have the name {twice!r}; each needs its own")
@@ -183,6 +217,21 @@ class InstallSpec(Spec):
     drain_unmanaged_pods: bool = option(
         FLAG, "Whether a drain may delete pods that no controller would make again.", default=False
     )
+
+    backup_path: str | None = option(
+        PATH,
+        "The archive that the playbook C(backup) writes and C(restore) reads. Replacing a lone control-plane machine "
+        "writes it too.",
+    )
+    renew_certificates: bool = option(
+        FLAG,
+        "Makes a rolling update renew all certificates. Unasked, it does that once one has under 60 days left.",
+        default=False,
+    )
+
+    @property
+    def archive_path(self) -> Path | None:
+        return Path(self.backup_path).expanduser().absolute() if self.backup_path else None
 
     def kubeconfig_path(self, cluster: str) -> Path:
         return Path(self.kubeconfig_dest or f"~/.kube/capo/{cluster}.yaml").expanduser().absolute()

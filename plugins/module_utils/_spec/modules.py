@@ -131,16 +131,33 @@ class PlanCall(NamedCluster):
         "always fail.",
         default="fail",
     )
+    restore: bool = option(FLAG, "Plan to start the control plane anew from C(backup_path).", default=False)
+
+
+ACTIONS = {
+    "renew": "renews the machines' certificates, for the API's present names and address",
+    "configure": "gives the cluster the definition's C(kubeadm_config), and brings CoreDNS and kube-proxy in line",
+    "check": "waits until etcd could do without the machines",
+    "upgrade": "makes new control-plane nodes join at the definition's version",
+    "drain": "drains the machines' nodes",
+    "leave": "stops their API servers and takes them out of etcd. The last member needs C(force) and V(backup)",
+    "backup": "writes C(backup_path)",
+    "update": "drains them, and gives them the definition's version and the cluster's settings in place",
+    "forget": "removes the Node objects and etcd members of servers that are gone",
+    "restore": "starts the control plane anew from C(backup_path)",
+    "join": "makes nodes of the machines or puts them back in service, and sets every node's labels and taints",
+    "addons": "applies the add-ons",
+    "ready": "waits until the machines are Ready",
+    "kubeconfig": "writes the kubeconfig, as V(join) does too",
+}
 
 
 @dataclass(frozen=True)
 class KubernetesCall(NamedCluster):
     actions: tuple[str, ...] = option(
-        list_of(choice("drain", "forget", "join", "addons", "ready", "kubeconfig")),
-        "What to do, always in the order of the choices. V(drain) drains the machines' nodes, and V(forget) deletes "
-        "the Node objects of servers that are gone. V(join) makes nodes of the machines, and sets every node's labels "
-        "and taints. V(addons) applies the add-ons. V(ready) waits until the machines are Ready. V(kubeconfig) writes "
-        "the kubeconfig, as V(join) does too.",
+        list_of(choice(*ACTIONS)),
+        "What to do, always in the order of the choices.",
+        *(f"V({name}) {text}." for name, text in ACTIONS.items()),
         default=("join", "addons", "ready"),
     )
     machines: tuple[str, ...] = option(
@@ -204,7 +221,14 @@ PLAN_VARIABLES = (
     DEFINITION_OPTIONS
     | InstallSpec.options()
     | RolloutSpec.options()
-    | Run.options("force", "reuse_volumes", "purge_volumes", "prune", "timeout", "concurrency")
+    | _run_option(
+        "force",
+        "Allow removing control-plane machines. Without C(kubernetes), also allow a replacement during which etcd "
+        "loses its quorum.",
+        "With C(kubernetes), also allow replacing a lone control-plane machine, restoring over a healthy control "
+        "plane, and a backup of one that has lost its quorum.",
+    )
+    | Run.options("reuse_volumes", "purge_volumes", "prune", "timeout", "concurrency")
 )
 OS_CAPO_KUBERNETES = CONNECTION_OPTIONS | PLAN_VARIABLES | KubernetesCall.options() | Run.options("run_id", "stage")
 OS_CAPO_PLAN = (

@@ -20,6 +20,8 @@ capo_cluster_ssh_user:
 capo_cluster_ssh_private_key_file:
 capo_cluster_node_timeout: 900
 capo_cluster_drain_unmanaged_pods: false
+capo_cluster_backup_path:
+capo_cluster_renew_certificates: false
 capo_cluster_kubeconfig:
 capo_cluster_before_delete:
 capo_cluster_after_create:

@@ -124,6 +124,17 @@ argument_specs:
           - It is a boolean.
         type: raw
         default: false
+      capo_cluster_backup_path:
+        description:
+          - The archive that the playbook C(backup) writes and C(restore) reads. Replacing a lone control-plane
+            machine writes it too.
+        type: str
+      capo_cluster_renew_certificates:
+        description:
+          - Makes a rolling update renew all certificates. Unasked, it does that once one has under 60 days left.
+          - It is a boolean.
+        type: raw
+        default: false
       capo_cluster_kubeconfig:
         description:
           - Path of the kubeconfig with which the roles drain and check nodes.
@@ -157,7 +168,10 @@ argument_specs:
         type: raw
       capo_cluster_force:
         description:
-          - Allow removing control-plane machines, or a replacement during which etcd loses its quorum.
+          - Allow removing control-plane machines. Without C(kubernetes), also allow a replacement during which
+            etcd loses its quorum.
+          - With C(kubernetes), also allow replacing a lone control-plane machine, restoring over a healthy control
+            plane, and a backup of one that has lost its quorum.
           - It is a boolean.
         type: raw
         default: false
@@ -219,7 +233,7 @@ argument_specs:
         type: raw
         default: true
   rolling_update:
-    short_description: Replace outdated machines
+    short_description: Replace outdated machines, upgrade Kubernetes and renew its certificates
     description:
       - The bastion goes first, then the control plane one at a time, then the workers.
       - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
@@ -230,6 +244,22 @@ argument_specs:
     short_description: Show pools, machines and orphans
     description:
       - Given the whole definition, it also shows which are outdated.
+      - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
+        answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
+    author: capo.infra contributors (@capo-infra)
+    options: *id001
+  backup:
+    short_description: Write a backup of a cluster's Kubernetes
+    description:
+      - It needs C(kubernetes) and C(backup_path).
+      - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
+        answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
+    author: capo.infra contributors (@capo-infra)
+    options: *id001
+  restore:
+    short_description: Bring a cluster's Kubernetes back from a backup
+    description:
+      - It first makes whatever the cloud lacks.
       - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
         answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
     author: capo.infra contributors (@capo-infra)

@@ -5,6 +5,7 @@
     parts: "{{ __capo_cluster_parts | default(none) }}"
     only_pools: "{{ __capo_cluster_only | default(none) }}"
     replace: "{{ __capo_cluster_replace | default(false) }}"
+    restore: "{{ __capo_cluster_restore | default(false) }}"
     run_id: "{{ __capo_cluster_run_id | default(none) }}"
     stage: "{{ {} if __capo_cluster_in_mid_run | default(false) else none }}"
   module_defaults:

@@ -205,6 +205,21 @@ def plan_members(ctx: Context, infra: Infrastructure) -> tuple[int, ...]:
     return tuple(ctx.plan.since(start))
 
 
+def plan_serving(ctx: Context, infra: Infrastructure, machines: Collection[str], *, serving: bool) -> None:
+    """Turns their members on or off, which the monitor would take several checks to do."""
+    if not (balancer := infra.balancer):
+        return
+    for pool in filter(None, (each.record.get("default_pool_id") for each in _listeners(ctx, balancer).values())):
+        for member in ctx.snapshot.read(Query.of("member", pool=pool)):
+            if member["name"] in machines and member["admin_state_up"] != serving:
+                send = Send(
+                    "PUT", f"/lbaas/pools/{pool}/members/{member['id']}", {"member": {"admin_state_up": serving}}
+                )
+                _change(
+                    ctx, balancer, "update", "member", member["name"], send, "turned on" if serving else "turned off"
+                )
+
+
 def _replace_members(
     ctx: Context, infra: Infrastructure, balancer: Balancer, port: int, pool_id: str, desired: set[tuple[str, str]]
 ) -> None:

@@ -57,6 +57,11 @@ class Infrastructure:
         return self.anchor.id[:8] if self.anchor else ""
 
     @property
+    def identity(self) -> str:
+        """The life in which its Kubernetes was initialised."""
+        return self.life if self.note(Note.INITIALISED) in ("", "1") else self.note(Note.INITIALISED)
+
+    @property
     def api_mode(self) -> str:
         return self.note(Note.API_MODE)
 

@@ -48,6 +48,11 @@ class PoolPlan:
         """The machines that stand when the run ends."""
         return self.machines + (self.extras if self.roll.surge_stays else [])
 
+    @property
+    def leaving_in_order(self) -> list[CurrentMachine]:
+        """What does not run goes first."""
+        return sorted(self.leaving, key=lambda each: (each.healthy and each.proven, -(each.slot.index or 0)))
+
 
 def plan_pool(ctx: Context, infra: Infrastructure, spec: PoolSpec, request: RollRequest) -> PoolPlan:
     members = members_of(ctx, spec.name)
@@ -163,7 +168,8 @@ def _check_control_plane(ctx: Context, infra: Infrastructure, spec: PoolSpec, po
             "the cluster's API is the address of its one control-plane machine; "
             "more need a cluster built with api.load_balancer or api.vip",
         )
-    if not pool.request.gates:  # a role's plan checks all control-plane pools together
+    # A role's plan checks all control-plane pools together, and where we installed etcd, it asks etcd.
+    if not (pool.request.gates or (ctx.run.stage and infra.note(Note.INITIALISED))):
         rebuilt = [each.current for each in _in_scope(ctx, pool.machines) if each.needs_server]
         check_quorum(ctx, [each.current for each in pool.roll.targets], rebuilt, leaving=leaving)
     if pool.machines and not ctx.run.stage and not any(each.current.ports for each in pool.machines):

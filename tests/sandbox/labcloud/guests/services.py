@@ -84,6 +84,7 @@ def load_balancer(balancer: Record) -> Daemon:
         for member in sorted(pool["members"], key=lambda each: each["id"]):
             line = f"server {member['id']} {member['address']}:{member['protocol_port']} weight {member['weight']}"
             line += f" port {member['monitor_port']}" if member["monitor_port"] else ""
+            line += "" if member["admin_state_up"] else " disabled"
             lines.append(line + PROXY_PROTOCOLS.get(pool["protocol"], ""))
     return haproxy(lines, *inside(balancer["id"]))
 

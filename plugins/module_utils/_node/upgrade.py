@@ -1,0 +1,48 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Gives a node another version or other settings, in place."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+
+from .kubeadm import configure
+from .prepare import cgroup_driver, containerd_settings
+from .programs import fetch_program, install_program
+from .system import run, write
+
+_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
+_KUBEADMS_FLAGS = (
+    "container-runtime-endpoint",
+    "pod-infra-container-image",
+    "hostname-override",
+    "register-with-taints",
+)
+
+
+def fetch(version: str, download_url: str, programs: list[str], config: str) -> str:
+    """All that can fail before the drain. Nothing that runs is touched. Returns containerd's cgroup driver."""
+    driver = cgroup_driver(containerd_settings())
+    for program in programs:
+        fetch_program(program, version, download_url)
+    install_program("kubeadm", version, download_url)
+    configure(config)
+    return driver
+
+
+def kubeadm_upgrade(arguments: list[str]) -> None:
+    run("kubeadm", "upgrade", *arguments)
+    for kind in ("etcd", "manifests"):  # kubeadm never removes its copies, and etcd's are large
+        for folder in sorted(Path("/etc/kubernetes/tmp").glob(f"kubeadm-backup-{kind}-*"))[:-1]:
+            shutil.rmtree(folder)
+
+
+def update_kubelet(version: str, download_url: str, programs: list[str], flags: list[str]) -> None:
+    """It counts from the kubelet's next start. kubeadm writes the flags only at a join."""
+    for program in programs:
+        install_program(program, version, download_url)
+    held = Path(_FLAGS).read_text(encoding="utf-8").partition("=")[2].strip().strip('"').split()
+    kept = [each for each in held if each.lstrip("-").partition("=")[0] in _KUBEADMS_FLAGS]
+    write(_FLAGS, f'KUBELET_KUBEADM_ARGS="{" ".join(kept + flags)}"\n')

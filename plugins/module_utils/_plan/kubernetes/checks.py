@@ -1,0 +1,78 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a definition with Kubernetes must have."""
+
+from __future__ import annotations
+
+from ..._model.marks import Note
+from ..._model.resources import CONTROL_PLANE
+from ..._spec.machine import MachineSpec
+from ..._spec.nodes import DNS_NAME
+from ..._spec.pool import BASTION, PoolSpec
+from ..common.context import Context
+from ..common.infrastructure import ON_MACHINE, Infrastructure
+from ..definition import Definition, DefinitionPlan
+
+
+def check_kubernetes(ctx: Context, definition: Definition, planned: DefinitionPlan) -> None:
+    """What can be refused without a look at the machines."""
+    infra = planned.infrastructure
+    if not definition.cluster and not infra.note(Note.POD_CIDR):
+        ctx.plan.refuse("kubernetes", "the cluster is not set up for it yet; run the playbook cluster first")
+    leaving = {each.slot for pool in planned.pools for each in pool.leaving}
+    if not infra.backends.keys() - leaving and not ctx.plan.problems.touch("network"):
+        wanted = any(pool.role == CONTROL_PLANE and pool.size for pool in definition.pools)
+        if not wanted:
+            ctx.plan.refuse("pools", "Kubernetes needs a pool with role: control_plane, and a size of 1 or more")
+    for pool in definition.pools:
+        if not DNS_NAME.fullmatch(name := f"{ctx.cluster}-{pool.name}-0".lower()):
+            ctx.plan.refuse(pool.at("name"), f"Kubernetes refuses the node name {name!r}: use letters, digits and '-'")
+    _check_access(ctx, definition, infra)
+    going = [each.slot.name for pool in planned.pools if pool.role == CONTROL_PLANE for each in pool.leaving]
+    if going and infra.note(Note.INITIALISED) and infra.api_mode == ON_MACHINE:
+        ctx.plan.refuse(
+            "pools", f"the API is the address of {going[0]}, so that machine can be replaced but not removed"
+        )
+
+
+def _check_access(ctx: Context, definition: Definition, infra: Infrastructure) -> None:
+    bastion = definition.bastion
+    standing = next((each for each in ctx.owned.machines() if each.slot.pool == BASTION and each.server), None)
+    standing = None if definition.bastion_absent else standing
+    if not (
+        definition.install.ssh_user or (bastion and bastion.ssh_user) or (standing and standing.note(Note.SSH_USER))
+    ):
+        ctx.plan.refuse("ssh_user", "is required with kubernetes; it is the images' login name, such as ubuntu")
+    if bastion and bastion.allowed_cidrs == ():
+        ctx.plan.refuse("bastion.allowed_cidrs", "admits nobody, and Kubernetes is installed through the bastion")
+    pools = [each for each in definition.pools if each.size and each.template]
+    if not all(map(_has_a_key, [*([bastion.machine] if bastion else []), *(each.template for each in pools)])):
+        ctx.plan.refuse("ssh_public_key", "is required with kubernetes, or a key_name, since SSH needs a key")
+    for pool in pools:
+        if definition.cluster and not (bastion or standing or _is_reached_directly(definition, infra, pool)):
+            ctx.plan.refuse(
+                "bastion",
+                "Kubernetes is installed over SSH, and nothing leads to the machines. Give bastion: {}, or give the "
+                "machines floating_ip: true and admit the controller with security.ssh_cidrs",
+            )
+
+
+def _has_a_key(machine: MachineSpec | None) -> bool:
+    """User data may bring one."""
+    return bool(machine and (machine.ssh_public_key or machine.key_name or machine.user_data))
+
+
+def _is_reached_directly(definition: Definition, infra: Infrastructure, pool: PoolSpec) -> bool:
+    """Whether it may be: the user's own network and groups can hold anything."""
+    template, security = pool.template or MachineSpec(), definition.cluster and definition.cluster.security
+    has_the_apis_address = pool.role == CONTROL_PLANE and infra.api_mode == ON_MACHINE and infra.floating_ip
+    routed = template.floating_ip or has_the_apis_address or infra.note(Note.NETWORK) or infra.note(Note.ROUTER)
+    own_rules = template.security_groups or infra.note(Note.UNMANAGED) or (security and security.rules)
+    return bool(routed and (own_rules or (security and security.ssh_cidrs)))
+
+
+def opens_the_way(ctx: Context, planned: DefinitionPlan) -> bool:
+    """Whether SSH may need something that this plan has yet to make."""
+    new_bastion = planned.bastion is not None and planned.bastion.needs_server
+    return new_bastion or any(step.kind == "floating_ip" for step in ctx.plan.steps)
