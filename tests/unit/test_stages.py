@@ -225,7 +225,10 @@ def test_a_worker_that_cannot_be_proven_uses_up_the_allowance(memory):
         ({"cloud_only": True}, "pools"),
         ({"before_delete": "hook.yml"}, "lease before_delete pools read"),
         ({"after_create": "hook.yml"}, "pools read after_create pools"),
-        (HOOKS | KUBECONFIG, "ready lease drained before_delete pools absent read after_create ready pools"),
+        (
+            HOOKS | KUBECONFIG,
+            "ready etcd_removable lease drained before_delete etcd_removed pools absent read after_create ready pools",
+        ),
     ],
 )
 def test_the_steps_of_a_replacement(memory, variables, expected):

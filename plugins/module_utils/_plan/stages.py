@@ -275,7 +275,8 @@ class _Stages:
         if self.installs:
             actions = [*["restore"] * restores, "join", *["addons"] * (first and self.definition.applies_addons)]
             # After a restore, every kubelet has to start afresh.
-            everyone = [each.slot.name for each in self.ctx.owned.machines() if each.healthy] if restores else []
+            slots = (each.slot for each in self.ctx.owned.machines() if each.healthy and restores)
+            everyone = [slot.name for slot in slots if slot.pool != BASTION]
             title = f"{'Restore' if restores else 'Set up'} Kubernetes{' on ' * bool(names)}{some(names)}"
             steps.append(
                 self.calls.kubernetes(title, list(dict.fromkeys(names + everyone)), *actions, *["ready"] * (not hooked))

@@ -1,0 +1,16 @@
+"""What a cluster might show of itself, written in a few words."""
+
+from ansible_collections.capo.infra.plugins.module_utils._model.etcd import Etcd, EtcdMember
+
+
+def etcd_of(states, addresses=None):
+    """One word for the member of each of c-cp-0, c-cp-1 and so on, then any alarms. Also returns the unproven."""
+    members, words = [], states.split()
+    for index, word in enumerate(each for each in words if each.islower()):
+        name = "" if word == "unstarted" else "other" if "stranger" in word else f"c-cp-{index}"
+        address = "10.9.9.9" if "stranger" in word else (addresses or {}).get(f"c-cp-{index}", f"10.6.0.10{index}")
+        healthy = word in ("up", "leader", "unproven", "stranger")
+        if word != "absent":
+            members.append(EtcdMember(str(index), name, address, healthy, word == "learner", word == "leader"))
+    unproven = {f"c-cp-{index}" for index, word in enumerate(words) if word == "unproven"}
+    return Etcd(tuple(members), tuple(each for each in words if each.isupper())), unproven
