@@ -62,7 +62,7 @@ capo_awx_job_templates:
         required: true
 
   - name: capo rolling update
-    description: Replace outdated machines.
+    description: Upgrade Kubernetes, renew its certificates, and replace outdated machines.
     playbook: playbooks/rolling_update.yml
     inventory: capo clusters
     survey:
@@ -81,6 +81,45 @@ capo_awx_job_templates:
       - *image
       - *flavor
       - *version
+
+  - name: capo backup
+    description: Write a cluster's etcd and keys to one archive.
+    playbook: playbooks/backup.yml
+    inventory: capo clusters
+    survey:
+      - *name
+      - *image
+      - *flavor
+      - &running_version
+        variable: capo_cluster_kubernetes_version
+        question_name: Kubernetes version
+        question_description: The one that the cluster runs, such as 1.34.3.
+        type: text
+        required: true
+      - &archive
+        variable: capo_cluster_backup_path
+        question_name: Archive
+        question_description: A file on a volume that outlasts the job, such as /backups/demo.tar.gz.
+        type: text
+        required: true
+
+  - name: capo restore
+    description: Bring a cluster's control plane back from an archive.
+    playbook: playbooks/restore.yml
+    inventory: capo clusters
+    survey:
+      - *name
+      - *image
+      - *flavor
+      - *running_version
+      - *archive
+      - variable: capo_cluster_force
+        question_name: Restore even if the control plane is healthy?
+        question_description: All that has happened in Kubernetes since the backup is undone.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
 
   - name: capo destroy
     description: Remove a cluster.

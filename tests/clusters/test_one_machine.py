@@ -77,5 +77,5 @@ def test_it_names_a_failed_step_keeps_the_cloud_controllers_secret_and_never_sta
     assert build(site, wanted)["stages"] == []
 
     site.delete_by_hand(site.machines["k-cp-0"]["id"])
-    assert "no control-plane server holds it any more" in failure(site, wanted)
+    assert "etcd has lost its quorum" in failure(site, wanted)
     assert site.held("servers") == {}

@@ -1,4 +1,4 @@
-"""Three control-plane nodes behind a balancer and two workers, from the stock image. The tests share the cluster."""
+"""What a new cluster from the stock image can do. The tests share it."""
 
 import base64
 import copy
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from ansible_collections.capo.infra.plugins.module_utils._kubeadm.archive import read_archive
 from ansible_collections.capo.infra.plugins.modules import os_capo_kubernetes
 from support.awx import BIN, Awx
 from support.clusters import SANDBOX, cluster_site, condition, taints
@@ -16,44 +17,10 @@ from support.driver import changed_count
 from support.guests import Desk
 from support.runs import eventually, variables
 
-HERE = Path(__file__).parent
+from .conftest import HERE, PASSWORD
+
 PLANE, WORKERS = ["k-cp-0", "k-cp-1", "k-cp-2"], ["k-w-0", "k-w-1"]
-PASSWORD = "a-password-for-the-chart"
 BUSYBOX = "registry.lab.test/busybox:latest"
-
-
-@pytest.fixture(scope="module")
-def site():
-    with cluster_site() as site:
-        kubernetes = {
-            "kubeadm_config": [
-                *SANDBOX["kubeadm_config"],
-                {"kind": "ClusterConfiguration", "apiServer": {"extraArgs": [{"name": "event-ttl", "value": "2h"}]}},
-            ],
-            "addons": [
-                {"name": "widgets", "manifests": [str(HERE / "addons/widgets")]},
-                {
-                    "name": "greeting",
-                    "helm": {
-                        "chart": str(HERE / "addons/chart"),
-                        "namespace": "apps",
-                        "values": {"password": PASSWORD},
-                    },
-                },
-            ],
-        }
-        pools = [
-            {"name": "cp", "role": "control_plane", "size": 3},
-            {"name": "w", "size": 2, "labels": {"team": "a", "old": "x"}, "taints": ["slow=true:PreferNoSchedule"]},
-        ]
-        site.wanted = site.definition(
-            "debian-12", pools, kubernetes, api={"load_balancer": True, "dns_name": "api.example.org"}
-        )
-        site.foretold = site.play("cluster", site.wanted, "--check")
-        assert site.project.census() == {}
-        site.output = site.play("cluster", site.wanted, "-vvvv")
-        site.look()
-        yield site
 
 
 def with_workers(site, **changes):
@@ -65,7 +32,7 @@ def with_workers(site, **changes):
 def test_one_command_gives_ready_nodes_as_check_mode_said(site):
     assert site.ready_nodes() == PLANE + WORKERS
     assert site.etcd_members() == PLANE
-    assert re.findall(r"create node (\S+) \(kubeadm (\w+), Kubernetes 1.34.3", site.foretold) == [
+    assert re.findall(r"create node (\S+) \(kubeadm (\w+), Kubernetes 1.33.4", site.foretold) == [
         ("k-cp-0", "init"),
         *((name, "join") for name in PLANE[1:] + WORKERS),
     ]
@@ -200,11 +167,16 @@ def test_an_awx_job_needs_only_a_machine_credential(site, tmp_path):
     kubernetes = site.wanted["kubernetes"] | {"version": None, "addons": []}
     wanted = site.wanted | {"kubernetes": kubernetes, "bastion": {"image": "debian-12"}}
     awx.inventory({"all": {"hosts": ["localhost"], "vars": variables(wanted)}, "_meta": {"hostvars": {}}})
-    answers = {"name": "k", "image": "debian-12", "flavor": "m1.small", "kubernetes_version": "v1.34.3 "}
+    answers = {"name": "k", "image": "debian-12", "flavor": "m1.small", "kubernetes_version": "v1.33.4 "}
     job = awx.launch("capo status", **variables(answers))
     nodes = [each["node"] for each in job.artifacts["capo_results"]["k"]["machines"] if each["pool"]]
-    assert nodes == [{"name": name, "ready": True, "version": "1.34.3"} for name in PLANE + WORKERS]
+    assert nodes == [{"name": name, "ready": True, "version": "1.33.4"} for name in PLANE + WORKERS]
     assert "client-key-data" not in job.events
+
+    archive = tmp_path / "k.tar.gz"
+    job = awx.launch("capo backup", **variables(answers | {"backup_path": str(archive)}))
+    assert job.artifacts["capo_backups"]["k"]["revision"] == read_archive(archive).backup.revision
+    assert "PRIVATE KEY" not in job.events
 
 
 def test_the_modules_example_runs_as_a_process_of_its_own_and_the_inventory_has_the_facts(site):
@@ -235,12 +207,12 @@ def test_labels_taints_and_add_ons_change_in_place_while_a_pool_grows(site):
         site, size=3, labels={"team": "b", "node-role.kubernetes.io/worker": ""}, taints=["new:PreferNoSchedule"]
     )
     wanted["kubernetes"]["addons"][1]["helm"]["values"] = {"password": "changed"}
-    wanted["kubernetes"]["version"] = "1.33.4"
-    assert "The cluster runs Kubernetes 1.34.3, not 1.33.4" in site.play("cluster", wanted)
+    wanted["kubernetes"]["version"] = "1.34.3"
+    assert "The cluster runs Kubernetes 1.33.4, not 1.34.3" in site.play("cluster", wanted)
 
     nodes = site.nodes()
     assert condition(nodes["k-w-2"], "Ready")
-    assert nodes["k-w-2"]["status"]["nodeInfo"]["kubeletVersion"] == "v1.34.3"
+    assert nodes["k-w-2"]["status"]["nodeInfo"]["kubeletVersion"] == "v1.33.4"
     for name, theirs in (("k-w-0", {"theirs": "yes"}), ("k-w-2", {})):
         labels = nodes[name]["metadata"]["labels"]
         assert {key: text for key, text in labels.items() if "/" not in key} == {"team": "b"} | theirs
@@ -255,14 +227,14 @@ def test_a_shrink_drains_and_removes_the_nodes(site):
         "run",
         "loose",
         f"--image={BUSYBOX}",
-        '--overrides={"spec": {"nodeName": "k-w-1", "terminationGracePeriodSeconds": 1}}',
+        '--overrides={"spec": {"nodeName": "k-w-2", "terminationGracePeriodSeconds": 1}}',
     )
-    wanted = with_workers(site, size=1)
+    wanted = with_workers(site, size=2)
     assert "default/loose" in site.play("cluster", wanted, fails=True)  # no controller would make it again
-    assert "k-w-1" in site.held("servers")
+    assert "k-w-2" in site.held("servers")
     site.play("cluster", wanted | {"drain_unmanaged_pods": True})
-    assert sorted(site.nodes()) == [*PLANE, "k-w-0"]
-    assert sorted(site.held("servers")) == ["k-bastion", *PLANE, "k-w-0"]
+    assert sorted(site.nodes()) == PLANE + WORKERS
+    assert sorted(site.held("servers")) == ["k-bastion", *PLANE, *WORKERS]
 
     output = site.play("status", wanted)
-    assert re.findall(r"(k-\S+) +(\w*Ready) +1\.34\.3", output) == [(name, "Ready") for name in [*PLANE, "k-w-0"]]
+    assert re.findall(r"(k-\S+) +(\w*Ready) +1\.33\.4", output) == [(name, "Ready") for name in PLANE + WORKERS]

@@ -12,6 +12,7 @@ from kubernetes.control_plane import BIN
 from support.driver import ROOT
 from support.guests import Site, site_with_guests
 from support.runs import eventually, variables
+from support.writer import Writer
 
 SANDBOX = yaml.safe_load((ROOT / "tests/sandbox/kubernetes.yml").read_text())["capo_cluster_kubernetes"]
 ETCDCTL = "etcdctl --cacert {0}/ca.crt --cert {0}/peer.crt --key {0}/peer.key".format("/etc/kubernetes/pki/etcd")
@@ -54,6 +55,32 @@ class ClusterSite(Site):
 
     def nodes(self):
         return {each["metadata"]["name"]: each for each in self.get("nodes")["items"]}
+
+    def versions(self):
+        """Of every kubelet, and of the image of each pod that Kubernetes itself brings."""
+        pods = self.get("-n", "kube-system", "pods")["items"]
+        images = (pod["spec"]["containers"][0]["image"] for pod in pods if pod["metadata"]["name"].startswith("kube-"))
+        kubelets = (node["status"]["nodeInfo"]["kubeletVersion"] for node in self.nodes().values())
+        return {each.rpartition("v")[2] for each in (*images, *kubelets)}
+
+    def writer(self):
+        return Writer(self.kubeconfig, f"https://{self.seen['api_address']}:{self.seen['api_port']}")
+
+    def lost_writes(self, writer):
+        assert len(writer.acknowledged) > 10
+        held = eventually(lambda: self.kubectl("get", "configmaps", f"--selector=writer={writer.label}", "-o=name"))
+        return set(writer.acknowledged) - {each.partition("/")[2] for each in held.split()}
+
+    def check_whole(self, plane, workers):
+        """Every node serves and takes work, and etcd's members are exactly the control plane."""
+        self.look()
+        nodes = self.nodes()
+        assert {name: node["spec"]["providerID"] for name, node in nodes.items()} == {
+            name: self.machines[name]["provider_id"] for name in plane + workers
+        }
+        assert self.ready_nodes() == plane + workers
+        assert [name for name, node in nodes.items() if node["spec"].get("unschedulable")] == []
+        assert eventually(self.etcd_members) == plane
 
     def ready_nodes(self):
         return sorted(name for name, node in self.nodes().items() if condition(node, "Ready"))

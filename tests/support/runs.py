@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import signal
 import time
 
@@ -18,6 +19,8 @@ def walk(op, definition, options=None, outside=None):
     """
 
     def call(module, pool=None, **arguments):
+        if machines := arguments.get("machines"):  # so that a test can kill a run between any two calls
+            op.host.get("say", str)(f"calling {module} {' '.join(arguments.get('actions', ()))} for {' '.join(machines)}")
         return getattr(op, module)(**arguments_for(module, definition, pool) | arguments)
 
     def plan(**arguments):
@@ -87,6 +90,28 @@ def killed_after(op, pattern, work, skip=0):
             os.kill(process.pid, signal.SIGKILL)
         process.join()
         fault.clear()
+
+
+def killed_before(op, chosen, work):
+    """Run `work` in a process of its own, which dies as it announces a chosen step. Returns that, or None at its end."""
+    context = multiprocessing.get_context("fork")
+    answers, shown = context.SimpleQueue(), op.host.get("say", print)
+
+    def say(text):
+        shown(text)
+        if not re.search("steps done|waiting for the lease", text) and chosen(text):
+            answers.put(text)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def until_then():
+        op.host |= {"say": say, "lease_seconds": min(op.host.get("lease_seconds", SHORT_LEASE), SHORT_LEASE)}
+        work()
+
+    process = context.Process(target=until_then)
+    process.start()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL), "the run failed"
+    return answers.get() if process.exitcode else None
 
 
 def eventually(look, seconds=90):

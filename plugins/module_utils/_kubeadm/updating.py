@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from .._model.etcd import against_restart
 from .._model.versions import oldest
-from .._node import prepare, service, upgrade
+from .._node import prepare, upgrade
 from .._spec.kubernetes import JOIN, value_at
 from .._spec.problems import Failure
 from .cluster import Member
@@ -50,10 +50,6 @@ def update(machines: Machines, control: Control, members: Sequence[Member]) -> N
         annotate(control, member, {SETTINGS: json.dumps({JOIN: ""})})  # so it is outdated until it is done
         if member.is_control_plane and len(machines.control_plane) > 1:
             withdraw(machines, member)
-            # Its clients would hang on while its etcd restarts.
-            machines.do(
-                member, "sending its clients to the others", service.restart, components=["kube-apiserver"], server=None
-            )
         joined = joined_with(cluster, member, drivers[member.id])
         first = member.is_control_plane and configured != version
         arguments = ["apply", f"v{version}", "--yes"] if first else ["node"]

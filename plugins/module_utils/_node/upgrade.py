@@ -5,15 +5,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from .kubeadm import configure
 from .prepare import cgroup_driver, containerd_settings
 from .programs import fetch_program, install_program
+from .service import restart
 from .system import run, write
 
 _FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
+_COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _KUBEADMS_FLAGS = (
     "container-runtime-endpoint",
     "pod-infra-container-image",
@@ -32,8 +36,28 @@ def fetch(version: str, download_url: str, programs: list[str], config: str) -> 
     return driver
 
 
+def _manifests() -> dict[str, bytes]:
+    found = {}
+    for name in _COMPONENTS:
+        with contextlib.suppress(FileNotFoundError):  # kubeadm moves the old one away first, and a worker has none
+            found[name] = Path(f"/etc/kubernetes/manifests/{name}.yaml").read_bytes()
+    return found
+
+
 def kubeadm_upgrade(arguments: list[str]) -> None:
-    run("kubeadm", "upgrade", *arguments)
+    """Restarts each component as soon as kubeadm has given it a new manifest.
+
+    A kubelet alone takes up to 20 s to notice, and then lets etcd wait for an API server that waits for etcd.
+    """
+    known = _manifests()
+    with ThreadPoolExecutor(1) as pool:
+        upgrade = pool.submit(run, "kubeadm", "upgrade", *arguments)
+        while not wait([upgrade], timeout=0.2).done:
+            changed = {name: text for name, text in _manifests().items() if text != known.get(name)}
+            if changed:
+                restart([*changed, *["kube-apiserver"] * ("etcd" in changed)], server=None)
+                known |= changed
+    upgrade.result()
     for kind in ("etcd", "manifests"):  # kubeadm never removes its copies, and etcd's are large
         for folder in sorted(Path("/etc/kubernetes/tmp").glob(f"kubeadm-backup-{kind}-*"))[:-1]:
             shutil.rmtree(folder)

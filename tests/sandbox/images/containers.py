@@ -35,7 +35,9 @@ def with_libraries(files: dict[str, Path], like: str = "/bin/true") -> dict[str,
 def contents(name: str) -> tuple[dict[str, Path], list[str] | None]:
     """An image's files, and its entry point."""
     match name:
-        case "pause" | "busybox":
+        case "pause":  # before an upgrade, kubeadm runs it with -v and waits for its end
+            return BUSYBOX, ["/bin/busybox", "sh", "-c", '[ "$0" = -v ] || exec /bin/busybox sleep inf']
+        case "busybox":
             return BUSYBOX, ["/bin/busybox", "sleep", "inf"]
         case "coredns":
             files = with_libraries(BUSYBOX | {"/coredns": SCRATCH / "coredns/bin/coredns"})

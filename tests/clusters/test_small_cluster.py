@@ -1,0 +1,188 @@
+"""A cluster on a VIP grows through killed runs, shrinks to one control-plane machine, and is mended there."""
+
+import base64
+import multiprocessing
+import re
+
+import pytest
+import yaml
+from support.clusters import SANDBOX, cluster_site
+from support.guests import KUBE
+from support.runs import build, eventually, ids, killed_after, roll
+
+PLANE = ["k-cp-0", "k-cp-1"]
+
+
+@pytest.fixture(scope="module")
+def site():
+    with cluster_site() as site:
+        site.host["lease_seconds"] = 6
+        site.image, site.kubernetes = "debian-12-kube-1.33", {"version": "1.33.4"}
+        yield site
+
+
+def definition(site, control_plane, workers, kubernetes=None, **more):
+    """At the version that the cluster has been brought to."""
+    pools = [{"name": "cp", "role": "control_plane", "size": control_plane}, {"name": "w", "size": workers}]
+    given = {"api": {"vip": True}, "ssh_private_key_file": str(site.key)} | more
+    return site.definition(site.image, pools, site.kubernetes | (kubernetes or {}), **given)
+
+
+def kill_when(site, wanted, name, path):
+    """Kills a run and its kubeadm, as a power cut would, once kubeadm has written a file on a machine."""
+    run = multiprocessing.get_context("fork").Process(target=build, args=(site, wanted))
+    run.start()
+    try:
+        eventually(lambda: site.held("servers").get(name, {}).get("status") == "ACTIVE", 180)
+        site.look()
+        site.sh(name, f"until test -e {path}; do sleep 0.05; done; pkill -STOP -x kubeadm")
+    finally:
+        run.kill()
+        run.join()
+    return site.sh(name, "cut -d' ' -f2 /var/lib/capo/progress")
+
+
+def test_a_run_killed_during_init_is_finished_by_the_next(site):
+    wanted = definition(site, 1, 0)
+    assert kill_when(site, wanted, "k-cp-0", "/var/lib/etcd/member/wal") == "initialising"
+    site.sh("k-cp-0", "pkill -KILL -x kubeadm")
+    build(site, wanted)
+    assert site.ready_nodes() == ["k-cp-0"]
+    assert eventually(site.etcd_members) == ["k-cp-0"]
+
+
+def test_a_run_killed_during_a_control_plane_join_is_finished_by_the_next(site):
+    wanted = definition(site, 2, 0)
+    assert kill_when(site, wanted, "k-cp-1", "/etc/kubernetes/manifests/etcd.yaml") == "joining"
+    site.sh("k-cp-1", "pkill -KILL -x kubeadm")
+    assert len(site.etcd_members()) == 2
+    build(site, wanted)
+    assert site.ready_nodes() == PLANE
+    assert site.etcd_members() == PLANE
+
+
+def test_a_run_killed_during_a_workers_join_is_finished_by_the_next(site):
+    wanted = definition(site, 2, 1)
+    assert kill_when(site, wanted, "k-w-0", "/etc/kubernetes/bootstrap-kubelet.conf") == "joining"
+    site.sh("k-w-0", "pkill -KILL -x kubeadm")
+    build(site, wanted)
+    assert site.ready_nodes() == [*PLANE, "k-w-0"]
+    assert site.etcd_members() == PLANE
+    assert build(site, wanted)["stages"] == []
+
+
+def test_an_upgrade_with_a_new_image_replaces_the_machines(site):
+    site.image, site.kubernetes, servers = KUBE["image"], {"version": "1.34.3"}, ids(site)
+    with site.writer() as writer:
+        roll(site, definition(site, 2, 1))
+    site.check_whole(PLANE, ["k-w-0"])
+    assert site.lost_writes(writer) == set()
+    assert [name for name, id_ in ids(site).items() if id_ == servers[name]] == ["k-bastion"]
+    eventually(lambda: site.versions() == {"1.34.3"})
+    print(f"the longest gap was {writer.longest_gap:.1f} s")
+
+
+def test_a_deleted_bastion_and_a_deleted_node_object_are_put_back(site):
+    wanted = definition(site, 2, 1)
+    site.delete_by_hand(site.machines["k-bastion"]["id"])
+    build(site, wanted)
+    site.kubectl("delete", "node", "k-w-0")
+    build(site, wanted)
+    site.look()
+    assert site.ready_nodes() == [*PLANE, "k-w-0"]
+
+
+def test_the_vip_moves_to_where_the_api_server_is_healthy(site):
+    def holders():
+        return [name for name in PLANE if f" {site.seen['api_private_address']}/" in site.sh(name, "ip address")]
+
+    (holder,) = holders()
+    site.sh(holder, "systemctl stop kubelet; pkill -KILL -x kube-apiserver")
+    eventually(lambda: holders() == [name for name in PLANE if name != holder])
+    assert eventually(lambda: site.kubectl("get", "--raw=/readyz")) == "ok"
+    site.sh(holder, "systemctl start kubelet")
+
+
+def test_the_control_plane_grows_to_three_and_shrinks_to_one_also_with_only_a_kubeconfig(site):
+    build(site, definition(site, 3, 1))
+    site.check_whole([*PLANE, "k-cp-2"], ["k-w-0"])
+
+    as_if_not_ours = definition(site, 2, 1, force=True, kubeconfig=str(site.kubeconfig))
+    del as_if_not_ours["kubernetes"]
+    site.play("cluster", as_if_not_ours)
+    site.check_whole(PLANE, ["k-w-0"])
+
+    build(site, definition(site, 1, 1, force=True))
+    site.check_whole(["k-cp-0"], ["k-w-0"])
+
+
+def test_new_settings_reach_the_api_server_and_the_kubelets(site):
+    provider = {"aescbc": {"keys": [{"name": "one", "secret": base64.b64encode(b"k" * 32).decode()}]}}
+    encryption = {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration"}
+    encryption["resources"] = [{"resources": ["secrets"], "providers": [provider, {"identity": {}}]}]
+    site.sh("k-cp-0", "mkdir /etc/sealed; cat >/etc/sealed/keys.yaml", yaml.safe_dump(encryption))
+    api_server = {
+        "extraArgs": [{"name": "encryption-provider-config", "value": "/etc/sealed/keys.yaml"}],
+        "extraVolumes": [{"name": "sealed", "hostPath": "/etc/sealed", "mountPath": "/etc/sealed"}],
+    }
+    more = [{"kind": "ClusterConfiguration", "apiServer": api_server}, {"kind": "KubeletConfiguration", "maxPods": 60}]
+    site.kubernetes["kubeadm_config"] = [*SANDBOX["kubeadm_config"], *more]
+    roll(site, definition(site, 1, 1))
+    assert [node["status"]["capacity"]["pods"] for node in site.nodes().values()] == ["60", "60"]
+    site.kubectl("create", "secret", "generic", "sealed", "--from-literal=text=readable")
+    assert "k8s:enc:aescbc:v1:one" in site.sh("k-cp-0", "grep -rhao 'k8s:enc:[a-z0-9:]*' /var/lib/etcd")
+    assert roll(site, definition(site, 1, 1))["stages"] == []
+
+
+def test_a_lone_control_plane_is_replaced_through_a_backup_even_if_the_run_is_killed(site):
+    wanted, old = definition(site, 1, 1, replace_machines=["k-cp-0"]), ids(site)["k-cp-0"]
+    with pytest.raises(AssertionError, match="the API will be down.*capo_cluster_force and capo_cluster_backup_path"):
+        roll(site, wanted)
+    allowed = {"force": True, "backup_path": str(site.desk.home / "k.tar.gz")}
+    with site.writer() as writer:
+        killed_after(site, "DELETE /v2.1/servers/", lambda: roll(site, wanted | allowed))
+        roll(site, definition(site, 1, 1, **allowed))
+    site.check_whole(["k-cp-0"], ["k-w-0"])
+    assert ids(site)["k-cp-0"] != old
+    assert site.lost_writes(writer) == set()
+    assert base64.b64decode(site.get("secret/sealed")["data"]["text"]) == b"readable"
+
+
+def test_a_roll_mends_expired_certificates(site):
+    (login,) = yaml.safe_load(
+        site.sh(
+            "k-cp-0",
+            """sed 's/^kind: ClusterConfiguration/&\\ncertificateValidityPeriod: 1s/' /var/lib/capo/kubeadm.yaml >/run/c
+            kubeadm kubeconfig user --client-name=system:node:k-w-0 --org=system:nodes --validity-period=1s
+            kubeadm certs renew all --config /run/c >&2
+            pkill -KILL -x 'kube-apiserver|etcd'""",
+        )
+    )["users"]
+    pem = b"".join(base64.b64decode(login["user"][f"client-{part}-data"]) for part in ("certificate", "key"))
+    site.sh("k-w-0", "cat >/var/lib/kubelet/pki/kubelet-client-current.pem; systemctl restart kubelet", pem.decode())
+    wanted, before = definition(site, 1, 1), site.kubeconfig.read_text()
+    with pytest.raises(AssertionError, match="they expired on .* rolling_update"):
+        build(site, wanted)
+    roll(site, wanted)
+    site.check_whole(["k-cp-0"], ["k-w-0"])
+    assert site.kubeconfig.read_text() != before
+    for name in ("k-cp-0", "k-w-0"):
+        site.sh(name, "openssl x509 -noout -checkend 30000000 -in /var/lib/kubelet/pki/kubelet-client-current.pem")
+    end = site.sh("k-cp-0", "date -uId \"$(openssl x509 -noout -enddate -in /etc/kubernetes/pki/apiserver.crt | cut -d= -f2)\"")
+    assert re.search(f"(?i)certificates.*{end}", site.play("status", wanted))
+
+
+def test_a_roll_follows_the_api_to_a_new_address_and_name(site):
+    before = site.seen
+    (port,) = (each for each in site.held("ports").values() if each["fixed_ips"][0]["ip_address"] == before["api_private_address"])
+    site.sdk.network.delete_ip(site.sdk.network.find_ip(before["api_address"]))
+    site.sdk.network.delete_port(port["id"])
+    site.sdk.network.create_port(network_id=port["network_id"], fixed_ips=port["fixed_ips"], name="squatter")
+    wanted = definition(site, 1, 1, api={"vip": True, "dns_name": "new.example.org"})
+    build(site, wanted)
+    roll(site, wanted)
+    site.check_whole(["k-cp-0"], ["k-w-0"])
+    assert site.seen["api_private_address"] != before["api_private_address"]
+    assert site.kubectl("--tls-server-name=new.example.org", "get", "--raw=/readyz") == "ok"
+    assert site.seen["api_private_address"] in site.sh("k-w-0", "grep server: /etc/kubernetes/kubelet.conf")
+    assert roll(site, wanted)["stages"] == []

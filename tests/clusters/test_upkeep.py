@@ -1,0 +1,127 @@
+"""The cluster from the stock image is upgraded, rolled, repaired and restored, while a client writes to it."""
+
+import copy
+import itertools
+import random
+import stat
+
+import pytest
+from support.driver import changed_count
+from support.guests import KUBE
+from support.runs import build, eventually, ids, killed_after, killed_before, restore, roll
+
+PLANE, WORKERS = ["k-cp-0", "k-cp-1", "k-cp-2"], ["k-w-0", "k-w-1"]
+SEED = 13
+
+
+@pytest.fixture
+def whole_sweep(request):
+    return request.config.getoption("--whole-sweep")
+
+
+def changed(site, **changes):
+    site.wanted = copy.deepcopy(site.wanted) | {"ssh_private_key_file": str(site.key)}
+    for key, change in changes.items():
+        site.wanted[key] = site.wanted.get(key, {}) | change
+    return site.wanted
+
+
+def kill_rolls(site, wanted, writer, *, whole_sweep):
+    """Each run has to get past the step at which the one before it died."""
+    site.host["lease_seconds"], passed = 6, []
+    if whole_sweep:
+        while step := killed_before(site, lambda step: step not in passed, lambda: roll(site, wanted)):
+            passed.append(step)
+        assert len(passed) > 20
+    for count in () if whole_sweep else random.Random(SEED).sample(range(4, 12), 2):
+        steps = itertools.count(1)
+        passed.append(killed_before(site, lambda _, at=count, steps=steps: next(steps) == at, lambda: roll(site, wanted)))
+        assert passed[-1]
+    print(f"killed before {len(passed)} steps: {passed}")
+
+
+def check_service(site, writer, what):
+    site.check_whole(PLANE, WORKERS)
+    assert site.lost_writes(writer) == set()
+    print(f"{what}: {len(writer.acknowledged)} writes, and the longest gap was {writer.longest_gap:.1f} s")
+
+
+def test_an_upgrade_in_place_loses_no_write_and_outlives_kills(site, whole_sweep):
+    wanted, servers = changed(site, kubernetes={"version": "1.34.3"}), ids(site)
+    site.project.requests()
+    with pytest.raises(AssertionError, match="cannot skip a minor version"):
+        roll(site, wanted | {"kubernetes": wanted["kubernetes"] | {"version": "1.35.0"}})
+    assert site.project.writes() == []
+
+    with site.writer() as writer:
+        kill_rolls(site, wanted, writer, whole_sweep=whole_sweep)
+        site.play("rolling_update", wanted)
+    check_service(site, writer, "upgrade")
+    eventually(lambda: site.versions() == {"1.34.3"})
+    assert ids(site) == servers
+    assert roll(site, wanted)["stages"] == []
+
+
+def test_a_roll_of_every_machine_loses_no_write_and_outlives_kills(site, whole_sweep):
+    wanted = changed(site, kubernetes={"version": "1.34.3"}, machine_defaults={"image": KUBE["image"]})
+    servers, volumes = ids(site), ids(site, "volumes")
+    with site.writer() as writer:
+        for request in ("DELETE /v2.1/servers/", "POST /v2.1/servers$") if whole_sweep else ():
+            killed_after(site, request, lambda: roll(site, wanted))
+        kill_rolls(site, wanted, writer, whole_sweep=whole_sweep)
+        site.play("rolling_update", wanted)
+    check_service(site, writer, "roll")
+    assert [name for name, id_ in ids(site).items() if id_ == servers[name]] == ["k-bastion"]
+    assert ids(site, "volumes") == volumes
+    assert site.sh("k-cp-1", "ls /volumes/vdb/etcd") == "member"
+
+
+def test_with_one_member_down_a_roll_takes_no_second_and_a_deleted_first_machine_is_repaired(site):
+    wanted = changed(site)
+    site.stop_by_hand(site.machines["k-cp-0"]["id"])
+    servers = ids(site)
+    with pytest.raises(AssertionError, match=r"k-cp-1 cannot be taken down, since .* k-cp-0 is down"):
+        roll(site, wanted | {"replace_machines": ["k-cp-1"], "force": True})
+    assert ids(site) == servers
+    assert eventually(lambda: site.etcd_members(through="k-cp-1")) == PLANE
+
+    site.delete_by_hand(servers["k-cp-0"])
+    site.play("cluster", wanted)
+    site.check_whole(PLANE, WORKERS)
+
+
+def test_a_backup_brings_back_a_cluster_that_lost_its_whole_control_plane(site):
+    archive = site.desk.home / "backups/k.tar.gz"
+    wanted = changed(site) | {"backup_path": str(archive)}
+    site.kubectl("create", "configmap", "before", "--from-literal=text=kept")
+    site.play("backup", wanted)
+    assert stat.S_IMODE(archive.stat().st_mode) == 0o600
+    site.kubectl("create", "configmap", "after")
+    with pytest.raises(AssertionError, match="The control plane is healthy"):
+        restore(site, wanted)
+
+    servers, workers = ids(site), {name: site.nodes()[name]["metadata"]["uid"] for name in WORKERS}
+    for name in PLANE:
+        site.delete_by_hand(servers[name])
+    for volume in ids(site, "volumes").values():
+        eventually(lambda volume=volume: site.sdk.block_storage.get_volume(volume).status == "available")
+        site.sdk.block_storage.delete_volume(volume)
+    eventually(lambda: not site.held("volumes"))
+    site.project.requests()
+    assert "capo.infra.restore" in site.play("cluster", wanted, fails=True)
+    damaged = archive.with_name("damaged.tar.gz")
+    damaged.write_bytes(archive.read_bytes()[:-100])
+    with pytest.raises(AssertionError, match="is damaged"):
+        restore(site, wanted | {"backup_path": str(damaged)})
+    assert site.project.writes() == []
+
+    assert changed_count(site.play("restore", wanted))
+    site.check_whole(PLANE, WORKERS)
+    assert site.get("configmap/before")["data"] == {"text": "kept"}
+    assert "NotFound" in site.try_kubectl("get", "configmap/after").stderr
+    assert {name: site.nodes()[name]["metadata"]["uid"] for name in WORKERS} == workers
+    assert [ids(site)[name] for name in WORKERS] == [servers[name] for name in WORKERS]
+    overrides = '--overrides={"spec": {"terminationGracePeriodSeconds": 1}}'
+    site.kubectl("run", "afresh", "--image=registry.lab.test/busybox:latest", overrides)
+    site.kubectl("wait", "pod/afresh", "--for=condition=Ready", "--timeout=90s")
+    assert build(site, wanted)["stages"] == []
