@@ -33,7 +33,12 @@ def site():
             ],
         }
         pools = [
-            {"name": "cp", "role": "control_plane", "size": 3, "template": {"data_volumes": [{"name": "etcd", "size": 1}]}},
+            {
+                "name": "cp",
+                "role": "control_plane",
+                "size": 3,
+                "template": {"data_volumes": [{"name": "etcd", "size": 1}]},
+            },
             {"name": "w", "size": 2, "labels": {"team": "a", "old": "x"}, "taints": ["slow=true:PreferNoSchedule"]},
         ]
         site.wanted = site.definition(

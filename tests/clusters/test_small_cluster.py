@@ -136,7 +136,7 @@ def test_new_settings_reach_the_api_server_and_the_kubelets(site):
 
 def test_a_lone_control_plane_is_replaced_through_a_backup_even_if_the_run_is_killed(site):
     wanted, old = definition(site, 1, 1, replace_machines=["k-cp-0"]), ids(site)["k-cp-0"]
-    with pytest.raises(AssertionError, match="the API will be down.*capo_cluster_force and capo_cluster_backup_path"):
+    with pytest.raises(AssertionError, match=r"the API will be down.*capo_cluster_force and capo_cluster_backup_path"):
         roll(site, wanted)
     allowed = {"force": True, "backup_path": str(site.desk.home / "k.tar.gz")}
     with site.writer() as writer:
@@ -161,20 +161,26 @@ def test_a_roll_mends_expired_certificates(site):
     pem = b"".join(base64.b64decode(login["user"][f"client-{part}-data"]) for part in ("certificate", "key"))
     site.sh("k-w-0", "cat >/var/lib/kubelet/pki/kubelet-client-current.pem; systemctl restart kubelet", pem.decode())
     wanted, before = definition(site, 1, 1), site.kubeconfig.read_text()
-    with pytest.raises(AssertionError, match="they expired on .* rolling_update"):
+    with pytest.raises(AssertionError, match=r"they expired on .* rolling_update"):
         build(site, wanted)
     roll(site, wanted)
     site.check_whole(["k-cp-0"], ["k-w-0"])
     assert site.kubeconfig.read_text() != before
     for name in ("k-cp-0", "k-w-0"):
         site.sh(name, "openssl x509 -noout -checkend 30000000 -in /var/lib/kubelet/pki/kubelet-client-current.pem")
-    end = site.sh("k-cp-0", "date -uId \"$(openssl x509 -noout -enddate -in /etc/kubernetes/pki/apiserver.crt | cut -d= -f2)\"")
+    end = site.sh(
+        "k-cp-0", 'date -uId "$(openssl x509 -noout -enddate -in /etc/kubernetes/pki/apiserver.crt | cut -d= -f2)"'
+    )
     assert re.search(f"(?i)certificates.*{end}", site.play("status", wanted))
 
 
 def test_a_roll_follows_the_api_to_a_new_address_and_name(site):
     before = site.seen
-    (port,) = (each for each in site.held("ports").values() if each["fixed_ips"][0]["ip_address"] == before["api_private_address"])
+    (port,) = (
+        each
+        for each in site.held("ports").values()
+        if each["fixed_ips"][0]["ip_address"] == before["api_private_address"]
+    )
     site.sdk.network.delete_ip(site.sdk.network.find_ip(before["api_address"]))
     site.sdk.network.delete_port(port["id"])
     site.sdk.network.create_port(network_id=port["network_id"], fixed_ips=port["fixed_ips"], name="squatter")

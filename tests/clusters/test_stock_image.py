@@ -5,14 +5,12 @@ import copy
 import json
 import re
 import stat
-from pathlib import Path
 
-import pytest
 import yaml
 from ansible_collections.capo.infra.plugins.module_utils._kubeadm.archive import read_archive
 from ansible_collections.capo.infra.plugins.modules import os_capo_kubernetes
 from support.awx import BIN, Awx
-from support.clusters import SANDBOX, cluster_site, condition, taints
+from support.clusters import condition, taints
 from support.driver import changed_count
 from support.guests import Desk
 from support.runs import eventually, variables

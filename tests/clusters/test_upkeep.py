@@ -35,7 +35,9 @@ def kill_rolls(site, wanted, writer, *, whole_sweep):
         assert len(passed) > 20
     for count in () if whole_sweep else random.Random(SEED).sample(range(4, 12), 2):
         steps = itertools.count(1)
-        passed.append(killed_before(site, lambda _, at=count, steps=steps: next(steps) == at, lambda: roll(site, wanted)))
+        passed.append(
+            killed_before(site, lambda _, at=count, steps=steps: next(steps) == at, lambda: roll(site, wanted))
+        )
         assert passed[-1]
     print(f"killed before {len(passed)} steps: {passed}")
 

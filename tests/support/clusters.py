@@ -18,6 +18,10 @@ SANDBOX = yaml.safe_load((ROOT / "tests/sandbox/kubernetes.yml").read_text())["c
 ETCDCTL = "etcdctl --cacert {0}/ca.crt --cert {0}/peer.crt --key {0}/peer.key".format("/etc/kubernetes/pki/etcd")
 
 
+def with_programs(desk):
+    return desk.env | {"PATH": f"{desk.env['PATH']}:{BIN}"}
+
+
 class ClusterSite(Site):
     def definition(self, image, pools, kubernetes=None, **more):
         return {
@@ -32,7 +36,7 @@ class ClusterSite(Site):
         } | more
 
     def play(self, playbook, definition, *flags, desk=None, fails=False):
-        env = (desk or self.desk).env | {"PATH": f"{(desk or self.desk).env['PATH']}:{BIN}"}
+        env = with_programs(desk or self.desk)
         return self.playbook(playbook, variables(definition), "--private-key", self.key, *flags, env=env, fails=fails)
 
     @property
@@ -108,5 +112,5 @@ def taints(node):
 @contextmanager
 def cluster_site():
     """Calls in this process get the site's home folder too."""
-    with site_with_guests(ClusterSite) as site, patch.dict(os.environ, site.desk.env):
+    with site_with_guests(ClusterSite) as site, patch.dict(os.environ, with_programs(site.desk)):
         yield site

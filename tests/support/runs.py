@@ -20,7 +20,9 @@ def walk(op, definition, options=None, outside=None):
 
     def call(module, pool=None, **arguments):
         if machines := arguments.get("machines"):  # so that a test can kill a run between any two calls
-            op.host.get("say", str)(f"calling {module} {' '.join(arguments.get('actions', ()))} for {' '.join(machines)}")
+            op.host.get("say", str)(
+                f"calling {module} {' '.join(arguments.get('actions', ()))} for {' '.join(machines)}"
+            )
         return getattr(op, module)(**arguments_for(module, definition, pool) | arguments)
 
     def plan(**arguments):
@@ -93,7 +95,7 @@ def killed_after(op, pattern, work, skip=0):
 
 
 def killed_before(op, chosen, work):
-    """Run `work` in a process of its own, which dies as it announces a chosen step. Returns that, or None at its end."""
+    """Run `work` in a process that dies as it announces a chosen step. Returns that, or None at its end."""
     context = multiprocessing.get_context("fork")
     answers, shown = context.SimpleQueue(), op.host.get("say", print)
 
