@@ -11,7 +11,7 @@ capo_fleet:
       - {name: worker, size: 1}
   hosts:
     blue:
-      capo_cluster_network: {cidr: 10.7.0.0/24}
+      capo_cluster_network: {cidr: 10.7.0.0/24, dns_nameservers: [9.9.9.9]}
     green:
-      capo_cluster_network: {cidr: 10.8.0.0/24}
+      capo_cluster_network: {cidr: 10.8.0.0/24, dns_nameservers: [9.9.9.9]}
       capo_cluster_worker_size: 2

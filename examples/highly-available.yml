@@ -4,7 +4,10 @@
 capo_cluster_name: demo
 capo_cluster_ssh_public_key: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIPWWe0grCP0vitYcFWX4W9Xdv3g48nP+bDDwGDJs8DjH example
 capo_cluster_machine_defaults: {image: ubuntu-24.04, flavor: m1.medium}
-capo_cluster_network: {cidr: 10.6.0.0/24, external_network: public}
+capo_cluster_network:
+  cidr: 10.6.0.0/24
+  external_network: public
+  dns_nameservers: [9.9.9.9]  # many clouds give a new subnet no resolver
 capo_cluster_api: {load_balancer: true, floating_ip: true}
 capo_cluster_security: {cni: calico}
 capo_cluster_bastion: {flavor: m1.small, ssh_user: ubuntu}

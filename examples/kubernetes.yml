@@ -4,7 +4,9 @@
 capo_cluster_name: demo
 capo_cluster_ssh_public_key: "{{ lookup('ansible.builtin.file', '~/.ssh/id_ed25519.pub') }}"
 capo_cluster_machine_defaults: {image: debian-12, flavor: m1.medium}
-capo_cluster_network: {cidr: 10.6.0.0/24}
+capo_cluster_network:
+  cidr: 10.6.0.0/24
+  dns_nameservers: [9.9.9.9]  # many clouds give a new subnet no resolver
 capo_cluster_api: {load_balancer: true}
 capo_cluster_bastion: {flavor: m1.small, ssh_user: debian}
 capo_cluster_kubernetes: {version: 1.34.3}

@@ -121,6 +121,10 @@ clusters:
           RV(capo.infra.os_capo_instance#module:machine.volumes).
       type: list
       elements: dict
+    faults:
+      description: A sentence for each failure that the cloud shows, such as a load balancer in ERROR.
+      type: list
+      elements: str
     orphans:
       description: The parts of machines that have no server.
       type: list

@@ -35,6 +35,11 @@ display = Display()
 gc.freeze()
 
 
+def _plain(value: Any) -> str:
+    """Bytes, as from `!!binary`, in the form in which a module would get them."""
+    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
+
+
 class EngineAction(ActionBase):
     MODULE: ClassVar[Module]
     _supports_check_mode = True
@@ -63,7 +68,7 @@ class EngineAction(ActionBase):
         return self._templar.template(task_vars.get("ansible_python_interpreter")) in (None, sys.executable)
 
     def _arguments(self) -> dict[str, Any]:
-        return json.loads(json.dumps(self._task.args, default=str))
+        return json.loads(json.dumps(self._task.args, default=_plain))
 
     def _run_here(self) -> dict[str, Any]:
         host = Host(bool(self._task.check_mode), self._say, Ancestors().lost)

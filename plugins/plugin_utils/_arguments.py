@@ -22,7 +22,7 @@ PREFIX = "capo_cluster_"
 HOOKS = ("before_delete", "after_create")
 # Beside the options of os_capo_plan, the variables that only the roles read.
 VARIABLES = PLAN_VARIABLES | {
-    **Run.options("on_failure"),
+    **Run.options("on_failure", "purge_services"),
     "connection": Option(
         any_mapping(CONNECTION_OPTIONS),
         ("The modules' connection options, such as C(cloud). Unset, the SDK's own defaults apply.",),
@@ -32,7 +32,7 @@ VARIABLES = PLAN_VARIABLES | {
     "add_hosts": Option(FLAG, ("Whether the machines are added to the in-memory inventory for later plays.",), True),
 }
 _PACE = ("timeout", "concurrency")
-DESTROY_VARIABLES = ("name", "connection", *_PACE, "purge_volumes")
+DESTROY_VARIABLES = ("name", "connection", *_PACE, "purge_volumes", "purge_services")
 _KUBE_NODE = {
     "kubeconfig": "kubeconfig",
     "kube_context": "context",
@@ -56,7 +56,7 @@ def arguments_for(use: str, variables: Mapping[str, Any], pool: str | None = Non
     if use == "lease":
         return common | only(given, ("timeout",)) | {"cluster": given.get("name")}
     if use == "destroy":
-        return common | only(given, ("name", *_PACE, "purge_volumes"))
+        return common | only(given, ("name", *_PACE, "purge_volumes", "purge_services"))
     definition = only(given, PLAN_VARIABLES) | _pool_sizes(given)
     if not installs_kubernetes(given):  # other tasks use some of these, and check them for themselves
         definition = {name: value for name, value in definition.items() if name not in InstallSpec.options()}

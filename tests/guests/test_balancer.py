@@ -1,6 +1,7 @@
 """The API's balancer carries connections to the control plane."""
 
 import pytest
+from labcloud.profiles import PROFILES
 from support.guests import KUBE, greeting, site_with_guests
 from support.runs import eventually
 
@@ -11,29 +12,48 @@ def cluster(site, **api):
     site.cluster(name="k", network={"cidr": "10.6.0.0/24"}, api={"load_balancer": True, **api})
 
 
+def serve(site):
+    serving = "#!/bin/sh\nsystemd-run --unit api socat TCP-LISTEN:6443,fork,reuseaddr EXEC:hostname\n"
+    machine = KUBE | {"ssh_public_key": site.public_key}
+    cluster(site)
+    site.bastion(cluster="k", ssh_user="debian", **machine)
+    template = machine | {"user_data": serving, "floating_ip": True}
+    site.pool(cluster="k", name="cp", role="control_plane", size=2, template=template)
+    site.look()
+    return site
+
+
 @pytest.fixture(scope="module")
 def site():
     with site_with_guests() as site:
-        machine = KUBE | {"ssh_public_key": site.public_key}
-        serving = "#!/bin/sh\nsystemd-run --unit api socat TCP-LISTEN:6443,fork,reuseaddr EXEC:hostname\n"
-        cluster(site)
-        site.bastion(cluster="k", ssh_user="debian", **machine)
-        site.pool(cluster="k", name="cp", role="control_plane", size=2, template=machine | {"user_data": serving})
-        site.look()
-        yield site
+        yield serve(site)
 
 
 def answers(site, source="127.0.0.1"):
     return {greeting(site.seen["api_address"], 6443, source).strip() for _ in range(6)}
 
 
-def test_it_passes_traffic_from_its_allowed_cidrs_and_from_the_clusters_own_machines(site):
+def test_only_the_allowed_cidrs_and_the_clusters_own_machines_reach_the_api(site):
+    check_access(site)
+
+
+def test_the_same_holds_with_ovn_which_has_no_list_of_its_own():
+    with site_with_guests() as site:
+        PROFILES["ovn"](site.project)
+        check_access(serve(site))
+
+
+def check_access(site):
+    own_address = site.machines[FIRST]["floating_ip"]
     eventually(lambda: answers(site, "127.0.9.9") == {FIRST, SECOND}, 120)
+    assert greeting(own_address, 6443, "127.0.9.9").strip() == FIRST
     cluster(site, allowed_cidrs=["127.0.0.0/24"])
+    eventually(lambda: greeting(own_address, 6443, "127.0.9.9") == "")
     eventually(lambda: greeting(site.seen["api_address"], 6443, "127.0.9.9") == "")
-    assert answers(site) == {FIRST, SECOND}
+    assert greeting(own_address, 6443).strip() == FIRST
+    eventually(lambda: answers(site) == {FIRST, SECOND})
     for name in (BASTION, FIRST):  # a member reaches itself too, as kubeadm needs
-        script = f"for each in 1 2 3 4; do socat -u TCP:{site.seen['api_private_address']}:6443 -; done"
+        script = f"for each in $(seq 24); do socat -u TCP:{site.seen['api_private_address']}:6443 -; done"
         assert set(site.sh(name, script).split()) == {FIRST, SECOND}
 
 

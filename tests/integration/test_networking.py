@@ -1,6 +1,7 @@
 """A machine's ports, trunks and floating IP."""
 
 from support.driver import SMALL
+from support.runs import build
 from support.steps import addresses, converge, floating, lone, own_address, pairs
 
 
@@ -159,3 +160,31 @@ def test_binding_options_need_an_admin(op):
     op.instance(**machine)
     assert op.sdk.network.find_port("node-0", project_id=op.project.id).device_id == op.held("servers")["node"]["id"]
     assert op.unchanged("instance", **machine)["machine"]["drift"] == []
+
+
+def test_a_lone_control_plane_on_another_network_keeps_the_apis_address(op):
+    op.network("mine", routed=True)
+    template = SMALL | {"ports": [{"network": "mine"}]}
+    pools = [{"name": "cp", "role": "control_plane", "size": 1, "template": template}]
+    wanted = {"name": "c", "network": {"cidr": "10.6.0.0/24"}, "pools": pools}
+    build(op, wanted)
+    (address,) = op.held("floatingips").values()
+    assert address["port_id"] == op.held("ports")["c-cp-0-0"]["id"]
+    assert op.plan(**wanted)["plan"] == []
+
+
+def test_an_access_list_narrows_the_rule_of_a_balanced_cluster_and_is_remembered(op):
+    def admitted():
+        rules = op.held("security_groups")["c-control-plane"]["security_group_rules"]
+        return {
+            rule["remote_ip_prefix"] for rule in rules if rule["port_range_min"] == 6443 and not rule["remote_group_id"]
+        }
+
+    cluster = {"name": "c", "network": {"cidr": "10.6.0.0/24", "external_network": False}}
+    op.cluster(**cluster, api={"load_balancer": True})
+    assert admitted() == {None}
+    assert (
+        "From now on they admit only" in op.cluster(**cluster, api={"allowed_cidrs": ["203.0.113.0/24"]})["warnings"][0]
+    )
+    assert admitted() == {"203.0.113.0/24", "10.6.0.0/24"}
+    assert op.unchanged("cluster", **cluster)["warnings"] == []

@@ -111,3 +111,61 @@ def test_a_copy_of_a_marked_volume_is_refused_with_both_names(op):
         message = op.refused("instance", **arguments)
         assert original["id"] in message
         assert copy.id in message
+
+
+def service_balancer(op, name, subnet, address):
+    """As the cloud controller makes one."""
+    pool = {"protocol": "TCP", "lb_algorithm": "ROUND_ROBIN", "members": [{"address": address, "protocol_port": 30080}]}
+    listeners = [{"protocol": "TCP", "protocol_port": 80, "default_pool": pool}]
+    octavia = op.sdk.load_balancer
+    made = octavia.create_load_balancer(
+        name=f"kube_service_c_default_{name}", vip_subnet_id=subnet, listeners=listeners
+    )
+    return octavia.wait_for_load_balancer(made.id, interval=0.3)
+
+
+def test_a_destroy_finishes_after_kubernetes_has_lived_there(op):
+    cluster = op.cluster(name="c", network={"cidr": "10.6.0.0/24"})["cluster"]
+    (node,) = op.pool(name="w", cluster="c", role="worker", size=1, template=SMALL)["server_group"]["members"]
+    neutron, (subnet,) = op.sdk.network, cluster["subnet_ids"]
+    neutron.update_router(
+        cluster["router_id"], routes=[{"destination": "10.244.0.0/24", "nexthop": node["private_ip"]}]
+    )
+    group = neutron.create_security_group(name="lb-sg")
+    remote = cluster["security_group_ids"]["worker"]
+    neutron.create_security_group_rule(security_group_id=group.id, direction="ingress", remote_group_id=remote)
+    neutron.update_port(node["ports"][0]["id"], security_groups=[group.id, remote])
+    web = service_balancer(op, "web", subnet, node["private_ip"])
+    text = "Floating IP for Kubernetes external service default/web from cluster c"
+    neutron.create_ip(floating_network_id=neutron.find_network("public").id, port_id=web.vip_port_id, description=text)
+    other = service_balancer(op, "other", subnet, "192.0.2.7")
+
+    absent = {"name": "c", "state": "absent"}
+    foretold = op.cluster(check_mode=True, **absent)
+    assert "The run would then fail, since this stays:" in foretold["summary"]
+    assert f"({web.id}), which capo_cluster_purge_services=true would delete" in str(foretold["summary"])
+    assert "The security group lb-sg stays, and loses its rules that refer to c-worker." in foretold["warnings"]
+    assert f"({web.id}), which capo_cluster_purge_services=true" in op.fails("cluster", **absent)
+    assert len(op.held("loadbalancers")) == 2
+
+    message = op.fails("cluster", **absent, purge_services=True)
+    assert f"({other.id}), whose member 192.0.2.7 is no machine of the cluster" in message
+    assert (list(op.held("loadbalancers")), op.held("floatingips")) == ([other.name], {})
+    op.sdk.load_balancer.delete_load_balancer(other, cascade=True)
+    op.sdk.load_balancer.wait_for_delete(other, interval=0.3)
+    op.cluster(**absent)
+    assert {kind: [each["name"] for each in held] for kind, held in op.project.census().items()} == {
+        "security_groups": ["lb-sg"]
+    }
+
+
+def test_on_the_users_network_only_the_clusters_own_services_are_purged(op):
+    network, subnet = op.network()
+    op.cluster(name="c", network={"network": "own"}, control_plane_size=0)
+    (node,) = op.pool(name="w", cluster="c", size=1, template=SMALL)["server_group"]["members"]
+    neighbour = op.sdk.network.create_port(network_id=network.id).fixed_ips[0]["ip_address"]
+    for name, address in (("ours", node["private_ip"]), ("neighbours", neighbour), ("unknown", "10.9.0.254")):
+        service_balancer(op, name, subnet.id, address)
+    op.playbook("destroy", {"capo_cluster_name": "c", "capo_cluster_purge_services": "true"})
+    assert sorted(op.held("loadbalancers")) == [f"kube_service_c_default_{name}" for name in ("neighbours", "unknown")]
+    assert op.held("servers") == {}

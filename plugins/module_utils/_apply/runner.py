@@ -25,6 +25,7 @@ from .._spec.problems import Failure
 _BULK = 50
 _FIRST_POLL, _SLOWEST_POLL = 0.7, 2.5
 _SIGN_OF_LIFE = 10
+_STUCK_SECONDS = 8  # longer than one service takes to tell another
 
 
 @dataclass
@@ -63,6 +64,7 @@ class Runner:
         self._alone: set[int] = set()  # steps of a failed bulk request, to be sent one by one
         self._results: dict[int, Record | None] = {}
         self._started: dict[int, float] = {}
+        self._idle_since: dict[int, float] = {}
         self._running: dict[Future[Any], Callable[[Future[Any]], None]] = {}
         self._pollers: dict[str, _Poller] = defaultdict(_Poller)
         self._spoke = time.monotonic()
@@ -191,16 +193,25 @@ class Runner:
         status = str(record.get(KINDS[step.kind].status)) if record else GONE
         status = GONE if status == "DELETED" else status
         status = "placed" if goal.host and record and record.get("hostId") else status
+        if goal.holder and record and status == "in-use":
+            status = status if any(each["server_id"] == goal.holder for each in record["attachments"]) else "available"
         if status in goal.done and (not record or record.get("size", 0) >= goal.size):
             del poller.waiting[step.key]
             self._finish(step, record)
-        elif status == GONE or status in goal.failed:
+        elif not record or status in (GONE, *goal.failed) or self._is_stuck(step, goal, status, record):
             del poller.waiting[step.key]
             why = self._cloud.explain(step.kind, record) if record else ""
-            self._fail(step, (f"it went to {status}" if record else "it was deleted") + (why and f": {why}"))
+            what = f"it {'stays' if status in goal.stuck else 'went to'} {status}" if record else "it was deleted"
+            self._fail(step, what + (why and f": {why}"))
         elif goal.nudge and status == goal.nudge[0]:
             poller.waiting[step.key] = replace(step, operation=replace(goal, nudge=None))
             self._submit(partial(self._cloud.change, step.kind, goal.nudge[1]), partial(self._nudged, poller, step))
+
+    def _is_stuck(self, step: Step, goal: Await, status: str, record: Record) -> bool:
+        if status not in goal.stuck or record.get("OS-EXT-STS:task_state"):
+            self._idle_since.pop(step.key, None)
+            return False
+        return time.monotonic() - self._idle_since.setdefault(step.key, time.monotonic()) > _STUCK_SECONDS
 
     def _nudged(self, poller: _Poller, step: Step, future: Future[str | None]) -> None:
         try:

@@ -35,6 +35,8 @@ class Cloud:
         snapshot.answers.update(zip(queries, answers, strict=True))
 
     def create(self, kind: str, operations: Sequence[Create]) -> list[Record]:
+        if kind == "load_balancer":
+            return creates.create_balancer(self.http, operations[0])
         return creates.create(self.http, kind, operations)
 
     def change(self, kind: str, operation: Send | Amend | Delete) -> str | None:

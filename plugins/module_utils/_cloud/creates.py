@@ -6,13 +6,18 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import re
 from collections.abc import Sequence
+from datetime import datetime
 
 from .._model.kinds import BALANCER, KINDS
 from .._model.marks import OWNER_KEY, mark_text
 from .._model.snapshot import Record
-from .._model.steps import Create
+from .._model.steps import Create, Delete
+from .._model.vip_ports import balancer_of
+from .._spec.user_data import packed
+from .changes import delete
 from .errors import CloudError
 from .http import Http
 from .reads import get, list_all, normalised
@@ -21,6 +26,29 @@ _ADMIN_FIELDS = ("binding:profile", "binding:host_id", "floating_ip_address")
 _BALANCER_PATIENCE = 300  # Octavia takes one change at a time
 _GRACE = 30  # seconds for which a request that got no answer may still be on its way
 _MOST_TRIES = 5
+_COMMIT_SECONDS = 5  # the balancer that someone else is just making shows later than its port
+
+
+def create_balancer(http: Http, operation: Create) -> list[Record]:
+    """Octavia makes the VIP port first, and forgets it if it then rejects the request."""
+    began = http.cloud_time() - 2
+    try:
+        return create(http, "load_balancer", [operation])
+    except CloudError:
+        with contextlib.suppress(CloudError):  # a destroy tries again
+            _delete_forgotten_ports(http, operation.body["vip_subnet_id"], began)
+        raise
+
+
+def _delete_forgotten_ports(http: Http, subnet_id: str, since: float) -> None:
+    ports = list_all(http, "port", {"project_id": http.login.project_id, "fixed_ips": f"subnet_id={subnet_id}"})
+    new = [
+        each for each in ports if balancer_of(each) and datetime.fromisoformat(each["created_at"]).timestamp() >= since
+    ]
+    http.sleep(_COMMIT_SECONDS if new else 0)
+    for port in new:
+        if not get(http, "load_balancer", balancer_of(port) or ""):
+            delete(http, "port", Delete(port["id"]))
 
 
 def create(http: Http, kind: str, operations: Sequence[Create]) -> list[Record]:
@@ -57,7 +85,7 @@ def _post(http: Http, kind: str, operations: Sequence[Create]) -> list[Record]:
         return _matched(kind, operations, [normalised(kind, record) for record in made]) or made
     body = dict(first.body)
     if "user_data" in body:
-        body["user_data"] = base64.b64encode(body["user_data"].encode()).decode()
+        body["user_data"] = base64.b64encode(packed(body["user_data"])).decode()
     reply = http.once(api.service, "POST", api.path, {api.one: body, **first.beside}, microversion=first.microversion)
     if not reply:
         raise CloudError(f"The answer to POST {api.path} was cut short")

@@ -59,6 +59,7 @@ class Login:
     """One authenticated session, shared by all threads."""
 
     def __init__(self, spec: ConnectionSpec, on_response: Callable[[Any], None]) -> None:
+        loader = None
         try:
             loader = sdk_config.OpenStackConfig(load_yaml_config=not spec.inline, load_envvars=not spec.inline)
             # The SDK takes a file's only entry for the default, and would send its password to this other address.
@@ -69,6 +70,10 @@ class Login:
         except Exception as error:  # the SDK, its plugins and its YAML parser each raise their own
             # A YAML error quotes the faulty line, which may hold the password.
             cause = re.sub(r"(?s)(line \d+, column \d+).*", r"\1", str(error))
+            if loader and (
+                blank := _blank_keys(loader.cloud_config["clouds"].get(spec.cloud_name or loader.default_cloud))
+            ):
+                cause = f"clouds.yaml leaves {', '.join(blank)} blank. Fill that in, or delete the line. ({cause})"
             raise Failure(
                 f"The connection settings are not usable: {cause} "
                 "Name an entry of clouds.yaml with `cloud` or OS_CLOUD, or give `auth`."
@@ -145,6 +150,11 @@ class Login:
 
     def close(self) -> None:
         self._session.session.close()
+
+
+def _blank_keys(entry: Any) -> list[str]:
+    items = entry.items() if isinstance(entry, dict) else ()
+    return [name for key, value in items for name in ([key] if value is None else _blank_keys(value))]
 
 
 def _versioned(service: str, url: str, project_id: str) -> str:

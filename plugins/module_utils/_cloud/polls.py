@@ -41,6 +41,8 @@ def _servers(http: Http, waits: Sequence[Await], turn: int) -> tuple[News, list[
     booting = {wait.id for wait in waits} - going
     active = booting & listed(status="ACTIVE") if booting else set()
     unclear = going - listed() if going else set()
+    if going - unclear and turn % _THOROUGH_EVERY == _THOROUGH_EVERY - 1:
+        unclear |= going & listed(status="ERROR")
     if booting - active and turn % _THOROUGH_EVERY == _THOROUGH_EVERY - 1:
         unclear |= booting - active - listed(status="BUILD")
     return {each: {"id": each, "status": "ACTIVE"} for each in active}, sorted(unclear)

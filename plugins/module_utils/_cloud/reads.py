@@ -9,7 +9,7 @@ import re
 from functools import partial
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
-from .._model.kinds import COMPUTE, KINDS, VOLUME
+from .._model.kinds import BALANCER, COMPUTE, KINDS, VOLUME
 from .._model.snapshot import Query, Record
 from .errors import CloudError
 from .http import NOVA_FLOOR, Http, root_of
@@ -23,6 +23,38 @@ def answer(http: Http, query: Query) -> list[Record]:
         return [_version(http, str(query.id))]
     if query.kind == "quota":
         return read_quotas(http, str(query.id))
+    if query.kind == "outage":
+        return _balancer_outage(http)
+    if KINDS[query.kind].service == BALANCER:
+        return _from_octavia(http, query)
+    return _records(http, query)
+
+
+def _balancer_outage(http: Http) -> list[Record]:
+    """Empty if Octavia answers this user."""
+    try:
+        http.get(BALANCER, f"{KINDS['load_balancer'].path}?limit=1", patience=3)
+    except CloudError as error:
+        return [{"cause": str(error)}]
+    return []
+
+
+def _from_octavia(http: Http, query: Query) -> list[Record]:
+    try:
+        return _records(http, query)
+    except CloudError as error:
+        if error.status != 403 and not error.transient:
+            raise
+        cause = (
+            "which is down. Run again later"
+            if error.transient
+            else "which refuses this user. Ask for the role load-balancer_member"
+        )
+        way_out = "or give a new cluster api.vip: true in its place"
+        raise CloudError(f"api.load_balancer: needs Octavia, {cause}, {way_out}. {error}", error.status) from None
+
+
+def _records(http: Http, query: Query) -> list[Record]:
     if query.id:
         record = get(http, query.kind, query.id)
         return [record] if record else []

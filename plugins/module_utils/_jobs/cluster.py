@@ -52,6 +52,8 @@ def _after_teardown(ctx: Context) -> Record:
     kept = kept_volumes(ctx)
     steps = [step_line(step) for step in ctx.plan.summary() if step["action"] == "delete"]
     summary = ["Still to do:", *steps] if steps else [f"The cluster {ctx.cluster} is gone."]
+    if ctx.plan.leftovers:
+        summary = [*summary * bool(steps), "The run would then fail, since this stays:", *ctx.plan.leftovers]
     if kept and not ctx.run.purge_volumes:
         summary += ["These volumes are kept; capo_cluster_purge_volumes=true deletes them:"]
         summary += [f"{volume['name']} ({volume['size']} GiB, {volume['id']})" for volume in kept]

@@ -64,7 +64,7 @@ def _with_lone_machines_together(found: list[Record]) -> list[Record]:
     """Machines of no cluster come last, in one entry whose name is null."""
     lone = [each for each in found if not each["name"]]
     together: Record = {
-        key: [item for each in lone for item in each[key]] for key in ("machines", "kept_volumes", "orphans")
+        key: [item for each in lone for item in each[key]] for key in ("machines", "kept_volumes", "orphans", "faults")
     }
     together["ssh_config"] = "\n".join(each["ssh_config"] for each in lone)
     return [each for each in found if each["name"]] + [each | together | {"name": None} for each in lone[:1]]

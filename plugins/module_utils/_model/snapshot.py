@@ -20,7 +20,10 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True)
 class Query:
-    """A filtered list, or one resource by id. The kinds `version` and `quota` take a service as their id."""
+    """A filtered list, or one resource by id.
+
+    The kinds `version`, `quota` and `outage` take a service as their id.
+    """
 
     kind: str
     filters: tuple[tuple[str, str], ...] = ()

@@ -78,6 +78,8 @@ class Await:
     host: bool = False  # only until the server has a host; what follows goes on even if it never gets one
     nudge: tuple[str, Send] | None = None  # a request to send once, on seeing this status
     seen: Record | None = None  # what the snapshot showed, so that a known failure needs no waiting
+    stuck: tuple[str, ...] = ()  # statuses that mean failure if they last: the cloud has given up, and says no more
+    holder: str = ""  # a multiattach volume counts as available once this server has let go of it
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from .cluster.balancer import readmit
 from .cluster.security import EGRESS, FOR_BASTION, TCP, api_rules, plan_group, plan_rules
 from .common import marked
 from .common.context import Context
-from .common.infrastructure import BALANCED, Infrastructure
+from .common.infrastructure import Infrastructure
 from .common.ledger import OWN_TAGS
 from .machine.machine import NO_ADDRESS
 from .machine.state import DesiredMachine, MachineDiff
@@ -69,7 +69,7 @@ def _admit(
     ctx: Context, infra: Infrastructure, before: list[str], after: list[str], rules: list[RuleSpec]
 ) -> list[int]:
     start = len(ctx.plan.steps)
-    if infra.note(Note.API_RESTRICTED) and infra.api_mode != BALANCED:
+    if infra.note(Note.API_RESTRICTED):
         rules = rules + api_rules(infra.api_ports, after)
     plan_rules(ctx, infra, NODE_ROLES, {FOR_BASTION: [] if infra.note(Note.UNMANAGED) else rules})
     if infra.api_subnet and infra.api_subnet["ip_version"] == 4:

@@ -7,12 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from functools import cached_property
+from ipaddress import ip_address, ip_network
 
 from .._model.kinds import BALANCER, KINDS, delete_order
 from .._model.marks import LEASE, Note
 from .._model.resources import CurrentMachine, Resource
 from .._model.snapshot import Query, Record
-from .._model.steps import Delete, Send
+from .._model.steps import Amend, Delete, Send
+from .._model.vip_ports import balancer_of
 from .common import marked
 from .common.context import Context
 from .common.floating_ips import release
@@ -21,10 +23,11 @@ from .common.routes import is_router_interface
 from .machine.keys import sweep_keys
 from .machine.removal import remove_machine
 from .pool.server_group import remove_groups
+from .service_balancers import ServiceBalancers, plan_service_balancers
 
 _REASON = "the cluster is absent"
-# Neutron makes these itself, and removes them with the network or the router.
-_PLUMBING = ("network:dhcp", "network:distributed", "network:router_centralized_snat")
+# The cloud makes these itself, and removes them with the network, the router or the health monitor.
+_PLUMBING = ("network:dhcp", "network:distributed", "network:router_centralized_snat", "ovn-lb-hm:distributed")
 
 
 def plan_teardown(ctx: Context, infra: Infrastructure) -> None:
@@ -35,17 +38,21 @@ def plan_teardown(ctx: Context, infra: Infrastructure) -> None:
         )
     owned.need("server", "volume", "server_group", "keypair", "router")
     machines = owned.machines()
-    teardown = _Teardown(ctx, infra)
+    services = plan_service_balancers(ctx, infra)
+    teardown = _Teardown(ctx, infra, services)
     for kind in delete_order():
         if kind == "server":
-            _remove_machines(ctx, machines)
-        elif KINDS[kind].of_cluster and KINDS[kind].service in ctx.snapshot.services:
+            _remove_machines(ctx, machines, services.gone)
+        elif KINDS[kind].of_cluster and (KINDS[kind].service != BALANCER or services.readable):
             teardown.remove_all(kind)
+        if kind == "port":
+            teardown.remove_forgotten_ports()
 
 
-def _remove_machines(ctx: Context, machines: list[CurrentMachine]) -> None:
+def _remove_machines(ctx: Context, machines: list[CurrentMachine], after: list[int]) -> None:
+    """The Services' balancers go first, since only the machines show whose they are."""
     for machine in machines:
-        remove_machine(ctx, machine, _REASON)
+        remove_machine(ctx, machine, _REASON, after)
     leaving = {server.id for machine in machines for server in machine.servers}
     remove_groups(ctx, None, leaving, _REASON)
     sweep_keys(ctx, leaving)
@@ -54,8 +61,8 @@ def _remove_machines(ctx: Context, machines: list[CurrentMachine]) -> None:
 class _Teardown:
     """Deletes the cluster's own resources. Its properties are for the kinds that go after all ports."""
 
-    def __init__(self, ctx: Context, infra: Infrastructure) -> None:
-        self.ctx = ctx
+    def __init__(self, ctx: Context, infra: Infrastructure, services: ServiceBalancers) -> None:
+        self.ctx, self.services = ctx, services
         self.users_router = infra.note(Note.ROUTER)
 
     def remove_all(self, kind: str) -> None:
@@ -75,6 +82,20 @@ class _Teardown:
                     kind == "security_group" and self.users_router
                 )
                 marked.delete(ctx, resource, _REASON, self.unplugged if unplug_first else ())
+                if kind == "security_group":
+                    _warn_of_rules_that_go(ctx, resource)
+
+    def remove_forgotten_ports(self) -> None:
+        """Octavia leaves the VIP port of a balancer that it rejected."""
+        ctx = self.ctx
+        for port in self.ports_on_our_networks if self.services.readable else ():
+            balancer = balancer_of(port) if port["project_id"] == ctx.snapshot.project_id else None
+            if (
+                balancer
+                and balancer not in ctx.snapshot.by("load_balancer", "id")
+                and not ctx.snapshot.get("load_balancer", balancer)
+            ):
+                ctx.plan.add("delete", "port", port["name"], Delete(port["id"]), "its load balancer does not exist")
 
     def _users_of(self, resource: Resource) -> str:
         """Names what is not ours and keeps it from going."""
@@ -96,20 +117,24 @@ class _Teardown:
 
     def _users_of_network(self, network: Resource) -> str:
         if ports := [port for port in self.foreign_ports if port["network_id"] == network.id]:
-            return _named(ports)
+            balancers = self.services.staying
+            others = _named([port for port in ports if port["id"] not in balancers])
+            return "; ".join(filter(None, [*(balancers.get(port["id"]) for port in ports), others]))
         ours = {subnet.id for subnet in self.ctx.owned.all("subnet")}
         subnets = [each for each in network.record["subnets"] if each not in ours]
         return f"the subnet {', '.join(subnets)}" if subnets else ""
 
     @cached_property
-    def balancers(self) -> list[Resource]:
-        return self.ctx.owned.all("load_balancer") if BALANCER in self.ctx.snapshot.services else []
+    def balancers(self) -> list[Record]:
+        """Those that go."""
+        ours = self.ctx.owned.all("load_balancer") if self.services.readable else []
+        return [each.record for each in ours] + self.services.going
 
     @cached_property
     def removed_ports(self) -> set[str]:
         operations = (step.operation for step in self.ctx.plan.steps if step.kind == "port")
         deleted = {operation.id for operation in operations if isinstance(operation, Delete)}
-        return deleted | {balancer.record["vip_port_id"] for balancer in self.balancers}
+        return deleted | {balancer["vip_port_id"] for balancer in self.balancers}
 
     @cached_property
     def ports_on_our_networks(self) -> list[Record]:
@@ -148,7 +173,7 @@ class _Teardown:
 
     def _is_amphora(self, port: Record) -> bool:
         pairs = {pair["ip_address"] for pair in port.get("allowed_address_pairs") or ()}
-        serves_our_vip = any(balancer.record["vip_address"] in pairs for balancer in self.balancers)
+        serves_our_vip = any(balancer["vip_address"] in pairs for balancer in self.balancers)
         return serves_our_vip and port["project_id"] != self.ctx.snapshot.project_id
 
 
@@ -165,8 +190,26 @@ def ports_in_group(ctx: Context, group: Resource, removed: Collection[str]) -> s
     return _named([port for port in ports if port["id"] not in removed])
 
 
+def _warn_of_rules_that_go(ctx: Context, group: Resource) -> None:
+    """Neutron deletes the rules that refer to a group along with it."""
+    for other in (each for each in ctx.snapshot.all("security_group") if not ctx.owned.ours("security_group", each)):
+        if any(rule["remote_group_id"] == group.id for rule in other["security_group_rules"]):
+            ctx.plan.warn(f"The security group {other['name']} stays, and loses its rules that refer to {group.name}.")
+
+
 def _unplug(ctx: Context, port: Record) -> int:
-    router_id = port["device_id"]
-    name = next((each["name"] for each in ctx.snapshot.all("router") if each["id"] == router_id), router_id)
+    """Neutron keeps an interface that a route needs, such as those which the cloud controller adds for pods."""
+    router_id, after = port["device_id"], ctx.plan.removals_before("router")
+    router = ctx.snapshot.by("router", "id").get(router_id, [{"name": router_id}])[0]
+    subnets = ctx.snapshot.by("subnet", "id")
+    cidrs = [ip_network(subnet["cidr"]) for each in port["fixed_ips"] for subnet in subnets.get(each["subnet_id"], ())]
+    routes = [each for each in router.get("routes", ()) if any(ip_address(each["nexthop"]) in cidr for cidr in cidrs)]
+    if routes:
+        reason = f"remove the routes to {', '.join(each['destination'] for each in routes)}"
+        after = [
+            ctx.plan.add(
+                "update", "router", router["name"], Amend(router_id, {}, {"routes": [*routes]}, {}), reason, after=after
+            )
+        ]
     send = Send("PUT", f"/routers/{router_id}/remove_router_interface", {"port_id": port["id"]}, if_repeated=(404,))
-    return ctx.plan.add("detach", "router", name, send, _REASON, after=ctx.plan.removals_before("router"))
+    return ctx.plan.add("detach", "router", router["name"], send, _REASON, after=after)

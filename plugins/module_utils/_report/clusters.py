@@ -15,13 +15,14 @@ from .._model.marks import Note, Slot
 from .._model.resources import CONTROL_PLANE
 from .._model.snapshot import Record
 from .._model.survey import Survey
+from .._plan.cluster.balancer_faults import balancer_faults
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import BALANCED, ON_MACHINE, VIP, Infrastructure
 from .._plan.machine.state import MachineDiff
 from .._plan.orphans import orphans
 from .._plan.pool.server_group import groups_of, per_host
 from .._spec.pool import BASTION, PoolSpec
-from .machines import describe_machine, describe_with_drift, kept_volumes
+from .machines import describe_machine, describe_with_drift, kept_volumes, machine_faults
 from .ssh import ssh_config
 
 _API_MODES = {BALANCED: "load_balancer", VIP: "vip", ON_MACHINE: "machine"}
@@ -130,5 +131,6 @@ def describe_cluster(
         "orphans": [
             {"kind": each.kind, "id": each.id, "name": each.name, "machine": each.mark.slot.name} for each in stray
         ],
+        "faults": [*balancer_faults(ctx, infra, with_health=True), *machine_faults(ctx, current)],
         "ssh_config": ssh_config(machines),
     }

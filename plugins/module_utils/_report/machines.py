@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from .._model.kinds import KINDS
 from .._model.marks import Note
 from .._model.resources import CurrentMachine, Resource
 from .._model.snapshot import Record
@@ -62,6 +63,26 @@ def describe_machine(ctx: Context, infra: Infrastructure, current: CurrentMachin
         "needs_update": current.status == "ERROR" and current.launched,
         "drift": [],
     }
+
+
+def machine_faults(ctx: Context, machines: list[CurrentMachine]) -> list[str]:
+    """What Nova and Cinder show to have failed."""
+    faults = []
+    for machine in machines:
+        if machine.server and machine.status == "ERROR":
+            said = (machine.server.record.get("fault") or {}).get("message") or "no reason given"
+            faults.append(f"The server {machine.server.name} is in ERROR: {said}")
+        for volume in ctx.owned.volumes(machine.slot) if ctx.owned.with_volumes else ():
+            if (status := volume.record["status"]) in KINDS["volume"].failed:
+                faults.append(f"The volume {volume.name} is in the state {status}.")
+            elif (
+                status == "in-use"
+                and volume.mark.note(Note.DROPPED)
+                and machine.server
+                and machine.server.id in holders(volume)
+            ):
+                faults.append(f"The volume {volume.name} was to be detached, and is still attached.")
+    return faults
 
 
 def _describe_port(port: Resource) -> Record:

@@ -36,6 +36,7 @@ def cluster_table(cluster: Record) -> list[str]:
     lines += _kubernetes_lines(cluster)
     lines += _table("KEPT-VOLUME GIB ID", _rows(cluster["kept_volumes"], ("name", "size", "id")))
     lines += _table("ORPHAN KIND ID", _rows(cluster["orphans"], ("name", "kind", "id")))
+    lines += [f"Warning: {fault}" for fault in cluster["faults"]]
     for pool in cluster["pools"]:
         lines += [
             f"Warning: {', '.join(names)} share a host, despite soft-anti-affinity" for names in pool["sharing_a_host"]

@@ -123,6 +123,7 @@ def split_definition(fields: Fields) -> ModuleArguments:
     defaults = only(defaults, MachineSpec.options()) | without_blanks({"image": spec.image, "flavor": spec.flavor})
     pools = [_pool(entry, name, defaults, spec) for entry in spec.pools]
     names = [str(pool.get("name")) for pool in pools]
+    _note_what_is_inherited(fields, spec, defaults)
     for twice in repeated(names):
         fields.refuse("pools", f"two pools have the name {twice!r}; each needs its own")
     for unknown in sorted(set(spec.pool_sizes or ()) - set(names)):
@@ -134,6 +135,22 @@ def split_definition(fields: Fields) -> ModuleArguments:
         cluster["kubernetes"] = only(given, PodNetworkSpec.options()) if isinstance(given, Mapping) else {}
     settings = {pool: NodeSettings.read(entry) for pool, entry in zip(names, spec.pools, strict=True)}
     return ModuleArguments(without_blanks(cluster), _bastion(fields, defaults, spec), pools, settings)
+
+
+def _note_what_is_inherited(fields: Fields, spec: DefinitionSpec, defaults: Mapping[str, Any]) -> None:
+    """So that a fault in a default is told once, under the name that was typed."""
+    given = spec.machine_defaults or {}
+    flat = {key for key in ("image", "flavor") if fields.given(key)} | ({"ssh_public_key"} - given.keys())
+    machines = {f"pools[{each.raw.get('name') or ''}].template": each.raw.get("template") for each in spec.pools}
+    for where, raw in (machines | {"bastion": spec.bastion}).items():
+        own = without_blanks(raw) if isinstance(raw, Mapping) else {}
+        for key, value in defaults.items():
+            is_merged = key in _MERGED and isinstance(value, Mapping) and isinstance(own.get(key), Mapping)
+            paths = (
+                [f"{key}.{each}" for each in value if each not in own[key]] if is_merged else [key] * (key not in own)
+            )
+            for each in paths:
+                fields.problems.typed_as[f"{where}.{each}"] = each if key in flat else f"machine_defaults.{each}"
 
 
 def installs_kubernetes(definition: Mapping[str, Any]) -> bool:

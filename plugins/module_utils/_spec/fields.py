@@ -17,6 +17,18 @@ T = TypeVar("T")
 
 LONGEST_LIST = 5000
 
+# What Cluster API, kOps, Gardener and Terraform call them.
+_SYNONYMS = {
+    "size": ("replicas", "count", "sizegib", "disksize", "volumesize"),
+    "flavor": ("machinetype", "instancetype", "flavorname", "flavorid"),
+    "image": ("imagename", "imageid", "imageuuid"),
+    "key_name": ("sshkeyname", "keypair"),
+    "availability_zones": ("zones", "failuredomains"),
+    "availability_zone": ("zone", "failuredomain"),
+    "data_volumes": ("volumes", "additionalblockdevices"),
+    "labels": ("nodelabels",),
+    "cidr": ("nodecidr", "networkcidr"),
+}
 _FLAGS = dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "off", "n", "f", "0"), False)
 # OpenStack's databases hold no character of four bytes.
@@ -114,6 +126,12 @@ def repeated(names: Iterable[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1]
 
 
+def _hint(key: str, known: Collection[str]) -> str:
+    word = re.sub("[-_]", "", key.lower())
+    ours = (name for name in known if word in (name.replace("_", ""), *_SYNONYMS.get(name, ())))
+    return f"here it is called {found}" if (found := next(ours, None)) else nearest(key, known)
+
+
 class Fields:
     """One mapping of the user's input, at a known path."""
 
@@ -124,9 +142,11 @@ class Fields:
             self.raw = without_blanks(raw)
             for key in raw if known is not None else ():
                 if key not in (known or ()):
-                    self.refuse(str(key), f"is not an option; {nearest(str(key), known or ())}")
+                    self.refuse(str(key), f"is not an option; {_hint(str(key), known or ())}")
         elif not is_blank(raw):
-            problems.add(where, f"must be a mapping, not a {type(raw).__name__}")
+            is_switch = str(raw).lower() in _FLAGS and "enabled" in (known or ())
+            advice = f": write {{enabled: {str(to_flag(raw)).lower()}}}" if is_switch else ""
+            problems.add(where, f"must be a mapping, not a {type(raw).__name__}{advice}")
 
     def at(self, key: str) -> str:
         return f"{self.where}.{key}" if self.where else key
@@ -163,9 +183,12 @@ class Fields:
     def section(self, key: str, known: Collection[str] | None) -> Fields:
         return Fields(self.raw.get(key), self.at(key), known, self.problems)
 
-    def items(self, key: str, most: int = LONGEST_LIST) -> Iterator[tuple[str, Any]]:
-        """The path and value of each entry of a list."""
-        for index, item in enumerate(self._as_list(key, self.raw.get(key, []), most)):
+    def items(self, key: str, most: int = LONGEST_LIST, *, split: bool = False) -> Iterator[tuple[str, Any]]:
+        """The path and value of each entry of a list. With `split`, text is a list with commas."""
+        raw = self.raw.get(key, [])
+        for index, item in enumerate(
+            self._as_list(key, raw.split(",") if split and isinstance(raw, str) else raw, most)
+        ):
             if not is_blank(item):
                 yield f"{self.at(key)}[{index}]", item
 

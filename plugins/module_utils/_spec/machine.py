@@ -16,6 +16,7 @@ from .fields import Fields, repeated, to_cidr, to_flag_or_address, to_tag, to_te
 from .options import FLAG, TEXT, Spec, Type, any_mapping, choice, list_of, mappings, option, scalar
 from .ports import MOST_PORTS, NetworkSpec, PortSpec
 from .references import IMAGE_FILTERS, SUBNET_FILTERS, Ref, reference, references
+from .user_data import MOST_USER_DATA, to_user_data
 from .volumes import MOST_DATA_VOLUMES, ROOT_VOLUME, DataVolumeSpec, VolumeSpec
 
 DRIFT_OPTIONS = (
@@ -23,20 +24,7 @@ DRIFT_OPTIONS = (
     *("networks", "ports", "server_group", "config_drive", "scheduler_hints", "trunk"),
 )
 MOST_TAGS = 50  # Nova's and Neutron's limit
-MOST_USER_DATA = 65535 // 4 * 3  # Nova's limit counts the Base64 form
 _MOST_METADATA = 60  # as many as one metadata value can record as ours
-
-
-def _to_user_data(value: Any) -> str:
-    # No message here may quote the value: it is a secret.
-    if not isinstance(value, str):
-        raise ValueError(f"must be plain text, not a {type(value).__name__}")
-    if re.search("[\x00\ud800-\udfff]", value):
-        raise ValueError("must be plain text, not binary data")
-    size = len(value.encode())
-    if size > MOST_USER_DATA:
-        raise ValueError(f"has {size} bytes; Nova takes {MOST_USER_DATA} at most (65535 in Base64)")
-    return value
 
 
 def _to_public_key(value: Any) -> str:
@@ -81,9 +69,10 @@ class MachineSpec(Spec):
         "One OpenSSH public key. A key pair is kept for it as long as a server uses it.",
         secret=False,
     )
-    user_data: str | None = option(
-        scalar(_to_user_data),
-        f"Plain text, not Base64, of at most {MOST_USER_DATA} bytes. It is never logged or returned.",
+    user_data: str | bytes | None = option(
+        scalar(to_user_data),
+        "Text or binary data, not Base64. It arrives byte for byte, and is never logged or returned.",
+        f"Nova takes {MOST_USER_DATA} bytes. Longer text is compressed with gzip, which cloud-init unpacks.",
         secret=True,
     )
     user_data_placeholders: bool = option(

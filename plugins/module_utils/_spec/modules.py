@@ -199,7 +199,9 @@ OS_SERVER_GROUP = (
         "C(members).",
     )
 )
-OS_CAPO_CLUSTER = _WRITING | NamedCluster.options() | ClusterSpec.options() | Run.options("prune", "stage")
+OS_CAPO_CLUSTER = (
+    _WRITING | NamedCluster.options() | ClusterSpec.options() | Run.options("prune", "purge_services", "stage")
+)
 OS_CAPO_INFO = CONNECTION_OPTIONS | InfoCall.options()
 OS_CAPO_LEASE = (
     CONNECTION_OPTIONS

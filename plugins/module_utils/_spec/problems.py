@@ -32,6 +32,7 @@ class Problems:
         self._found: dict[tuple[str, str], None] = {}
         self._at_fault: set[str] = set()
         self._above_a_fault: set[str] = set()
+        self.typed_as: dict[str, str] = {}  # by its path in a machine, where the user wrote an inherited option
 
     def add(self, where: str, what: str) -> None:
         self._found[where, what] = None
@@ -42,8 +43,13 @@ class Problems:
         """Whether this option, or one above or below it, is already at fault."""
         return where in self._above_a_fault or not self._at_fault.isdisjoint(_path_to(where))
 
-    def lines(self) -> list[str]:
-        return [f"{where}: {what}" if where else what for where, what in self._found]
+    def lines(self, *more: Problems) -> list[str]:
+        found = ((self._as_typed(where), what) for each in (self, *more) for where, what in each._found)
+        return [f"{where}: {what}" if where else what for where, what in dict.fromkeys(found)]
+
+    def _as_typed(self, where: str) -> str:
+        start = next((each for each in reversed(_path_to(where)) if each in self.typed_as), "")
+        return self.typed_as.get(start, "") + where.removeprefix(start)
 
     def raise_any(self) -> None:
         if self._found:

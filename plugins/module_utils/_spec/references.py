@@ -72,7 +72,7 @@ def reference(known: tuple[str, ...] = FILTERS) -> Type:
 
 def references(known: tuple[str, ...] = FILTERS) -> Type:
     def read(fields: Fields, key: str) -> tuple[Ref, ...]:
-        refs = (_to_ref(fields, where, item, known) for where, item in fields.items(key))
+        refs = (_to_ref(fields, where, item, known) for where, item in fields.items(key, split=True))
         return tuple(dict.fromkeys(ref for ref in refs if ref))
 
     return Type("list", read, "raw")

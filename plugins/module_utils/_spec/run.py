@@ -75,6 +75,13 @@ class Run(Spec):
     purge_volumes: bool = option(
         FLAG, "When machines are removed, also delete the volumes that would be kept.", default=False
     )
+    purge_services: bool = option(
+        FLAG,
+        "When the cluster is destroyed, also delete the load balancers that the cloud controller made for its "
+        "Services, and their floating IPs. One goes only if it is on the cluster's subnet and all its members are the "
+        "cluster's machines.",
+        default=False,
+    )
     prune: bool = option(
         FLAG,
         "Delete orphans, which are the ports, floating IPs and volumes of machines that have no server. Kept volumes "

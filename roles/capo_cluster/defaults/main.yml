@@ -35,6 +35,7 @@ capo_cluster_prune: false
 capo_cluster_timeout: 1800
 capo_cluster_concurrency: 10
 capo_cluster_on_failure: rollback
+capo_cluster_purge_services: false
 capo_cluster_connection:
 capo_cluster_kube_context:
 capo_cluster_kubectl:

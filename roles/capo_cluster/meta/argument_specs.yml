@@ -213,6 +213,14 @@ argument_specs:
             leaves that for inspection, and the next run makes the server again.
         type: raw
         default: rollback
+      capo_cluster_purge_services:
+        description:
+          - When the cluster is destroyed, also delete the load balancers that the cloud controller made for its
+            Services, and their floating IPs. One goes only if it is on the cluster's subnet and all its members
+            are the cluster's machines.
+          - It is a boolean.
+        type: raw
+        default: false
       capo_cluster_connection:
         description:
           - The modules' connection options, such as C(cloud). Unset, the SDK's own defaults apply.
@@ -298,6 +306,14 @@ argument_specs:
       capo_cluster_purge_volumes:
         description:
           - When machines are removed, also delete the volumes that would be kept.
+          - It is a boolean.
+        type: raw
+        default: false
+      capo_cluster_purge_services:
+        description:
+          - When the cluster is destroyed, also delete the load balancers that the cloud controller made for its
+            Services, and their floating IPs. One goes only if it is on the cluster's subnet and all its members
+            are the cluster's machines.
           - It is a boolean.
         type: raw
         default: false

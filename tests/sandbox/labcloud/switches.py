@@ -116,6 +116,17 @@ def neutron(switches: Switches, request: webob.Request, send: Send) -> webob.Res
     return send()
 
 
+def octavia(switches: Switches, request: webob.Request, send: Send) -> webob.Response:
+    """The project sees only its own providers, of which the first is its default."""
+    providers, path = switches.get("providers") or ["lab"], request.path_info.rstrip("/")
+    if request.method == "POST" and path.endswith("/loadbalancers"):
+        request.json = {"loadbalancer": {"provider": providers[0]} | request.json["loadbalancer"]}
+    response = send()
+    if path.endswith("/providers") and (body := document(response)):
+        response.json = {"providers": [each for each in body["providers"] if each["name"] in providers]}
+    return response
+
+
 def serve(service: str, project: str | None, asked: str | None, request: webob.Request, app: Any) -> webob.Response:
     def send() -> webob.Response:
         # Routers rewrite the path in the environment, so they get a copy.
@@ -131,4 +142,6 @@ def serve(service: str, project: str | None, asked: str | None, request: webob.R
             return nova(asked, switches, request, send)
         case "neutron":
             return neutron(switches, request, send)
+        case "octavia":
+            return octavia(switches, request, send)
     return send()

@@ -6,20 +6,22 @@
 from __future__ import annotations
 
 import ipaddress
+from dataclasses import replace
 
 from ..._model.marks import Note, Slot
 from ..._model.resources import CONTROL_PLANE
 from ..._model.steps import is_later
 from ..._spec.cluster import ApiSpec, ClusterSpec
 from ..._spec.pool import BASTION
-from ..._spec.rules import RuleSpec
+from ..._spec.rules import NODE_ROLES, RuleSpec
 from ..common import marked
 from ..common.addresses import check_fixed_ip
 from ..common.context import Context
 from ..common.floating_ips import FloatingIpRequest, Target, plan_floating_ip
 from ..common.infrastructure import API_ADDRESS, API_PORT, BALANCED, DEFAULT_API_PORT, ON_MACHINE, VIP, Infrastructure
 from ..common.ledger import Sources
-from .balancer import plan_balancer
+from ..common.shared_networks import check_address_pairs, warn_of_owners_rights
+from .balancer import OVN, listed_sources, plan_balancer
 from .network import NetworkChoice
 from .security import api_rules, api_sources
 
@@ -107,9 +109,33 @@ def plan_api(
     elif mode == VIP:
         _plan_vip(ctx, infra, tags)
     _plan_address(ctx, infra, tags, attached_before)
-    if mode == BALANCED or not infra.note(Note.API_RESTRICTED):
+    if not infra.note(Note.API_RESTRICTED):
         return api_rules(infra.api_ports, None)
+    if mode == BALANCED:
+        return _rules_behind_a_balancer(ctx, api, infra, inside)
     return api_rules(infra.api_ports, [*(api.allowed_cidrs or api_sources(infra)), *inside])
+
+
+def _rules_behind_a_balancer(ctx: Context, api: ApiSpec, infra: Infrastructure, inside: list[str]) -> list[RuleSpec]:
+    """A node's own address must not lead past the list. OVN has no list, and passes the client's address on."""
+    by_groups_alone = bool(infra.balancer and infra.balancer.resource.record.get("provider") == OVN)
+    remembered = api_sources(infra) if by_groups_alone else listed_sources(ctx, infra) - {*bastion_addresses(ctx)}
+    sources = [*(api.allowed_cidrs or sorted(remembered)), *inside, *(each["cidr"] for each in infra.subnets)]
+    if infra.note(Note.UNMANAGED) and by_groups_alone:
+        ctx.plan.refuse(
+            "api.allowed_cidrs",
+            "Octavia's provider ovn keeps no such list. Use managed security groups, or leave it out and limit the "
+            "API's ports in your own groups",
+        )
+    elif infra.note(Note.UNMANAGED) and api.allowed_cidrs:
+        ctx.plan.warn("api.allowed_cidrs guards the load balancer. Your own groups must guard the nodes' addresses.")
+    elif "0.0.0.0/0" in api_sources(infra) and "0.0.0.0/0" not in sources:
+        ctx.plan.warn(
+            "The control plane's own addresses admit everyone to the API. From now on they admit only "
+            "api.allowed_cidrs, the cluster's subnets, its nodes and its bastion."
+        )
+    from_nodes = [replace(rule, remote_roles=NODE_ROLES) for rule in api_rules(infra.api_ports, None)]
+    return api_rules(infra.api_ports, sources) + from_nodes
 
 
 def _family(address: str) -> int:
@@ -120,6 +146,11 @@ def _plan_vip(ctx: Context, infra: Infrastructure, tags: Sources) -> None:
     if infra.vip:
         infra.vip = marked.update(ctx, infra.vip, tags=tags)
     elif infra.network and infra.api_subnet:
+        if infra.network.get("port_security_enabled") is not False:
+            way_out = "Set api.load_balancer: true, or use a network of this project"
+            check_address_pairs(ctx, "api.vip", infra.network, way_out)
+        if infra.note(Note.API_FIXED_IP):
+            warn_of_owners_rights(ctx, "api.fixed_ip", infra.network)
         fixed = {"subnet_id": infra.api_subnet["id"]}
         fixed |= {"ip_address": address} if (address := infra.note(Note.API_FIXED_IP)) else {}
         body = {"network_id": infra.network["id"], "fixed_ips": [fixed]}
@@ -137,8 +168,8 @@ def _plan_address(ctx: Context, infra: Infrastructure, tags: Sources, attached_b
         port_id = infra.vip.id
     elif infra.api_mode != ON_MACHINE:
         return
-    elif infra.backends:
-        port = infra.management_port(ctx.owned.of("port", next(iter(infra.backends))))
+    elif machines := ctx.owned.control_plane():  # it may stand on another network than the cluster's
+        port = infra.management_port(machines[0].ports)
         port_id = port.id if port else None
     noted = infra.note(Note.API_FLOATING)
     address: bool | str = {"1": True, "0": False, "": False}.get(noted, noted)

@@ -18,7 +18,9 @@ from ..common.context import Context
 from ..common.infrastructure import Balancer, Infrastructure
 from ..common.ledger import Sources, settle
 from ..common.marked import described
+from .balancer_faults import FAIL_OVER, balancer_faults
 
+OVN = "ovn"
 DEFAULT_IDLE_TIMEOUT = 3600  # Octavia's 50 s would cut `kubectl logs -f` and `exec`
 _MONITOR = {"type": "TCP", "delay": 10, "timeout": 5, "max_retries": 5, "max_retries_down": 3}
 _QUICK_MONITOR = {"delay": 3, "timeout": 3, "max_retries": 1}
@@ -32,13 +34,14 @@ def plan_balancer(ctx: Context, api: ApiSpec, infra: Infrastructure, always_allo
     allowed = None if api.allowed_cidrs is None else [*api.allowed_cidrs, *always_allowed] if api.allowed_cidrs else []
     current = ctx.owned.one("load_balancer", "balancer")
     if not current:
-        allowed = _last_resort(ctx, infra, always_allowed) if allowed is None else allowed
-        _create(ctx, api, infra, infra.api_subnet, allowed, tags)
+        _create(ctx, api, infra, infra.api_subnet, allowed, always_allowed, tags)
         return
     balancer = infra.balancer = Balancer(current)
     if api.provider and api.provider != current.record["provider"]:
         ctx.plan.refuse("api.provider", f"the load balancer uses {current.record['provider']}, and that cannot change")
-    if current.record["provisioning_status"] != "ACTIVE":
+    if current.record["provider"] == OVN:
+        allowed = []
+    if current.record["provisioning_status"] not in ("ACTIVE", "ERROR"):
         _await_settled(ctx, balancer)
     ctx.snapshot.need(ctx.snapshot.listing(kind) for kind in ("listener", "balancer_pool"))
     _plan_tags(ctx, balancer, tags)
@@ -59,6 +62,13 @@ def plan_balancer(ctx: Context, api: ApiSpec, infra: Infrastructure, always_allo
             sources = inherited or _last_resort(ctx, infra, always_allowed)
         _plan_listener(ctx, api, infra, balancer, port, sources)
     plan_members(ctx, infra)
+    for fault in balancer_faults(ctx, infra, with_health=False):
+        ctx.plan.warn(fault)
+
+
+def listed_sources(ctx: Context, infra: Infrastructure) -> set[str]:
+    listeners = _listeners(ctx, infra.balancer).values() if infra.balancer else ()
+    return {cidr for each in listeners for cidr in each.record.get("allowed_cidrs") or ()}
 
 
 def _last_resort(ctx: Context, infra: Infrastructure, always_allowed: list[str]) -> list[str]:
@@ -69,24 +79,48 @@ def _last_resort(ctx: Context, infra: Infrastructure, always_allowed: list[str])
     return always_allowed
 
 
-def _create(
-    ctx: Context, api: ApiSpec, infra: Infrastructure, subnet: Record, allowed: list[str] | None, tags: Sources
-) -> None:
-    if api.provider and api.provider not in (names := [each["name"] for each in ctx.snapshot.all("provider")]):
+def _provider(ctx: Context, api: ApiSpec) -> tuple[str | None, bool]:
+    """The one that a new balancer gets, as far as it matters, and whether that is known. Octavia hides its default."""
+    names = [each["name"] for each in ctx.snapshot.all("provider")]
+    if api.provider and api.provider not in names:
         ctx.plan.refuse("api.provider", f"Octavia has no provider {api.provider!r}; {nearest(api.provider, names)}")
+    if api.provider or OVN not in names:
+        return api.provider, True
+    return (OVN, True) if names == [OVN] else (None, False)
+
+
+def _create(
+    ctx: Context,
+    api: ApiSpec,
+    infra: Infrastructure,
+    subnet: Record,
+    allowed: list[str] | None,
+    always_allowed: list[str],
+    tags: Sources,
+) -> None:
+    provider, known = _provider(ctx, api)
+    if provider == OVN:
+        allowed = []
+    elif allowed is None:
+        allowed = _last_resort(ctx, infra, always_allowed)
+    if not known and api.allowed_cidrs and infra.note(Note.UNMANAGED):
+        ctx.plan.warn(
+            "If this cloud's default provider is ovn, it refuses api.allowed_cidrs: name one in api.provider."
+        )
     name, change = f"{ctx.cluster}-api", settle((), tags, {})
     mark = ctx.mark("balancer").noting(change.notes)
     listeners = [
-        _listener_body(ctx, api, port, allowed, api.provider)
+        _listener_body(ctx, api, port, allowed, provider)
         | {
-            "default_pool": _pool_body(ctx, port, api.provider)
-            | {"healthmonitor": _monitor_body(ctx, infra, port, api.provider)}
+            "default_pool": _pool_body(ctx, port, provider)
+            | {"healthmonitor": _monitor_body(ctx, infra, port, provider)}
         }
         for port in infra.api_ports
     ]
     body = {"name": name, "description": described(ctx, name, mark), "vip_subnet_id": subnet["id"]}
-    optional = {"vip_address": infra.note(Note.API_FIXED_IP), "provider": api.provider, "tags": change.add}
-    body |= {"listeners": listeners} | {key: value for key, value in optional.items() if value}
+    optional = {"vip_address": infra.note(Note.API_FIXED_IP), "provider": provider, "tags": change.add}
+    body |= {"listeners": listeners} if known else {}  # else the next round sees which provider it got
+    body |= {key: value for key, value in optional.items() if value}
     uses = {f"{BALANCER}:{each}": len(listeners) for each in ("listener", "pool", "healthmonitor")}
     uses |= {f"{NETWORK}:port": 1, f"addresses:{subnet['id']}": 1}
     ports = ", ".join(map(str, infra.api_ports))
@@ -110,7 +144,7 @@ def _listener_body(ctx: Context, api: ApiSpec, port: int, allowed: list[str] | N
     name = f"{ctx.cluster}-api-{port}"
     body: Record = {"name": name, "description": str(ctx.mark(f"listener:{port}"))}
     body |= {"protocol": "TCP", "protocol_port": port} | ({"allowed_cidrs": sorted(set(allowed))} if allowed else {})
-    if provider != "ovn":  # which keeps no connections of its own
+    if provider != OVN:  # which keeps no connections of its own
         body |= _timeouts(api.idle_timeout or DEFAULT_IDLE_TIMEOUT)
     return body
 
@@ -120,7 +154,7 @@ def _timeouts(seconds: int) -> Record:
 
 
 def _pool_body(ctx: Context, port: int, provider: str | None) -> Record:
-    algorithm = "SOURCE_IP_PORT" if provider == "ovn" else "ROUND_ROBIN"
+    algorithm = "SOURCE_IP_PORT" if provider == OVN else "ROUND_ROBIN"
     name, description = f"{ctx.cluster}-api-{port}", str(ctx.mark(f"pool:{port}"))
     return {"name": name, "description": description, "protocol": "TCP", "lb_algorithm": algorithm}
 
@@ -128,7 +162,7 @@ def _pool_body(ctx: Context, port: int, provider: str | None) -> Record:
 def _monitor_body(ctx: Context, infra: Infrastructure, port: int, provider: str | None) -> Record:
     body = {"name": f"{ctx.cluster}-api-{port}", **_MONITOR}
     if infra.note(Note.POD_CIDR) and port == infra.api_ports[0]:  # we install what listens there
-        body |= _QUICK_MONITOR | ({} if provider == "ovn" else _READYZ_MONITOR)
+        body |= _QUICK_MONITOR | ({} if provider == OVN else _READYZ_MONITOR)
     return body
 
 
@@ -267,8 +301,15 @@ def _change(
     reason: str = "missing",
     uses: Mapping[str, int] | None = None,
 ) -> int:
+    resource = balancer.resource
+    if resource.record.get("provisioning_status") == "ERROR":
+        ctx.plan.refuse(
+            "api.load_balancer",
+            f"{resource.name} is in ERROR, so Octavia would refuse to {action} the {kind.replace('_', ' ')} {name} "
+            f"({reason}). {FAIL_OVER}",
+        )
     with ctx.plan.about(None):
-        if not balancer.ready and balancer.resource.record["provisioning_status"] != "ACTIVE":
+        if not balancer.ready and resource.record["provisioning_status"] != "ACTIVE":
             _await_settled(ctx, balancer)
         key = ctx.plan.add(action, kind, name, operation, reason, after=balancer.ready, uses=uses)
         _await_settled(ctx, balancer, key)
@@ -277,7 +318,5 @@ def _change(
 
 def _await_settled(ctx: Context, balancer: Balancer, *after: int) -> None:
     resource = balancer.resource
-    advice = "Fail it over with `openstack loadbalancer failover`, or delete it and run again."
-    seen = resource.record if not after and resource.record.get("provisioning_status") == "ERROR" else None
-    goal = Await(resource.id, ("ACTIVE",), KINDS["load_balancer"].failed, seen=seen)
-    balancer.ready = (ctx.plan.wait("load_balancer", resource.name, goal, after=after, advice=("ERROR", advice)),)
+    goal = Await(resource.id, ("ACTIVE",), KINDS["load_balancer"].failed)
+    balancer.ready = (ctx.plan.wait("load_balancer", resource.name, goal, after=after, advice=("ERROR", FAIL_OVER)),)

@@ -13,6 +13,7 @@ from ..._model.pods import SMALLEST_NODE_RANGE, node_prefix
 from ..._spec.kubernetes import ROUTED, PodNetworkSpec
 from ..common.context import Context
 from ..common.infrastructure import Infrastructure
+from ..common.shared_networks import check_address_pairs
 from .network import NetworkChoice
 
 _SERVICE_CIDRS = ("10.96.0.0/12", "172.30.0.0/16", "192.168.128.0/17")
@@ -81,10 +82,5 @@ def _check_routed(ctx: Context, network: NetworkChoice, nodes: IPv4Network, pods
             f"give a /{needed} or larger, {way_out}",
         )
     own = network.own_network
-    foreign = own and own["project_id"] != ctx.snapshot.project_id and not ctx.snapshot.is_admin
-    if own and foreign and own.get("port_security_enabled") is not False:
-        ctx.plan.refuse(
-            "kubernetes.network",
-            f"routed needs address pairs, which only the owner of the network {own['name']} may set: use a network "
-            f"of this project, {way_out}",
-        )
+    if own and own.get("port_security_enabled") is not False:
+        check_address_pairs(ctx, "kubernetes.network", own, f"Use a network of this project, {way_out}")

@@ -15,6 +15,17 @@ from .lookup import shown
 
 # Limits on each single thing, which a step states as `<what>:<amount>`.
 _EACH = {"largest": (VOLUME, "per_volume_gigabytes"), "metadata": (COMPUTE, "metadata_items")}
+_WAYS_OUT = {
+    **dict.fromkeys(("instances", "port"), "lower a pool's size or max_surge"),
+    **dict.fromkeys(("cores", "ram"), "lower a pool's size or max_surge, or choose a smaller flavor"),
+    **dict.fromkeys(("server_groups", "server_group_members"), "give the pool policy: none"),
+    **dict.fromkeys(("volumes", "gigabytes", "per_volume_gigabytes"), "ask for less in root_volume and data_volumes"),
+    **dict.fromkeys(("volumes_", "gigabytes_"), "name another type in root_volume and data_volumes"),
+    **dict.fromkeys(("network", "subnet", "router"), "name your own in network.network or network.router"),
+    **dict.fromkeys(("loadbalancer", "listener", "pool", "member"), "use api.vip in place of api.load_balancer"),
+    "floatingip": "set floating_ip: false in api, bastion and the pools' templates",
+    "security_group_rule": "give fewer security.rules and allowed_cidrs",
+}
 _LEASE = {f"{NETWORK}:security_group": 1, f"{NETWORK}:security_group_rule": 2}
 
 
@@ -40,7 +51,14 @@ def check_capacity(ctx: Context, *, lease_held: bool) -> None:
             now = used if used >= 0 else _used(ctx, name, quota)
             if now + needed > quota["limit"]:
                 figures = f"needed {needed}, used {now}, limit {quota['limit']}"
-                ctx.plan.refuse("", f"{SERVICE_NAMES[service]}'s quota {name} is too low{where}: {figures}.")
+                ctx.plan.refuse(
+                    "", f"{SERVICE_NAMES[service]}'s quota {name} is too low{where}: {figures}. {_way_out(name)}"
+                )
+
+
+def _way_out(quota: str) -> str:
+    advice = _WAYS_OUT.get(quota) or _WAYS_OUT.get(quota.partition("_")[0] + "_")
+    return f"Have it raised{f', or {advice}' if advice else ''}."
 
 
 def _peak_needs(ctx: Context) -> Counter[str]:

@@ -140,8 +140,9 @@ def _route(
         noted = infra.note(Note.EXTERNAL)
         candidates = [each for each in external_networks(ctx) if each["id"].startswith(noted)]
         if not known and len(candidates) != 1:
-            names = ", ".join(map(shown, candidates)) or "none"
-            ctx.plan.refuse(where, f"name the external network to take it from; there are: {names}")
+            names = ", ".join(map(shown, candidates))
+            choose = f"name the external network to take it from; there are: {names}"
+            ctx.plan.refuse(where, choose if names else "this cloud has no external network, so set it to false")
         return Route(known or (candidates[0]["id"] if candidates else None))
     if not route.external_id:
         ctx.plan.refuse(

@@ -14,6 +14,7 @@ from ..._spec.references import Ref
 
 Refuse = Callable[[str, str], None]
 _MOST_NAMED = 10
+_TRAITS = ("status", "visibility", "project_id", "shared", "cidr", "network_id", "description", "tags", "created_at")
 
 
 def shown(record: Record) -> str:
@@ -48,8 +49,9 @@ class Lookup:
         found = self._found(kind, ref, keep)
         if ref.newest and found:
             return max(found, key=lambda image: (image["status"] == "active", image["created_at"], image["id"]))
+        found = [each for each in found if kind == "image" and each["status"] == "active"] or found
         if len(found) > 1:
-            names = ", ".join(map(shown, found[:_MOST_NAMED])) + (", ..." if len(found) > _MOST_NAMED else "")
+            names = ", ".join(_told_apart(found[:_MOST_NAMED])) + (", ..." if len(found) > _MOST_NAMED else "")
             advice = "give an id or a narrower filter" + (", or add newest: true" if kind == "image" else "")
             self.refuse(ref.where, f"{ref} matches {len(found)} {_plain(kind)}s, {names}; {advice}")
         return found[0] if len(found) == 1 else None
@@ -73,13 +75,21 @@ class Lookup:
         return found
 
     def _search(self, kind: str, ref: Ref) -> list[Record]:
-        first = image_query(ref) if kind == "image" else self._world.listing(kind)
-        # Groups and routers that another project shares are in none but the unfiltered list.
-        for query in dict.fromkeys([first, *([Query(kind)] if kind in ("security_group", "router") else [])]):
+        for query in dict.fromkeys(self._places(kind, ref)):
             found = [each for each in self._world.read(query) if ref.matches(each) and self._in_reach(kind, ref, each)]
             if found:
                 return sorted(found, key=lambda record: (record.get("name") or "", record["id"]))
         return []
+
+    def _places(self, kind: str, ref: Ref) -> list[Query]:
+        """Where to look, in order."""
+        if kind != "image":
+            # Groups and routers that another project shares are in none but the unfiltered list.
+            return [self._world.listing(kind), *([Query(kind)] if kind in ("security_group", "router") else [])]
+        usual = image_query(ref)
+        # Glance lists these only if asked. Anyone can publish a community image, so it never wins over another.
+        unlisted = () if ref.id else ({"os_hidden": "true"}, {"visibility": "community"})
+        return [usual, *(Query.of(kind, **dict(usual.filters), **more) for more in unlisted)]
 
     def _in_reach(self, kind: str, ref: Ref, record: Record) -> bool:
         """An admin sees every project's resources, but a bare name must not pick another project's."""
@@ -88,8 +98,16 @@ class Lookup:
             return True
         if kind == "subnet":
             record = next((each for each in snapshot.all("network") if each["id"] == record["network_id"]), record)
-        open_to_all = record.get("shared") or record.get("router:external") or record.get("visibility") == "public"
+        open_to_all = (
+            record.get("shared") or record.get("router:external") or record.get("visibility") in ("public", "community")
+        )
         return bool(open_to_all) or (record.get("project_id") or snapshot.project_id) == snapshot.project_id
+
+
+def _told_apart(records: list[Record]) -> list[str]:
+    keys = [key for key in _TRAITS if len({str(record.get(key)) for record in records}) > 1]
+    traits = ("".join(f"; {key} {record.get(key) or 'none'}" for key in keys) for record in records)
+    return [f"{shown(record)[:-1]}{text})" for record, text in zip(records, traits, strict=True)]
 
 
 def _plain(kind: str) -> str:

@@ -45,7 +45,7 @@ class Plan:
         return [step.summary() for step in steps if step.writes or not step.after] + self.foreseen
 
     def all_problems(self) -> list[str]:
-        return self._faulty_input.lines() + self.problems.lines()
+        return self._faulty_input.lines(self.problems)
 
     def refuse(self, where: str, what: str) -> None:
         if not self._faulty_input.touch(where):  # else it only follows from a fault already named

@@ -24,6 +24,8 @@ from ..common.lookup import Lookup
 from .layout import DesiredPort, as_they_are, desired_ports, layout_digest
 from .state import DesiredMachine, MachineDiff
 from .trunks import trunk_is_stuck, wants_trunk
+from .volumes import zone_for
+from .zones import check_zone
 
 BUILT_KEY = "capo:built"
 ZONE = "OS-EXT-AZ:availability_zone"
@@ -49,8 +51,9 @@ def fingerprints(desired: DesiredMachine, ids: Mapping[str, str], ports: list[De
 
 def _plain_values(spec: MachineSpec) -> dict[str, Any]:
     placeholders = ["placeholders"] if spec.user_data_placeholders else []
+    data = spec.user_data
     return {
-        "user_data": spec.user_data and [spec.user_data.strip(), *placeholders],
+        "user_data": data and ([data.strip(), *placeholders] if isinstance(data, str) else {"hex": data.hex()}),
         "ssh_public_key": spec.ssh_public_key and spec.ssh_public_key.split()[1],  # not its comment
         "scheduler_hints": spec.scheduler_hints,
     }
@@ -101,7 +104,19 @@ def compare(ctx: Context, infra: Infrastructure, desired: DesiredMachine, curren
         differs.append("trunk")
     ignored = {*spec.ignore_drift, *(_IGNORED_WITH.get(option) for option in spec.ignore_drift)}
     machine.drift = [each for each in (*differs, *machine.drift) if each not in ignored]
+    _check_what_a_roll_would(ctx, desired, machine.drift)
     return machine
+
+
+def _check_what_a_roll_would(ctx: Context, desired: DesiredMachine, drift: list[str]) -> None:
+    """A name that does not exist is a fault, and no reason for a roll."""
+    spec = desired.spec
+    for zone in desired.zones if "availability_zone" in drift else ():
+        check_zone(ctx, spec, zone)
+    if "key_name" in drift:
+        ctx.lookup.one("keypair", Ref(spec.at("key_name"), spec.key_name))
+    if "root_volume" in drift and spec.root_volume and spec.root_volume.availability_zone not in (None, "machine"):
+        zone_for(ctx, spec.root_volume, None)
 
 
 def ports_for_boot(
@@ -160,14 +175,33 @@ def _differences(ctx: Context, desired: DesiredMachine, server: Resource, built:
 
 def _ref_differs(ctx: Context, kind: str, ref: Ref, built: list[str], server: Record) -> bool:
     """Current if its text or its id is unchanged. The same text is not even looked up."""
+    if kind != "server_group" and built[1:] and _changed_by_hand(ctx, kind, ref, built[1], server):
+        found = ctx.lookup.one(kind, ref)
+        return bool(found and not _runs_with(kind, found, server))
     if not ref.newest and (built[:1] == [digest(ref.canonical)] or (ref.id and built[1:] == [digest(ref.id)])):
         return False
     found = ctx.lookup.one(kind, ref)
     if not found or built[1:] == [digest(found["id"])]:
         return False
-    if kind == "flavor":  # it may have been resized by hand
-        return bool(server["flavor"].get("original_name") != found["name"])
-    return kind != "server_group" or server["id"] not in found["members"]
+    return server["id"] not in found["members"] if kind == "server_group" else not _runs_with(kind, found, server)
+
+
+def _runs_with(kind: str, record: Record, server: Record) -> bool:
+    if kind == "flavor":
+        return bool(server["flavor"].get("original_name") == record["name"])
+    return bool((server.get("image") or {}).get("id") == record["id"])
+
+
+def _changed_by_hand(ctx: Context, kind: str, ref: Ref, built_id: str, server: Record) -> bool:
+    """Whether someone rebuilt it from another image, or resized it."""
+    if kind == "image":
+        # A shelved server comes back through a snapshot of itself.
+        is_settled = not server.get("OS-EXT-STS:task_state")
+        return bool(is_settled and server.get("image") and digest(server["image"]["id"]) != built_id)
+    if ref.name == server["flavor"].get("original_name"):
+        return False
+    flavors = (each for each in ctx.snapshot.all("flavor") if digest(each["id"]) == built_id)
+    return any(not _runs_with(kind, each, server) for each in flavors)
 
 
 def _root_differs(ctx: Context, desired: DesiredMachine, built: list[str] | None) -> bool:

@@ -5,11 +5,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from ..._model.marks import Note
 from ..._model.resources import CONTROL_PLANE, Resource
 from ..._model.steps import is_later, steps_named_in
+from ..._spec.rules import NODE_ROLES
 from ..common import marked
 from ..common.context import Context
 from ..common.floating_ips import FloatingIpRequest, Target, attach, plan_floating_ip
@@ -17,10 +19,11 @@ from ..common.infrastructure import ON_MACHINE, Infrastructure
 from ..common.ledger import CLUSTER_TAGS, MACHINE_TAGS
 from .drift import ZONE, omitted_now, ports_for_boot
 from .keys import plan_key
+from .layout import DesiredPort
 from .ports import PlannedPorts, plan_ports, remove_trial_ports, try_new_ports
 from .removal import remove_server
 from .server import await_boot, need_for_boot, plan_boot, refuse_taken_name, repair_server, resolve_for_boot
-from .state import MachineDiff, Placement
+from .state import DesiredMachine, MachineDiff, Placement
 from .volumes import note, plan_boot_volumes, repair_volumes
 
 NO_ADDRESS = "no"
@@ -66,6 +69,7 @@ def _build(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Pla
     found = resolve_for_boot(ctx, spec, place.zone)
     refuse_taken_name(ctx, desired.slot.name, current.server)
     layout = ports_for_boot(ctx, infra, spec, current)
+    _warn_of_surprises(ctx, infra, desired, layout)
     notes = _port_notes(machine, place.zone)
     # The old server stays until the cloud has accepted the new one's key, group and ports.
     accepted = list(steps_named_in([plan_key(ctx, spec), place.group_id]))
@@ -84,6 +88,26 @@ def _build(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Pla
             note(ctx, disks.kept_root, {Note.BOOTED: "1"}, "booted", [made])
         await_boot(ctx, desired, made, grouped=bool(place.group_id or spec.server_group))
     return address
+
+
+def _warn_of_surprises(
+    ctx: Context, infra: Infrastructure, desired: DesiredMachine, layout: list[DesiredPort] | None
+) -> None:
+    slot = desired.slot
+    names = f"{slot.cluster}-{slot.pool}-*" if slot.pool else slot.name
+    if desired.role in NODE_ROLES and not re.fullmatch("[a-z0-9-]+", slot.name):
+        ctx.plan.warn(
+            f"Nova gives {names} other host names, since it keeps only small letters, digits and '-'. "
+            "The cloud controller then cannot find a server by its Node's name, but only by the kubelet's provider id."
+        )
+    is_apart = layout and infra.network and all(port.network["id"] != infra.network["id"] for port in layout)
+    if is_apart and desired.role in NODE_ROLES and infra.note(Note.POD_CIDR):
+        ctx.plan.refuse(
+            desired.spec.at("ports" if desired.spec.ports else "networks"),
+            "Kubernetes needs a port on the cluster's own network: add one that names no network",
+        )
+    elif is_apart and desired.role == CONTROL_PLANE and infra.api_mode not in ("", ON_MACHINE):
+        ctx.plan.warn(f"The API's endpoint will not lead to {names}, for lack of a port on the cluster's network.")
 
 
 def _clear(

@@ -20,6 +20,7 @@ from ..common.context import Context
 from ..common.infrastructure import ON_MACHINE, Infrastructure
 from ..common.ledger import CLUSTER_TAGS, GROUPS, MACHINE_TAGS, OWN_PAIRS, OWN_TAGS, POD_PAIRS, Sources, settle
 from ..common.owned import TRIAL
+from ..common.shared_networks import check_address_pairs, warn_of_owners_rights
 from .layout import DesiredPort, subnets_of
 from .state import MachineDiff
 from .trunks import plan_trunk, trunk_of, wants_trunk
@@ -187,6 +188,9 @@ def _access(
     managed = infra.managed_group(role)
     vip = infra.private_api_address if infra.vip and role == CONTROL_PLANE and carries_api else None
     pairs = {OWN_PAIRS: port.spec.pair_texts, POD_PAIRS: pod_pairs}
+    for source, where in ((OWN_PAIRS, f"{port.spec.where}.allowed_address_pairs"), (POD_PAIRS, spec.at("pod_cidrs"))):
+        if pairs[source]:
+            check_address_pairs(ctx, where, port.network, "Leave it out, or use a network of this project")
     pods = infra.routed_pods if role in NODE_ROLES and carries_api else None
     own_pairs = [each for each in (vip, pods) if each]
     return _Access(True, {GROUPS: groups}, pairs, [managed] if managed else [], own_pairs, carries_api)
@@ -215,6 +219,14 @@ def _create(
     for subnet, chosen in port.fixed:
         if chosen:
             check_fixed_ip(ctx, spec.where, chosen, [subnet], name, [each.id for each in machine.current.ports])
+    chosen_ips = any(ip for subnet, ip in fixed) or None
+    for key, value in (
+        ("fixed_ips", chosen_ips),
+        ("mac_address", spec.mac_address),
+        ("port_security", spec.port_security),
+    ):
+        if value is not None:
+            warn_of_owners_rights(ctx, f"{spec.where}.{key}", port.network)
     sources = access.groups
     if access.secured and sources[GROUPS] is None and not access.own_groups:
         # What Neutron would choose, but recorded as ours, so that it goes when the user names groups.

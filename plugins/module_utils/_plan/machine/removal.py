@@ -13,6 +13,7 @@ from ..._model.snapshot import Record
 from ..._model.steps import GONE, Await, Delete, Send
 from ..common.context import Context
 from ..common.floating_ips import release
+from ..common.lookup import shown
 from .ports import remove_port, remove_trial_ports
 from .server import server_quota
 from .trunks import trunk_of
@@ -21,11 +22,11 @@ from .volumes import (
     await_volume,
     delete_volume,
     detach,
-    has_snapshots,
     holders,
     is_kept,
     is_root,
     retire_root,
+    snapshots_of,
 )
 
 
@@ -35,7 +36,7 @@ def remove_server(
     """With its root volume. Returns the steps after which both are out of the way."""
     volumes = ctx.owned.volumes(current.slot) if ctx.owned.with_volumes or _has_volumes(current) else []
     roots = [each for each in volumes if is_root(each) and not _held_by_others(ctx, each, current)]
-    kept = [each for each in roots if not purge and _root_stays(ctx, each, current)]
+    kept = [each for each in roots if (snapshots_of(ctx, each) if purge else _root_stays(ctx, each, current))]
     retired = [retire_root(ctx, each) for each in kept]
     gone = []
     for server in current.servers:
@@ -54,7 +55,7 @@ def remove_server(
         key = ctx.plan.add(
             "delete", "server", server.name, operation, reason, after=[*retired, *saved], uses=freed, destroys=destroys
         )
-        goal = Await(server.id, (GONE,), nudge=None if soft else ("SOFT_DELETED", force))
+        goal = Await(server.id, (GONE,), nudge=None if soft else ("SOFT_DELETED", force), stuck=("ERROR",))
         gone.append(ctx.plan.wait("server", server.name, goal, after=[key]))
     return [*gone, *retired, *(delete_volume(ctx, each, reason, gone) for each in roots if each not in kept)]
 
@@ -66,7 +67,7 @@ def _has_volumes(current: CurrentMachine) -> bool:
 def _root_stays(ctx: Context, root: Resource, current: CurrentMachine) -> bool:
     if current.server and not current.launched:
         return False
-    return is_kept(root) or bool(current.server and root.mark.note(Note.KEEP)) or has_snapshots(ctx, root)
+    return is_kept(root) or bool(current.server and root.mark.note(Note.KEEP)) or bool(snapshots_of(ctx, root))
 
 
 def _at_risk(ctx: Context, server: Resource, ours: list[Resource]) -> list[Record]:
@@ -108,6 +109,9 @@ def remove_machine(ctx: Context, current: CurrentMachine, reason: str, after: It
             if others := _held_by_others(ctx, volume, current):
                 if goes:
                     ctx.plan.leftovers.append(f"the volume {volume.name} ({volume.id}), attached to {others[0]}")
+            elif (purge if is_root(volume) else goes) and (snapshots := snapshots_of(ctx, volume)):
+                named = ", ".join(map(shown, snapshots))
+                ctx.plan.leftovers.append(f"the volume {volume.name} ({volume.id}), which has the snapshot {named}")
             elif not is_root(volume) and goes:
                 delete_volume(ctx, volume, reason, gone)
             elif not is_root(volume) and gone:

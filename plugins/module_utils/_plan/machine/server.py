@@ -14,8 +14,8 @@ from ..._model.marks import MARK_KEY, Note, mark_of
 from ..._model.resources import Resource
 from ..._model.snapshot import Record
 from ..._model.steps import Await, Create, Send, later, readable
-from ..._spec.machine import MOST_TAGS, MOST_USER_DATA, MachineSpec
-from ..._spec.problems import nearest
+from ..._spec.machine import MOST_TAGS, MachineSpec
+from ..._spec.user_data import MOST_USER_DATA, packed
 from ..common.context import Context
 from ..common.infrastructure import Infrastructure
 from ..common.ledger import CLUSTER_TAGS, MACHINE_TAGS, METADATA, Sources, settle
@@ -27,7 +27,8 @@ from .keys import plan_key
 from .layout import DesiredPort
 from .ports import PlannedPorts
 from .state import DesiredMachine, MachineDiff, Placement
-from .volumes import Disks
+from .volumes import Disks, attach_version
+from .zones import check_zone
 
 _LEDGER_KEYS = {MACHINE_TAGS: "capo:tags", CLUSTER_TAGS: "capo:cluster_tags", METADATA: "capo:metadata"}
 _BOOTED = ("ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED")
@@ -56,16 +57,14 @@ def resolve_for_boot(ctx: Context, spec: MachineSpec, zone: str | None) -> dict[
             found[option] = record
         elif not ref and option != "server_group":
             ctx.plan.refuse(spec.at(option), "is needed to make a server")
-    if zone and (name := zone.partition(":")[0]):
-        zones = [each["name"] for each in ctx.snapshot.all("compute_zone") if each["zoneState"]["available"]]
-        if name not in zones:
-            where = (
-                spec.at("availability_zone")
-                if spec.availability_zone
-                else spec.where.removesuffix("template") + "availability_zones"
-            )
-            ctx.plan.refuse(where, f"Nova has no zone {name!r}; {nearest(name, zones)}")
+    check_zone(ctx, spec, zone)
     image, flavor = found.get("image"), found.get("flavor")
+    is_a_strangers = image and image.get("visibility") == "community" and image["project_id"] != ctx.snapshot.project_id
+    if image and is_a_strangers and spec.image and not spec.image.id:
+        ctx.plan.warn(
+            f"Any project can publish a community image named {image['name']}. To be sure of this one, give its id, "
+            f"{image['id']}."
+        )
     if image and image["status"] != "active":
         ctx.plan.refuse(spec.at("image"), f"{image['name']} ({image['id']}) is {image['status']}, not active")
     if flavor and not spec.root_volume and not flavor["disk"]:
@@ -140,7 +139,9 @@ def plan_boot(
     group_id = place.group_id or found.get("server_group", {}).get("id")
     hints = {**(spec.scheduler_hints or {}), **({"group": group_id} if group_id else {})}
     create = Create(
-        {key: value for key, value in body.items() if value}, {"os:scheduler_hints": hints} if hints else {}
+        {key: value for key, value in body.items() if value},
+        {"os:scheduler_hints": hints} if hints else {},
+        attach_version(ctx) if disks.mappings else None,
     )
     uses = server_quota(found.get("flavor", {})) | {f"metadata:{len(metadata)}": 1}
     uses |= {f"members:{group_id}": 1} if group_id else {}
@@ -184,9 +185,9 @@ def _notes(desired: DesiredMachine) -> dict[str, str | None]:
     return {Note.ROLE: desired.role, Note.ID_STYLE: "" if style == "capo" else style, **desired.notes}
 
 
-def _user_data(ctx: Context, infra: Infrastructure, desired: DesiredMachine) -> str | None:
+def _user_data(ctx: Context, infra: Infrastructure, desired: DesiredMachine) -> str | bytes | None:
     spec, slot = desired.spec, desired.slot
-    if not spec.user_data or not spec.user_data_placeholders:
+    if not isinstance(spec.user_data, str) or not spec.user_data_placeholders:
         return spec.user_data
     if "@api_address@" in spec.user_data and not infra.api_address:
         ctx.plan.refuse(
@@ -194,7 +195,7 @@ def _user_data(ctx: Context, infra: Infrastructure, desired: DesiredMachine) -> 
         )
     values = {"name": slot.name, "index": str(slot.index or 0), "api_address": infra.api_address or ""}
     text = re.sub("@(name|index|api_address)@", lambda found: values[found[1]], spec.user_data)
-    if (size := len(readable(text).encode())) > MOST_USER_DATA:
+    if (size := len(packed(readable(text)))) > MOST_USER_DATA:
         ctx.plan.refuse(spec.at("user_data"), f"has {size} bytes once filled in; Nova takes {MOST_USER_DATA} at most")
     return text
 

@@ -64,7 +64,8 @@ def await_volume(
 ) -> int:
     failed = tuple(status for status in _BROKEN if status not in done)
     seen = volume.record if volume.record.get("status") in failed and not after else None
-    goal = Await(volume.id, done, failed, ctx.owned.volume_query, size, seen=seen)
+    stuck = ("in-use",) if "available" in done else ()  # its server is gone by now
+    goal = Await(volume.id, done, failed, ctx.owned.volume_query, size, seen=seen, stuck=stuck)
     return ctx.plan.wait("volume", volume.name, goal, after=after)
 
 
@@ -90,8 +91,13 @@ def retire_root(ctx: Context, volume: Resource) -> int:
     return ctx.plan.add("update", "volume", volume.name, Send("PUT", f"/volumes/{volume.id}", body), f"kept as {name}")
 
 
-def has_snapshots(ctx: Context, volume: Resource) -> bool:
-    return any(snapshot["volume_id"] == volume.id for snapshot in ctx.snapshot.all("snapshot"))
+def snapshots_of(ctx: Context, volume: Resource) -> list[Record]:
+    return ctx.snapshot.by("snapshot", "volume_id").get(volume.id, [])
+
+
+def attach_version(ctx: Context) -> str | None:
+    """Nova takes a multiattach volume only from 2.60 on, and older Cinders hide which types give one."""
+    return "2.60" if ctx.snapshot.supports(COMPUTE, (2, 60)) else None
 
 
 def plan_boot_volumes(
@@ -164,7 +170,7 @@ def _plan_root(
     else:
         after = [_clear_root(ctx, leftover)] if leftover else cleared
         notes: dict[str, str] = {Note.BUILT_FROM: origin, Note.KEEP: "1" if keep else ""}
-        root = _create(ctx, infra, machine, spec, zone, notes, {"imageRef": image["id"]}, after)
+        root = _create(ctx, infra, machine, spec, zone, notes, image, after)
     if root.record.get("status") != "available":
         disks.ready.append(await_volume(ctx, root, ("available",)))
     disks.mappings.append(_mapping(root.id, boot_index=0, delete=not keep))
@@ -180,12 +186,12 @@ def _never_booted(ctx: Context, root: Resource, origin: str) -> bool:
     made, changed = (
         datetime.fromisoformat(record[key] or record["created_at"]) for key in ("created_at", "updated_at")
     )
-    return record["status"] in _FRESH and changed - made < _LONGEST_DOWNLOAD and not has_snapshots(ctx, root)
+    return record["status"] in _FRESH and changed - made < _LONGEST_DOWNLOAD and not snapshots_of(ctx, root)
 
 
 def _clear_root(ctx: Context, root: Resource) -> int:
     _refuse_if_taken(ctx, root, None)
-    if is_kept(root) or has_snapshots(ctx, root):
+    if is_kept(root) or snapshots_of(ctx, root):
         return retire_root(ctx, root)
     return delete_volume(ctx, root, "left from an earlier server")
 
@@ -203,7 +209,7 @@ def _quota(size: int, volume_type: str | None) -> dict[str, int]:
     return {f"{VOLUME}:{name}{each}": n for each in suffixes for name, n in (("volumes", 1), ("gigabytes", size))}
 
 
-def _zone_for(ctx: Context, spec: VolumeSpec, machine_zone: str | None) -> str | None:
+def zone_for(ctx: Context, spec: VolumeSpec, machine_zone: str | None) -> str | None:
     asked = spec.availability_zone
     machine_zone = machine_zone and machine_zone.partition(":")[0]
     if not asked and not machine_zone:
@@ -217,6 +223,15 @@ def _zone_for(ctx: Context, spec: VolumeSpec, machine_zone: str | None) -> str |
     return zone if zone in zones else None
 
 
+def _default_type(ctx: Context, image: Record | None) -> Record | None:
+    """The one that Cinder chooses: the image's, or else the project's or the cloud's."""
+    wanted = (image or {}).get("cinder_img_volume_type")
+    named = (
+        each for each in (ctx.snapshot.all("volume_type") if wanted else ()) if wanted in (each["id"], each["name"])
+    )
+    return next(named, None) or ctx.snapshot.get("volume_type", "default")
+
+
 def _create(
     ctx: Context,
     infra: Infrastructure,
@@ -224,17 +239,22 @@ def _create(
     spec: VolumeSpec,
     zone: str | None,
     notes: Mapping[str, str],
-    source: Record,
+    image: Record | None,
     after: Iterable[int] = (),
 ) -> Resource:
     slot = machine.desired.slot
     found = ctx.lookup.one("volume_type", Ref(f"{spec.where}.type", spec.type)) if spec.type else None
+    actual = found if spec.type else _default_type(ctx, image)
+    if actual and (actual.get("extra_specs") or {}).get("multiattach") == "<is> True" and not attach_version(ctx):
+        ctx.plan.refuse(
+            f"{spec.where}.type", f"{actual['name']} gives multiattach volumes, which need Nova 2.60: name another type"
+        )
     mark = ctx.mark(f"volume:{spec.name}", slot).noting({**notes, Note.LIFE: infra.life, Note.ZONE: zone})
-    body = {"name": f"{slot.name}-{spec.name}", "size": spec.size, **source}
-    body |= {"volume_type": found and found["id"], "availability_zone": _zone_for(ctx, spec, zone)}
+    body: Record = {"name": f"{slot.name}-{spec.name}", "size": spec.size, "imageRef": image and image["id"]}
+    body |= {"volume_type": found and found["id"], "availability_zone": zone_for(ctx, spec, zone)}
     body = {key: value for key, value in body.items() if value}
     body["metadata"] = {MARK_KEY: str(mark), OWNER_KEY: slot.owner}
-    uses = _quota(spec.size, found["name"] if found else None) | {f"largest:{spec.size}": 1}
+    uses = _quota(spec.size, actual["name"] if actual else None) | {f"largest:{spec.size}": 1}
     key = ctx.plan.add(
         "create", "volume", body["name"], Create(body), f"missing; {spec.size} GiB", after=after, uses=uses
     )
@@ -253,7 +273,7 @@ def _data_volume(
     """A volume that is to be attached. Returns its id, and the steps after which it is free."""
     notes: dict[str, str] = {Note.KEEP: "" if spec.delete_on_termination else "1"}
     if not current:
-        made = _create(ctx, infra, machine, spec, zone, notes, {})
+        made = _create(ctx, infra, machine, spec, zone, notes, None)
         return made.id, [await_volume(ctx, made, ("available",))]
     record, server = current.record, machine.current.server
     _refuse_if_taken(ctx, current, server)
@@ -267,7 +287,7 @@ def _data_volume(
         ctx.plan.refuse(
             "", f"The volume {current.name} ({current.id}) is in the state {record['status']}: repair or delete it."
         )
-    if spec.availability_zone == "machine" and _zone_for(ctx, spec, zone) not in (None, record["availability_zone"]):
+    if spec.availability_zone == "machine" and zone_for(ctx, spec, zone) not in (None, record["availability_zone"]):
         ctx.plan.refuse(
             spec.where, f"{current.name} is in the zone {record['availability_zone']}, and cannot follow to {zone}"
         )
@@ -375,7 +395,14 @@ def _repair_root(ctx: Context, spec: VolumeSpec, root: Resource, server: Resourc
 
 def _attach(ctx: Context, server: Resource, name: str, volume_id: str, after: list[int]) -> int:
     body = {"volumeAttachment": {"volumeId": volume_id}}
-    send = Send("POST", f"/servers/{server.id}/os-volume_attachments", body, if_repeated=(400, 409), via="server")
+    send = Send(
+        "POST",
+        f"/servers/{server.id}/os-volume_attachments",
+        body,
+        attach_version(ctx),
+        if_repeated=(400, 409),
+        via="server",
+    )
     key = ctx.plan.add("attach", "volume", name, send, f"to {server.name}", after=after)
     return ctx.plan.wait("volume", name, Await(volume_id, ("in-use",), ("available", *_BROKEN)), after=[key])
 
@@ -389,4 +416,6 @@ def detach(ctx: Context, server: Resource, volume: Record, reason: str, after: I
                 "detach", "volume", name, Send("DELETE", path, if_repeated=(400,), via="server"), reason, after=after
             )
         ]
-    return ctx.plan.wait("volume", name, Await(volume["id"], ("available", GONE), _BROKEN), after=after)
+    goal = Await(volume["id"], ("available", GONE), _BROKEN, stuck=("in-use",), holder=server.id)
+    advice = "Nova could not detach it. Unmount it in the guest, and see `openstack server event list`."
+    return ctx.plan.wait("volume", name, goal, after=after, advice=("in-use", advice))

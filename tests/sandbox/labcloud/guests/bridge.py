@@ -40,6 +40,7 @@ class Bridge:
             self._unplug(key)
         new = {key: next(self.names) for key in wanted if key not in self.links}
         ruleset = firewall.ruleset({link: wanted[key] for key, link in (self.links | new).items()})
+        ruleset += firewall.ovn_ruleset(network.ovn_balancers)
         if ruleset != self.ruleset:
             run(*inside(self.id), *tool("/usr/sbin/nft"), "--file", "-", text=ruleset)
             self.ruleset = ruleset
@@ -47,6 +48,8 @@ class Bridge:
         for key, link in new.items():
             self._plug(network, wanted[key], key[1], link)
             self.links[key] = link
+        if network.ovn_balancers and self.links:  # a member's packet may have to go back the way it came
+            ip(self.id, *(f"link set {link} type bridge_slave hairpin on" for link in self.links.values()))
         self.daemons.keep(services.for_network(network, list(wanted.values())))
 
     def close(self) -> None:
@@ -68,7 +71,7 @@ class Bridge:
 
     def _hold_addresses(self, network: Network) -> None:
         """The bridge is each subnet's gateway. It also answers for the name servers that a subnet names elsewhere."""
-        wanted = {f"{MIRROR}/32"}
+        wanted = {f"{each}/32" for each in (MIRROR, *(balancer["vip_address"] for balancer in network.ovn_balancers))}
         for subnet in network.subnets:
             cidr = IPv4Network(subnet["cidr"])
             if subnet["gateway_ip"]:

@@ -117,3 +117,24 @@ def balancer_port(balancer: Record, vip_port: Record) -> Record:
             }
         )
     return vip_port | {"rules": rules, "admin_state_up": True, "port_security_enabled": True}
+
+
+def ovn_ruleset(balancers: list[Record]) -> str:
+    """OVN rewrites only the destination. A member that reaches itself gets the VIP as its source too."""
+    towards, back = [], []
+    for balancer in balancers:
+        for listener in balancer["listeners"]:
+            vip, members = balancer["vip_address"], listener["pool"]["members"]
+            for index, member in enumerate(members):
+                address = member["address"]
+                towards.append(
+                    f"ip daddr {vip} tcp dport {listener['protocol_port']} numgen random mod {len(members) - index} 0 "
+                    f"dnat to {address}:{member['protocol_port']}"
+                )
+                back.append(f"ct original ip daddr {vip} ip saddr {address} ip daddr {address} snat to {vip}")
+    hooks = {"prerouting": (-100, towards), "output": (-100, towards), "postrouting": (100, back)}
+    hooked = (
+        f"  chain {hook} {{ type nat hook {hook} priority {priority}; {''.join(f'{line}; ' for line in lines)}}}\n"
+        for hook, (priority, lines) in hooks.items()
+    )
+    return f"table ip ovn {{\n{''.join(hooked)}}}\n" if towards else ""

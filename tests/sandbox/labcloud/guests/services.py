@@ -121,6 +121,10 @@ def for_network(network: Network, plugged: list[Record]) -> dict[str, Daemon]:
     wanted = {f"{make.__name__}-{network.id}": make(network) for make in (dhcp_and_dns, file_mirror, image_registry)}
     wanted |= {each["id"]: load_balancer(each) for each in network.balancers if each["listeners"]}
     for floating_ip in network.floating_ips:
-        if numbers := relayed_ports(floating_ip["fixed_ip_address"], plugged):
+        address = floating_ip["fixed_ip_address"]
+        listeners = (
+            each for ovn in network.ovn_balancers if ovn["vip_address"] == address for each in ovn["listeners"]
+        )
+        if numbers := relayed_ports(address, plugged) or [each["protocol_port"] for each in listeners]:
             wanted[floating_ip["id"]] = relay(network, floating_ip, numbers)
     return wanted

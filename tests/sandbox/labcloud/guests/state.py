@@ -18,6 +18,7 @@ class Network:
     ports: list[Record]  # each with its groups' `rules`, in which `remotes` is a list of prefixes
     floating_ips: list[Record]
     balancers: list[Record]  # each with its `listeners`, and those with their `pool`, its `members` and `monitor`
+    ovn_balancers: list[Record]
 
 
 def is_ipv4(prefix: str) -> bool:
@@ -82,6 +83,7 @@ def read(servers: set[str]) -> list[Network]:
     for record in neutron("networks", "id", ids):
         own = {port["id"]: port for port in ports if port["network_id"] == record["id"]}
         balanced = any(port["device_owner"] == "Octavia" for port in own.values())
+        balancers = read_balancers(record["id"]) if balanced else []
         networks.append(
             Network(
                 record["id"],
@@ -89,7 +91,8 @@ def read(servers: set[str]) -> list[Network]:
                 [each for each in subnets if each["network_id"] == record["id"] and each["ip_version"] == 4],
                 list(own.values()),
                 [each for each in floating_ips if each["port_id"] in own],
-                read_balancers(record["id"]) if balanced else [],
+                [each for each in balancers if each["provider"] != "ovn"],
+                [each for each in balancers if each["provider"] == "ovn"],
             )
         )
     return networks

@@ -1,0 +1,95 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The load balancers that others put on a cluster's subnets, as the cloud controller does for a Service."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from ipaddress import ip_address, ip_network
+
+from .._model.kinds import BALANCER, KINDS
+from .._model.resources import Resource
+from .._model.snapshot import Query, Record
+from .._model.steps import GONE, Await, Delete
+from .._model.vip_ports import balancer_of
+from .common.context import Context
+from .common.floating_ips import release
+from .common.infrastructure import BALANCED, Infrastructure
+from .common.lookup import shown
+
+_REASON = "it served a Service of the cluster"
+# How OpenStack's cloud controller names and describes what it makes.
+_NAME, _ADDRESS_TEXT = "kube_service_", "Floating IP for Kubernetes external service"
+
+
+@dataclass
+class ServiceBalancers:
+    readable: bool = False  # whether Octavia is asked at all
+    going: list[Record] = field(default_factory=list)
+    staying: dict[str, str] = field(default_factory=dict)  # by VIP port, each named with the reason
+    gone: list[int] = field(default_factory=list)
+
+
+def plan_service_balancers(ctx: Context, infra: Infrastructure) -> ServiceBalancers:
+    found, subnets = ServiceBalancers(), {each["id"] for each in infra.subnets}
+    found.readable = _can_be_read(ctx, infra, subnets)
+    for balancer in ctx.snapshot.all("load_balancer") if found.readable else ():
+        if balancer["vip_subnet_id"] not in subnets or ctx.owned.ours("load_balancer", balancer):
+            continue
+        why = _why_not_ours(ctx, balancer, subnets)
+        if not why and ctx.run.purge_services:
+            found.going.append(balancer)
+            found.gone.append(_remove(ctx, balancer))
+            continue
+        named = f"the load balancer {shown(balancer)}, {why or 'which capo_cluster_purge_services=true would delete'}"
+        found.staying[balancer["vip_port_id"]] = named
+        # On our own network it is in the way, and is named for that.
+        if not ctx.owned.all("network") and (ctx.run.purge_services or not why):
+            ctx.plan.warn(f"This stays on your network: {named}.")
+    return found
+
+
+def _can_be_read(ctx: Context, infra: Infrastructure, subnets: set[str]) -> bool:
+    """A cluster that has no use for Octavia must not depend on it."""
+    if BALANCER not in ctx.snapshot.services:
+        return False
+    if infra.api_mode == BALANCED:
+        return True
+    ports = (
+        port for port in ctx.snapshot.all("port") if any(each["subnet_id"] in subnets for each in port["fixed_ips"])
+    )
+    if not (ctx.run.purge_services or any(map(balancer_of, ports))):
+        return False
+    for outage in ctx.snapshot.read(Query("outage", id=BALANCER)):
+        ctx.plan.warn(f"Octavia could not be asked for load balancers on the cluster's subnets. {outage['cause']}")
+        return False
+    return True
+
+
+def _why_not_ours(ctx: Context, balancer: Record, subnets: set[str]) -> str | None:
+    if not balancer["name"].startswith(_NAME):
+        return "which the cloud controller did not make"
+    queries = [Query.of("member", pool=pool["id"]) for pool in balancer["pools"]]
+    ctx.snapshot.need(queries)
+    members = [member for query in queries for member in ctx.snapshot.read(query)]
+    ports = ctx.snapshot.read(Query.of("port", network_id=balancer["vip_network_id"]))
+    ours = {each["ip_address"]: bool(ctx.owned.ours("port", port)) for port in ports for each in port["fixed_ips"]}
+    own_subnets = [ip_network(each.record["cidr"]) for each in ctx.owned.all("subnet")]
+    for member in members:
+        # On a subnet that we made, an address that no port holds is that of a machine which has gone already.
+        vacated = any(ip_address(member["address"]) in subnet for subnet in own_subnets)
+        if member["subnet_id"] not in (None, "", *subnets) or not ours.get(member["address"], vacated):
+            return f"whose member {member['address']} is no machine of the cluster"
+    return None if members or own_subnets else "which has no member to show whose it is"
+
+
+def _remove(ctx: Context, balancer: Record) -> int:
+    """An address that the user gave the Service is only let go."""
+    kind, name = KINDS["load_balancer"], balancer["name"]
+    for address in ctx.snapshot.by("floating_ip", "port_id").get(balancer["vip_port_id"], ()):
+        if address["description"].startswith(_ADDRESS_TEXT):
+            release(ctx, Resource("floating_ip", ctx.mark("address"), address), _REASON)
+    going = balancer[kind.status] in kind.deleting
+    after = [] if going else [ctx.plan.add("delete", "load_balancer", name, Delete(balancer["id"]), _REASON)]
+    return ctx.plan.wait("load_balancer", name, Await(balancer["id"], (GONE,), kind.failed), after=after)
