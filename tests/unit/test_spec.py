@@ -1,6 +1,7 @@
 """The pure readers of options."""
 
 import copy
+import gzip
 
 import pytest
 from ansible_collections.capo.infra.plugins.module_utils._spec.cluster import ClusterSpec
@@ -12,6 +13,7 @@ from ansible_collections.capo.infra.plugins.module_utils._spec.machine import (
 )
 from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Problems
 from ansible_collections.capo.infra.plugins.module_utils._spec.rules import Rule, RuleSpec
+from ansible_collections.capo.infra.plugins.module_utils._spec.user_data import MOST_USER_DATA, packed
 from support.driver import KEY
 
 
@@ -96,9 +98,9 @@ def test_one_fault_gives_one_line(raw, expected):
 @pytest.mark.parametrize(
     "raw",
     [
-        {"user_data": "hush" * MOST_USER_DATA},
+        {"user_data": "hush" * 2**20},
         {"user_data": {"hush": 1}},
-        {"user_data": "hush\0"},
+        {"user_data": "hush\0" * MOST_USER_DATA},
         {"ssh_public_key": "-----BEGIN OPENSSH PRIVATE KEY-----\nhush"},
         {"ssh_public_key": "ssh-rsa hush"},
     ],
@@ -111,7 +113,9 @@ def test_a_refusal_never_quotes_a_secret(raw):
 def test_user_data_is_measured_in_bytes_and_kept_as_written():
     text = " " + "é" * (MOST_USER_DATA // 2 - 1) + "\n"
     assert clean(MachineSpec.read, {"user_data": text}).user_data == text
-    assert len(read(MachineSpec.read, {"user_data": text + "é"})[1]) == 1
+    assert packed(text) == text.encode()
+    assert gzip.decompress(packed(text + "é")).decode() == text + "é"
+    assert clean(MachineSpec.read, {"user_data": text.encode()}).user_data == text
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from ansible_collections.capo.infra.plugins.module_utils._jobs.call import call
 from support.driver import MODULES, ROOT, SMALL
 from support.memory_cloud import MemoryOperator
 
-POOLS = [{"name": "a", "size": 1}, {"name": "b", "size": 1, "template": {"root_volume": {}}}]
+POOLS = [{"name": "a", "size": 1}, {"name": "b", "size": 1}]
 NETWORK = {"cidr": "10.6.0.0/24", "external_network": False}
 CLUSTER = {"name": "c", "network": NETWORK, "machine_defaults": SMALL, "pools": POOLS}
 

@@ -193,7 +193,7 @@ def _bastion(parent: Fields, defaults: Mapping[str, Any], definition: Definition
     if definition.bastion is None:
         return None
     cluster = parent.raw.get("name")
-    entry = _BastionEntry.read(parent.section("bastion", None))
+    entry = _BastionEntry.read(Fields(definition.bastion, "bastion", None, parent.problems))
     if not entry.enabled:
         return {"cluster": cluster, "state": "absent"}
     bastion = _over(only(defaults, _BASTION_INHERITS), only(definition.bastion, BASTION_OPTIONS))
