@@ -7,7 +7,7 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.work/collections
 READY := $(VENV)/.locked
 WITH_SANDBOX := tests/with-sandbox
 
-.PHONY: demo demo-down test quick generate lint sanity test-long sweep bench lock
+.PHONY: demo demo-down test quick generate lint sanity test-long test-all sweep bench lock
 
 demo: $(READY)
 	@tests/demo
@@ -16,7 +16,7 @@ demo-down:
 	tests/sandbox/lab down
 
 test: $(READY)
-	tests/run
+	tests/run short
 
 quick: $(READY)
 	ruff check . && ruff format --check . && mypy
@@ -33,11 +33,14 @@ sanity: $(READY)
 	tests/sanity/run
 
 test-long: $(READY)
-	tests/kubernetes/install
-	$(WITH_SANDBOX) tests/run-long
+	tests/run long
+
+test-all: $(READY)
+	tests/run all
 
 sweep: $(READY)
-	$(WITH_SANDBOX) pytest -n 4 tests/sweep tests/unit/test_histories.py tests/integration/test_histories.py --whole-sweep
+	tests/kubernetes/install
+	$(WITH_SANDBOX) sh -ec 'pytest -n 4 --whole-sweep -k "sweep or histories or variation" tests/sweep tests/integration tests/unit; pytest -rP --whole-sweep tests/clusters/test_upkeep.py'
 
 bench: $(READY)
 	$(WITH_SANDBOX) tests/bench/run

@@ -13,10 +13,15 @@ def op():
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
-        if item.path.parent.name in ("kubernetes", "guests", "clusters"):  # these need programs or images of their own
+        folder = item.path.parent.name
+        if folder in ("kubernetes", "guests", "clusters"):  # these need programs or images of their own
             item.add_marker("long")
+        if folder in ("kubernetes", "guests"):  # a file's tests share those
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    if not config.getoption("--whole-sweep"):
+        items[:] = [item for item in items if not item.get_closest_marker("variation")]
 
 
 def pytest_addoption(parser):

@@ -80,6 +80,7 @@ def test_a_roll_of_every_machine_loses_no_write_and_outlives_kills(site, whole_s
 
 def test_with_one_member_down_a_roll_takes_no_second_and_a_deleted_first_machine_is_repaired(site):
     wanted = changed(site)
+    site.sh("k-cp-0", "systemctl stop kubelet; pkill -KILL 'containerd-shim|kube-|^etcd'")  # or it takes a minute
     site.stop_by_hand(site.machines["k-cp-0"]["id"])
     servers = ids(site)
     with pytest.raises(AssertionError, match=r"k-cp-1 cannot be taken down, since .* k-cp-0 is down"):

@@ -18,6 +18,13 @@ RUNC = ("runc", "--root", str(RUN / "runc"))
 POWER_BUTTON = signal.SIGRTMIN + 4  # systemd's
 
 
+def put_first(cgroups: dict[str, str]) -> None:
+    """etcd elects a new leader if it waits a second, so the lab's guests get the CPU before other tests do."""
+    for controller, setting, weight in (("cpu", "cpu.shares", 20480), ("", "cpu.weight", 2000)):
+        if controller in cgroups and (file := Path(cgroups[controller]).parent / setting).exists():
+            file.write_text(str(weight))
+
+
 class Guest:
     def __init__(
         self, id_: str, image: str, root_volume: str | None, ports: list[str], plug: Callable[[], None]
@@ -78,6 +85,7 @@ class Guest:
             self._ended.clear()
             threading.Thread(target=self._watch, args=(self.pid,), daemon=True).start()
             run("chown", "-R", f"{ROOT_ID}:{ROOT_ID}", *state["cgroup_paths"].values())
+            put_first(state["cgroup_paths"])
             self.plug()
             run(*RUNC, "start", self.id)
 
