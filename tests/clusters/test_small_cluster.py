@@ -17,7 +17,7 @@ PLANE = ["k-cp-0", "k-cp-1"]
 def site():
     with cluster_site() as site:
         site.host["lease_seconds"] = 6
-        site.image, site.kubernetes = "debian-12-kube-1.33", {"version": "1.33.4"}
+        site.image, site.settings = "debian-12-kube-1.33", {"version": "1.33.4"}
         yield site
 
 
@@ -25,7 +25,7 @@ def definition(site, control_plane, workers, kubernetes=None, **more):
     """At the version that the cluster has been brought to."""
     pools = [{"name": "cp", "role": "control_plane", "size": control_plane}, {"name": "w", "size": workers}]
     given = {"api": {"vip": True}, "ssh_private_key_file": str(site.key)} | more
-    return site.definition(site.image, pools, site.kubernetes | (kubernetes or {}), **given)
+    return site.definition(site.image, pools, site.settings | (kubernetes or {}), **given)
 
 
 def kill_when(site, wanted, name, path):
@@ -72,7 +72,7 @@ def test_a_run_killed_during_a_workers_join_is_finished_by_the_next(site):
 
 
 def test_an_upgrade_with_a_new_image_replaces_the_machines(site):
-    site.image, site.kubernetes, servers = KUBE["image"], {"version": "1.34.3"}, ids(site)
+    site.image, site.settings, servers = KUBE["image"], {"version": "1.34.3"}, ids(site)
     with site.writer() as writer:
         roll(site, definition(site, 2, 1))
     site.check_whole(PLANE, ["k-w-0"])
@@ -126,7 +126,7 @@ def test_new_settings_reach_the_api_server_and_the_kubelets(site):
         "extraVolumes": [{"name": "sealed", "hostPath": "/etc/sealed", "mountPath": "/etc/sealed"}],
     }
     more = [{"kind": "ClusterConfiguration", "apiServer": api_server}, {"kind": "KubeletConfiguration", "maxPods": 60}]
-    site.kubernetes["kubeadm_config"] = [*SANDBOX["kubeadm_config"], *more]
+    site.settings["kubeadm_config"] = [*SANDBOX["kubeadm_config"], *more]
     roll(site, definition(site, 1, 1))
     assert [node["status"]["capacity"]["pods"] for node in site.nodes().values()] == ["60", "60"]
     site.kubectl("create", "secret", "generic", "sealed", "--from-literal=text=readable")
