@@ -11,9 +11,10 @@ short_description: Turn Cluster API manifests for OpenStack into a cluster defin
 version_added: 0.1.0
 author: capo.infra contributors (@capo-infra)
 description:
-  - Reads Cluster, OpenStackCluster, KubeadmControlPlane, MachineDeployment, OpenStackMachineTemplate and
+  - Reads Cluster, OpenStackCluster, a control plane of any provider, MachineDeployment, OpenStackMachineTemplate and
     OpenStackMachine, from CAPO v1alpha6 to v1beta2 and the easystack fork.
-  - Secrets are not read, kubeadm bootstrap sections are not carried out, and a ClusterClass topology is refused.
+  - A KubeadmControlPlane also gives C(capo_cluster_kubernetes). Secrets are not read.
+  - A ClusterClass without the objects that were made from it is refused, with the command that exports them.
   - The result defines a new cluster and adopts nothing. A field with no counterpart is named in a warning.
 positional: vars
 options:

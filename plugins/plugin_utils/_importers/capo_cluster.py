@@ -6,12 +6,14 @@
 from __future__ import annotations
 
 import base64
+import zlib
 
 from .capo_machine import enabled, machine_options, read_identity
-from .capo_references import reference, references
-from .definition import Definition, Options, options
-from .fields import Field
-from .manifest import Resource
+from .capo_references import reference
+from .definition import Definition, Options, Reference, options
+from .fields import Field, origin
+from .manifest import Manifest, Resource
+from .tree import MAX_BYTES
 
 _RULE_LISTS = {
     "allNodesSecurityGroupRules": None,
@@ -26,18 +28,20 @@ def read_cluster(definition: Definition, cluster: Resource) -> None:
     spec = cluster.spec
     read_identity(definition, spec)
     definition.tags = spec["tags"].texts()
-    definition.network = _network(spec)
+    definition.network = _network(definition.manifest, spec)
     on_by_default = cluster.version.startswith("v1beta")  # since then, a section that is there is enabled
     definition.api = _api(spec, on_by_default)
     definition.security = _security(spec)
     definition.bastion = _bastion(definition, spec["bastion"], on_by_default)
+    if spec["disableFloatingIP"].boolean() and definition.bastion:  # the fork's switch is for the bastion alone
+        definition.bastion["floating_ip"] = False
     on = spec["managedNetwork.enablePortSecurity"]
     off = spec.first("disablePortSecurity", "managedNetwork.disablePortSecurity")
     if enabled(on, off) is False:
         definition.manifest.warn(on or off, "has no counterpart: set port_security: false on each machine's ports")
 
 
-def _network(spec: Field) -> Options:
+def _network(manifest: Manifest, spec: Field) -> Options:
     external = reference(spec.first("externalNetwork", "externalNetworkId"))
     isolated = enabled(spec["enableExternalNetwork"], spec["disableExternalNetwork"]) is False
     way_out = options(external_network=False if isolated else external)
@@ -46,19 +50,47 @@ def _network(spec: Field) -> Options:
     if not cidrs:
         own = options(
             network=reference(spec["network"]),
-            subnets=references(spec["subnets"]) or list(filter(None, [reference(spec["subnet"])])),
+            subnets=_own_subnets(manifest, spec),
             router=reference(spec["router"]),
         )
         return own | way_out
-    servers = [server for holder in (spec, *managed) for server in holder["dnsNameservers"].texts()]
+    # Templates put one placeholder in the list, and people fill it with several servers.
+    entries = [entry for holder in (spec, *managed) for entry in holder["dnsNameservers"].texts()]
+    servers = [origin(entry).sourced(server) for entry in entries for server in entry.replace(",", " ").split()]
     return options(
         cidr=cidrs[0] if len(cidrs) == 1 else cidrs,
-        # Templates put one placeholder in the list, and people fill it with several servers.
-        dns_nameservers=list(dict.fromkeys(" ".join(servers).replace(",", " ").split())),
+        dns_nameservers=list(dict.fromkeys(servers)),
         mtu=spec.first("networkMTU", "networkMtu", "managedNetwork.mtu").integer() or None,
         router=reference(spec["router"]),
         **way_out,
     )
+
+
+def _own_subnets(manifest: Manifest, spec: Field) -> list[Reference]:
+    """One of each address family at most."""
+    fields = [spec["primarySubnet"], *(spec["subnets"].items() or [spec["subnet"]])]
+    given = [(field, found) for field in fields if (found := reference(field))]
+    kept: list[Reference] = []
+    for field, subnet in given:
+        families = {_family(each) for each in (*kept, subnet)}
+        # An id hides its family. A bare pair is how CAPO writes dual stack.
+        may_pair = families == {4, 6} or (None in families and len(given) == 2 and not spec["primarySubnet"])
+        if subnet in kept:
+            continue
+        if kept and (len(kept) > 1 or not may_pair):
+            manifest.warn(field, "is left out: a cluster has one subnet of each address family")
+            continue
+        if kept and None in families:
+            manifest.warn(field, "is taken to be of the other address family: remove it from the result if it is not")
+        kept.append(subnet)
+    return kept
+
+
+def _family(subnet: Reference) -> int | None:
+    if isinstance(subnet, str):
+        return None
+    address = subnet.get("cidr") or subnet.get("gateway_ip")
+    return (6 if ":" in address else 4) if address else subnet.get("ip_version")
 
 
 def _is_on(section: Field, on_by_default: bool) -> bool:
@@ -70,7 +102,6 @@ def _api(spec: Field, on_by_default: bool) -> Options:
     balancer = spec.first("apiServer.managedLoadBalancer", "apiServerLoadBalancer")
     balanced = _is_on(balancer, on_by_default)
     floating = enabled(spec["apiServer.enableFloatingIP"], spec["disableAPIServerFloatingIP"]) is not False
-    floating = not spec["disableFloatingIP"].boolean() and floating
     api = options(
         load_balancer=balanced,
         floating_ip=spec.first("apiServer.floatingIP", "apiServerFloatingIP").text() if floating else False,
@@ -138,14 +169,22 @@ def _bastion(definition: Definition, field: Field, on_by_default: bool) -> Optio
     own = options(
         availability_zone=field["availabilityZone"].text(),
         floating_ip=field["floatingIP"].text(),
-        user_data=_user_data(field["userData"].verbatim() or ""),
+        user_data=_user_data(definition.manifest, field["userData"]),
     )
     return {"enabled": True} | machine | own
 
 
-def _user_data(given: str) -> str:
-    """CAPO's OpenStack client takes user data in base64 as well; ours is plain text."""
+def _user_data(manifest: Manifest, field: Field) -> str | None:
+    """The fork's OpenStack client sends valid base64 on as it is, so the machine gets it decoded."""
+    given = field.verbatim() or ""
     try:
-        return base64.b64decode(given.replace("\n", ""), validate=True).decode()
+        data = base64.b64decode(given.replace("\n", ""), validate=True)
     except ValueError:
         return given
+    try:
+        if data.startswith(b"\x1f\x8b"):  # cloud-init unpacks gzip; what is too long is refused later
+            data = zlib.decompressobj(wbits=31).decompress(data, MAX_BYTES)
+        return field.sourced(data.decode())
+    except (ValueError, zlib.error):
+        manifest.warn(field, "is base64 of something other than text, and is left out")
+        return None

@@ -5,10 +5,8 @@
 
 from __future__ import annotations
 
-from .definition import Options, options
+from .definition import Options, Reference, options
 from .fields import Field
-
-Reference = str | Options
 
 _TEXT_FILTERS = {
     "id": ("id", "uuid"),

@@ -6,15 +6,17 @@
 from __future__ import annotations
 
 import hashlib
+import operator
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from .errors import ManifestError
-from .fields import Field
+from .fields import Field, origin
 from .manifest import Manifest
 
 Options = dict[str, Any]
+Reference = str | Options
 
 _MAX_MACHINE_NAME = 63
 _SHARED_OPTIONS = ("image", "flavor", "key_name", "provider_id_style")
@@ -60,6 +62,8 @@ class Definition:
     security: Options = field(default_factory=dict)
     bastion: Options = field(default_factory=dict)
     pools: list[Options] = field(default_factory=list)
+    kubernetes: Options = field(default_factory=dict)
+    ssh_user: str | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", self.name):
@@ -69,11 +73,30 @@ class Definition:
     def control_plane_size(self) -> int:
         return sum(pool["size"] for pool in self.pools if pool["role"] == "control_plane")
 
-    def add_pool(self, source: Field, name: str, role: str, size: int, template: Options, **rest: Any) -> None:
+    @property
+    def cidrs(self) -> list[str]:
+        """Of the network that is made."""
+        given = self.network.get("cidr", [])
+        return given if isinstance(given, list) else [given]
+
+    @property
+    def subnet_names(self) -> list[str]:
+        """One for each of `cidrs`."""
+        return [f"{self.name}-ipv{6 if ':' in cidr else 4}" for cidr in self.cidrs]
+
+    @property
+    def has_network(self) -> bool:
+        return bool(self.network.keys() & {"cidr", "network", "subnets"})
+
+    def add_pool(self, source: Field, name: str, role: str, size: int, template: Options, **rest: Any) -> Options:
         if "server_group" in template:
             rest["policy"] = "none"
+        for key, within in (("min_size", operator.ge), ("max_size", operator.le)):
+            if rest.get(key) is not None and not within(size, rest[key]):
+                self.manifest.warn(origin(rest.pop(key)), f"is left out: it rules out the pool's size, {size}")
         name = self._pool_name(source, name, max(size, rest.get("max_size") or 0))
-        self.pools.append(options(name=name, role=role, size=size, **rest, template=template))
+        self.pools.append(options(name=source.sourced(name), role=role, size=size, **rest, template=template))
+        return self.pools[-1]
 
     def connect(self, source: Field, option: str) -> None:
         """One cluster has one connection, which the first object to name it decides."""
@@ -81,23 +104,29 @@ class Definition:
         if value and self.connection.setdefault(option, value) != value:
             self.manifest.warn(source, f"is left out: the whole cluster uses {self.connection[option]}")
 
-    def variables(self) -> Options:
-        self._warn_of_gaps()
-        variables = options(
+    def as_options(self, machine_defaults: Options | None = None) -> Options:
+        """The role's variables, without their prefix."""
+        given = options(
             name=self.name,
             connection=self.connection,
             ssh_public_key=self.ssh_public_key,
+            ssh_user=self.ssh_user,
             tags=self.tags,
-            machine_defaults=self._take_shared_options(),
+            machine_defaults=machine_defaults,
             network=self.network,
             api=self.api,
             security=self.security,
             bastion=self.bastion,
+            kubernetes=self.kubernetes,
         )
-        variables["pools"] = sorted(self.pools, key=lambda pool: pool["role"] != "control_plane")
-        return {f"capo_cluster_{key}": value for key, value in variables.items()}
+        return given | {"pools": sorted(self.pools, key=lambda pool: pool["role"] != "control_plane")}
 
-    def _machines(self) -> dict[str, Options]:
+    def variables(self) -> Options:
+        """The last step: what all machines share moves to their defaults."""
+        self._warn_of_gaps()
+        return self.as_options(self._take_shared_options())
+
+    def machines(self) -> dict[str, Options]:
         templates = {pool["name"]: pool.get("template", {}) for pool in self.pools}
         return templates | options(bastion=self.bastion)
 
@@ -115,7 +144,7 @@ class Definition:
         return name
 
     def _take_shared_options(self) -> Options:
-        machines = list(self._machines().values())
+        machines = list(self.machines().values())
         shared = {}
         for key in _SHARED_OPTIONS if len(machines) > 1 else ():
             value = machines[0].get(key)
@@ -130,15 +159,16 @@ class Definition:
 
     def _warn_of_gaps(self) -> None:
         note = self.manifest.note
-        has_network = self.network.keys() & {"cidr", "network", "subnets"}
         if not self.pools:
             note("the file describes no machines: add pools to capo_cluster_pools")
-        for name, machine in self._machines().items():
+        for name, machine in self.machines().items():
             for key in ("image", "flavor"):
                 if key not in machine:
                     note(f"{name} has no {key}: set one before building")
             ports = machine.get("networks", []) + machine.get("ports", [])
-            if not has_network and not ports:
+            if not self.has_network and not any(port.keys() & {"network", "subnets", "fixed_ips"} for port in ports):
                 note(f"{name} has no network: set cidr or network in capo_cluster_network before building")
-        if self.control_plane_size > 1 and not self.api.get("load_balancer"):
+        if not self.has_network and any(self.api.get(key) for key in ("load_balancer", "floating_ip", "fixed_ip")):
+            note("the API has no network: set cidr or network in capo_cluster_network before building")
+        if self.control_plane_size > 1 and not self.api.get("load_balancer") and not self.kubernetes:
             note("with no load balancer, the API gets a reserved address that the control plane must hold (kube-vip)")

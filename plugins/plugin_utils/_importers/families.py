@@ -8,10 +8,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import capo, gardener, kops
+from . import capo, exports, gardener, kops
 from .definition import Definition, Options
-from .errors import ManifestError
+from .errors import ManifestError, Unfilled
 from .manifest import Manifest
+from .objects import CONTROL_PLANE, CORE, GARDENER, INFRASTRUCTURE, KOPS, may_be_converted
+from .placeholders import FilledFile
+from .validation import validated
 
 
 @dataclass(frozen=True)
@@ -29,18 +32,34 @@ class Conversion:
 
 
 _FAMILIES = {
-    "capo": Family("Cluster API", (capo.CORE, capo.INFRASTRUCTURE), capo.read),
-    "gardener": Family("Gardener", (gardener.GROUP,), gardener.read),
-    "kops": Family("kOps", (kops.GROUP,), kops.read),
+    "capo": Family("Cluster API", (CORE, INFRASTRUCTURE, CONTROL_PLANE), capo.read),
+    "gardener": Family("Gardener", (GARDENER,), gardener.read),
+    "kops": Family("kOps", (KOPS,), kops.read),
 }
 
 
 def convert(source: object, variables: object = None, family: str | None = None) -> Conversion:
     """Convert the file as the given family, or as the only one that it holds."""
-    manifest = Manifest(source, variables)
-    groups = {each.group for each in manifest.resources}
+    file = FilledFile(source, variables)
+    try:
+        manifest = Manifest(file.documents)
+        chosen = _choose(manifest, family)
+        result = validated(chosen.read(manifest))
+    except Unfilled as error:
+        problem = file.why_unfilled(error.index) or str(error)
+    except ManifestError as error:
+        problem = str(error)
+    else:
+        return Conversion(chosen.title, result, list(map(file.unmask, manifest.warnings())))
+    raise ManifestError(file.unmask(problem))
+
+
+def _choose(manifest: Manifest, family: str | None) -> Family:
+    groups = {each.group for each in manifest.resources if may_be_converted(each.group, each.kind)}
     found = [name for name, each in _FAMILIES.items() if groups.intersection(each.groups)]
     if not found:
+        exports.refuse_cluster_class(manifest)
+        exports.refuse_shoot(manifest)
         kinds = ", ".join(sorted({each.kind for each in manifest.resources})[:10])
         raise ManifestError("the file holds no Cluster API, Gardener or kOps objects" + (kinds and f", only {kinds}"))
     titles = " and ".join(_FAMILIES[name].title for name in found)
@@ -48,5 +67,4 @@ def convert(source: object, variables: object = None, family: str | None = None)
         raise ManifestError(f"the file mixes {titles} objects: convert one cluster at a time")
     if family is not None and family not in found:
         raise ManifestError(f"the file holds {titles} objects: use capo.infra.from_{found[0]}")
-    chosen = _FAMILIES[family or found[0]]
-    return Conversion(chosen.title, chosen.read(manifest).variables(), manifest.warnings())
+    return _FAMILIES[family or found[0]]

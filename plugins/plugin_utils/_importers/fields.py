@@ -12,12 +12,22 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .errors import ManifestError
-from .tree import Node
+from .errors import ManifestError, Unfilled
+from .tree import MASK, Node
 
 Path = tuple[str | int, ...]
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "y"), True) | dict.fromkeys(("false", "no", "off", "n"), False)
+
+
+class Text(str):
+    """Remembers its field, so that a fault found in the finished definition can be given a line."""
+
+    origin: Field
+
+
+class Number(int):
+    origin: Field
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +72,12 @@ class Field:
     def refusal(self, problem: str) -> ManifestError:
         return ManifestError(f"{self.where}: {problem}")
 
+    def sourced(self, value: str) -> str:
+        """A value that was worked out from this field."""
+        text = Text(value)
+        text.origin = self
+        return text
+
     def skip(self, *children: str) -> None:
         """Count the field, or the named children, as dealt with."""
         for field in [self[child] for child in children] or [self]:
@@ -70,11 +86,13 @@ class Field:
     def verbatim(self) -> str | None:
         if isinstance(self.node.value, dict | list):
             raise self.refusal("expected a single value")
+        self._check_filled()
         self.skip()
-        return self.node.value or None
+        return self.sourced(self.node.value) if self.node.value else None
 
     def text(self) -> str | None:
-        return (self.verbatim() or "").strip() or None
+        text = (self.verbatim() or "").strip()
+        return self.sourced(text) if text else None
 
     def required(self) -> str:
         text = self.text()
@@ -89,7 +107,9 @@ class Field:
         number = re.fullmatch(r"([+-]?[0-9]{1,15})(?:\.0*)?", text)
         if number is None:
             raise self.refusal(f"expected a whole number, not {text[:40]!r}")
-        return int(number[1])
+        found = Number(number[1])
+        found.origin = self
+        return found
 
     def count(self, default: int) -> int:
         number = self.integer()
@@ -104,6 +124,7 @@ class Field:
         return None if text is None else _BOOLEANS[text.lower()]
 
     def items(self) -> list[Field]:
+        self._check_filled()
         if self and not self.is_list:
             raise self.refusal("expected a list")
         self._seen.setdefault(self.path, False)
@@ -115,7 +136,7 @@ class Field:
         if self.is_list:
             nested = (item.texts() if item.is_list else [item.text()] for item in self.items())
             return [text for texts in nested for text in texts if text]
-        return [word.strip() for word in (self.text() or "").split(",") if word.strip()]
+        return [self.sourced(word.strip()) for word in (self.text() or "").split(",") if word.strip()]
 
     def entries(self) -> dict[str, Field]:
         return {key: self._child(key, node) for key, node in self._mapping().items()}
@@ -125,13 +146,21 @@ class Field:
         state = self._seen.get(self.path)
         if state or not self.node.value:
             return
-        if state is None:
+        if state is None or isinstance(self.node.value, str):
             yield self
         else:
-            for child in self.items() if self.is_list else self.entries().values():
-                yield from child.unread()
+            steps = self.node.value.items() if isinstance(self.node.value, dict) else enumerate(self.node.value)
+            for step, node in steps:
+                yield from self._child(step, node).unread()
+
+    def _check_filled(self) -> None:
+        value = self.node.value
+        text = value if isinstance(value, str) else " ".join(value) if isinstance(value, dict) else ""
+        if mask := MASK.search(text):
+            raise Unfilled(self.where, int(mask[1]))
 
     def _mapping(self) -> dict[str, Node]:
+        self._check_filled()
         if self and not self.is_mapping:
             raise self.refusal("expected a mapping")
         self._seen.setdefault(self.path, False)
@@ -148,3 +177,8 @@ def root(node: Node, owner: str = "") -> Field:
 def absent() -> Field:
     """Stands for an object that the file does not hold."""
     return root(Node(None, 1))
+
+
+def origin(value: object) -> Field:
+    """The field that a value was read from."""
+    return value.origin if isinstance(value, Text | Number) else absent()

@@ -5,12 +5,17 @@
 
 from __future__ import annotations
 
+import re
+
 from .definition import Definition, Options, metadata, options, rollout
 from .errors import ManifestError
+from .exports import refuse_shoot
 from .fields import Field
+from .generated import Generated, Known, redirect
 from .manifest import Manifest, Resource
+from .objects import GARDENER as GROUP
 
-GROUP = "machine.sapcloud.io"
+_NODE_CIDR = "10.250.0.0/16"  # for a network whose range no machine class gives
 _CLASSES = ("MachineClass", "OpenStackMachineClass")
 _CLUSTER_TAG = "kubernetes.io-cluster-"
 _ROLE_TAG = "kubernetes.io-role-"
@@ -21,31 +26,56 @@ _CONTROLLER_SETTINGS = (
 
 
 def read(manifest: Manifest) -> Definition:
-    manifest.check_versions(GROUP, ("v1alpha1",), *_CLASSES, "MachineDeployment")
+    manifest.limit_versions(GROUP, ("v1alpha1",), *_CLASSES, "MachineDeployment")
     classes = manifest.all(GROUP, *_CLASSES)
     if not classes:
+        refuse_shoot(manifest)
         raise ManifestError("the file holds no MachineClass or OpenStackMachineClass: add it")
+    deployments = [each.use() for each in manifest.all(GROUP, "MachineDeployment")]
+    followed = [manifest.follow(each.spec["template.spec.class"], GROUP, *_CLASSES) for each in deployments]
+    name = _cluster_name(followed or [each.use() for each in classes])
     # A shoot's API server and security group are not the machine controller's to make.
-    definition = Definition(manifest, _cluster_name(classes), api={"floating_ip": False}, security={"managed": False})
-    for deployment in manifest.all(GROUP, "MachineDeployment"):
-        spec = deployment.use().spec
+    definition = Definition(manifest, name, api={"floating_ip": False}, security={"managed": False})
+    for deployment, machine_class in zip(deployments, followed, strict=True):
+        spec = deployment.spec
         spec.skip(*_CONTROLLER_SETTINGS)
         size = spec["replicas"].count(0)
         limits = rollout(spec["strategy.rollingUpdate.maxSurge"], spec["strategy.rollingUpdate.maxUnavailable"])
-        _add_pool(definition, deployment, manifest.follow(spec["template.spec.class"], GROUP, *_CLASSES), size, limits)
+        _add_pool(definition, deployment, machine_class, size, limits)
     if not definition.pools:
         for machine_class in classes:
             manifest.note(f"{machine_class.body.owner}: no MachineDeployment gives its size, so its pool has size 1")
-            _add_pool(definition, machine_class, machine_class.use(), 1, {})
+            _add_pool(definition, machine_class, machine_class, 1, {})
+    _replace_the_shoots_own(definition)
     for each in manifest.all(GROUP, "MachineSet", "Machine"):
-        if each.body["metadata.ownerReferences"]:
+        if each.body.node.at("metadata", "ownerReferences").value:
             each.discard()
     manifest.note("Secrets are not read, so credentials, userData and node templates are not carried over")
     manifest.note(
         f"the tags {_CLUSTER_TAG}* and {_ROLE_TAG}* are left out: "
-        "Gardener deletes servers that carry them and that it does not know"
+        "Gardener deletes servers that carry both and that it does not know"
     )
     return definition
+
+
+def _replace_the_shoots_own(definition: Definition) -> None:
+    """Gardener names a shoot's network, subnet and security group after the shoot, and deletes them with it."""
+    own, old = Known(re.escape(definition.name)), Generated()
+    machines = definition.machines().values()
+    ports = [port for machine in machines for port in machine.get("networks", []) + machine.get("ports", [])]
+    if any(own.clue(port["network"]) for port in ports):
+        old.network, old.subnets = own, [own]
+        definition.network, definition.api = {"cidr": _NODE_CIDR}, {}
+        definition.manifest.note(f"no machine class gives the network's range, so it is {_NODE_CIDR}: check it")
+    elif ports:
+        definition.manifest.note(
+            "the machines stay on the network that their class names: if Gardener made it, it goes with the shoot, "
+            "so set capo_cluster_network.cidr and remove the pools' ports and networks"
+        )
+    if any(own.clue(group) for machine in machines for group in machine.get("security_groups", ())):
+        old.groups = {"control_plane": own, "worker": own}
+        definition.security = {"allow_all_in_cluster": True}
+    redirect(definition, old)
 
 
 def _settings(machine_class: Resource) -> Field:

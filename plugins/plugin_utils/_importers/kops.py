@@ -5,13 +5,17 @@
 
 from __future__ import annotations
 
+import re
+
 from .definition import Definition, Options, options
 from .errors import ManifestError
 from .fields import Field
+from .generated import Generated, Known, redirect
 from .kops_groups import read_group
 from .manifest import Manifest
+from .objects import KOPS as GROUP
 
-GROUP = "kops.k8s.io"
+_GROUP_PREFIXES = {"control_plane": "masters", "worker": "nodes", "bastion": "bastion"}
 _CNIS = {"calico": "calico", "cilium": "cilium", "flannel": "flannel", "canal": "flannel"}
 # These configure Kubernetes, the operating system or kOps itself, and shape nothing in OpenStack.
 _SOFTWARE = (
@@ -25,7 +29,7 @@ _SOFTWARE = (
 
 
 def read(manifest: Manifest) -> Definition:
-    manifest.check_versions(GROUP, ("v1alpha2",), "Cluster", "InstanceGroup", "SSHCredential")
+    manifest.limit_versions(GROUP, ("v1alpha2",), "Cluster", "InstanceGroup", "SSHCredential")
     cluster = manifest.one(GROUP, "Cluster")
     if cluster is None:
         raise ManifestError("the file holds no kOps Cluster: write it and its groups with kops get --name NAME -o yaml")
@@ -43,17 +47,19 @@ def read(manifest: Manifest) -> Definition:
     for credential in manifest.all(GROUP, "SSHCredential")[:1]:
         if not spec["sshKeyName"]:
             definition.ssh_public_key = credential.use().spec["publicKey"].text()
-    definition.api = _balancer(spec, cloud)
+    definition.api = _balancer(manifest, spec, cloud)
     for group in manifest.all(GROUP, "InstanceGroup"):
-        owner = group.label(f"{GROUP}/cluster")
+        owner = group.use().label(f"{GROUP}/cluster")
         if owner.text() not in (None, cluster.name):
             raise owner.refusal(f"belongs to another cluster than {cluster.name}: convert one at a time")
-        read_group(definition, spec, group.use())
+        read_group(definition, spec, group)
     _reach_api(definition, spec)
     definition.security = _security(definition, spec)
+    groups = {role: Known(re.escape(f"{prefix}.{cluster.name}")) for role, prefix in _GROUP_PREFIXES.items()}
+    redirect(definition, Generated(groups=groups))
     manifest.note(
         "kOps' own bootstrap (nodeup, etcd-manager, add-ons and component settings) is not carried out: "
-        "install Kubernetes with user_data or Kubespray"
+        "install Kubernetes with capo_cluster_kubernetes, user_data or Kubespray"
     )
     return definition
 
@@ -63,12 +69,11 @@ def _network(manifest: Manifest, spec: Field, cloud: Field) -> Options:
     whole, own_network = spec["networkCIDR"].text(), spec["networkID"].text()
     parts = [cidr for subnet in subnets if (cidr := subnet["cidr"].text())]
     external = cloud["router.externalNetwork"].text()
+    existing = [subnet for subnet in subnets if subnet["id"]]
+    if existing or (own_network and not whole and not parts):
+        return options(network=own_network, subnets=_one_subnet(manifest, subnets, existing), external_network=external)
     if own_network:
-        for subnet in subnets:
-            if not subnet["id"]:
-                manifest.warn(subnet["cidr"], "is left out: no subnet is made in a network of your own")
-        ids = [found for subnet in subnets if (found := subnet["id"].text())]
-        return options(network=own_network, subnets=ids, external_network=external)
+        manifest.warn(spec["networkID"], "is left out: its subnets are the old cluster's, so a new network is made")
     cidr = parts[0] if len(parts) == 1 else whole or next(iter(parts), None)
     if len(subnets) > 1:
         manifest.warn(spec["networkCIDR"], f"the {len(subnets)} subnets become one, {cidr}, that spans every zone")
@@ -79,11 +84,33 @@ def _network(manifest: Manifest, spec: Field, cloud: Field) -> Options:
     )
 
 
-def _balancer(spec: Field, cloud: Field) -> Options:
+def _one_subnet(manifest: Manifest, subnets: list[Field], existing: list[Field]) -> list[str]:
+    """kOps' subnets on OpenStack are all IPv4. The first private one is where it puts the API's load balancer."""
+    chosen = min(existing, key=lambda subnet: subnet["type"].text() != "Private", default=None)
+    if chosen is None:
+        manifest.note("no subnet has an id: if the network has several of one address family, name one in its subnets")
+        return []
+    kept = chosen["id"].required()
+    for subnet in subnets:
+        if subnet is not chosen:
+            subnet.skip("id", "cidr")
+            manifest.warn(subnet["id"] or subnet["cidr"], f"is left out: all machines go on one subnet, {kept}")
+    return [kept]
+
+
+def _balancer(manifest: Manifest, spec: Field, cloud: Field) -> Options:
     wanted, settings = spec["api.loadBalancer"], cloud["loadbalancer"]
     if not wanted and not settings:
         return {"load_balancer": False}
     settings.skip("useOctavia")
+    if not settings:
+        manifest.warn(
+            wanted, "gets a load balancer here, though kOps makes none without cloudConfig.openstack.loadbalancer"
+        )
+    if settings["provider"]:
+        manifest.warn(
+            settings["provider"], "is left out: kOps uses it for Services, and the cloud's default for the API"
+        )
     for key, ours in (("method", "ROUND_ROBIN"), ("floatingNetwork", cloud["router.externalNetwork"].text())):
         if settings[key].node.value == ours:
             settings.skip(key)
@@ -91,7 +118,6 @@ def _balancer(spec: Field, cloud: Field) -> Options:
     return options(
         load_balancer=True,
         floating_ip=bool(cloud["router"]) and not internal,
-        provider=settings["provider"].text(),
         idle_timeout=wanted["idleTimeoutSeconds"].integer(),
     )
 

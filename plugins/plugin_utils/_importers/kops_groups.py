@@ -17,9 +17,8 @@ _ROLES = {
     "apiserver": "worker",
     "bastion": "bastion",
 }
-# kOps' defaults.
-_ROOT_GIB = {"control_plane": 64, "worker": 128, "bastion": 32}
-_ETCD_GIB = 20
+_ROOT_GIB = 20  # in place of the image's least disk size, which only the cloud knows
+_ETCD_GIB = 20  # kOps' default
 _SOFTWARE = ("nodeLabels", "taints", "kubelet", "containerd", "hooks", "fileAssets", "sysctlParameters", "updatePolicy")
 _ETCD_SOFTWARE = ("version", "provider", "manager", "backups", "image", "cpuRequest", "memoryRequest")
 _BOUNDARY = "capo-infra-user-data"
@@ -36,9 +35,11 @@ def read_group(definition: Definition, cluster: Field, group: Resource) -> None:
         return
     subnets = _subnets(cluster, spec)
     # Where no zone is named, kOps takes the subnet's name for one.
-    implied = [subnet["zone"].text() or name.removeprefix("utility-") for name, subnet in subnets.items()]
+    implied = [
+        subnet["zone"].text() or subnet.sourced(name.removeprefix("utility-")) for name, subnet in subnets.items()
+    ]
     zones = list(dict.fromkeys(spec["zones"].texts() or implied))
-    machine = _machine(manifest, cluster, group, role)
+    machine = _machine(manifest, cluster, group)
     public = spec["associatePublicIp"].boolean() is not False and bool(cluster["cloudConfig.openstack.router"])
     if role == "bastion":
         if size > 1:
@@ -92,7 +93,7 @@ def _rollout(cluster: Field, spec: Field, role: str) -> Options:
     return rollout(limits[0], limits[1])
 
 
-def _machine(manifest: Manifest, cluster: Field, group: Resource, role: str) -> Options:
+def _machine(manifest: Manifest, cluster: Field, group: Resource) -> Options:
     spec = group.spec
     cluster.skip("cloudLabels")
     pairs = [
@@ -106,7 +107,7 @@ def _machine(manifest: Manifest, cluster: Field, group: Resource, role: str) -> 
         key_name=cluster["sshKeyName"].text(),
         config_drive=cluster["cloudConfig.openstack.metadata.configDrive"].boolean() or None,
         metadata=metadata(manifest, cluster["cloudLabels"].entries() | spec["cloudLabels"].entries()),
-        root_volume=_root_volume(manifest, group, role),
+        root_volume=_root_volume(manifest, group),
         data_volumes=_etcd_volumes(cluster, group.name),
         ports=[{"allowed_address_pairs": pairs}] if pairs else None,
         security_groups=spec["additionalSecurityGroups"].texts(),
@@ -114,22 +115,25 @@ def _machine(manifest: Manifest, cluster: Field, group: Resource, role: str) -> 
     )
 
 
-def _root_volume(manifest: Manifest, group: Resource, role: str) -> Options:
-    boot = group.annotation(f"{_ANNOTATION}osVolumeBoot")
-    size = group.spec["rootVolumeSize"]
+def _root_volume(manifest: Manifest, group: Resource) -> Options:
+    """On OpenStack, kOps goes by the annotations alone."""
+    boot, size = group.annotation(f"{_ANNOTATION}osVolumeBoot"), group.spec["rootVolumeSize"]
     if boot.text() != "enabled" and not boot.boolean():
         if size:
             manifest.warn(size, f"is left out: without {_ANNOTATION}osVolumeBoot the flavor's disk is used")
         return {}
-    gib = group.annotation(f"{_ANNOTATION}osVolumeSize").count(size.count(0))
-    return options(size=gib or _ROOT_GIB[role], type=group.spec["rootVolumeType"].text())
+    gib = group.annotation(f"{_ANNOTATION}osVolumeSize").count(0)
+    if not gib:
+        gib = size.count(0) or _ROOT_GIB
+        manifest.warn(boot, f"with no osVolumeSize, kOps takes the image's least disk size; here it is {gib} GiB")
+    return {"size": gib}
 
 
 def _etcd_volumes(cluster: Field, group: str) -> list[Options]:
     volumes = []
     for etcd in cluster["etcdClusters"].items():
         etcd.skip(*_ETCD_SOFTWARE)
-        name = f"etcd-{etcd['name'].required()}"
+        name = etcd["name"].sourced(f"etcd-{etcd['name'].required()}")
         for member in etcd["etcdMembers"].items():
             if member["instanceGroup"].node.value == group:
                 member.skip("name", "instanceGroup")
@@ -151,4 +155,4 @@ def _user_data(parts: list[Field]) -> str | None:
             "",
             part["content"].verbatim() or "",
         ]
-    return "\n".join([*lines, f"--{_BOUNDARY}--", ""])
+    return parts[0].sourced("\n".join([*lines, f"--{_BOUNDARY}--", ""]))

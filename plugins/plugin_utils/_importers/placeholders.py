@@ -3,8 +3,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Fills ${NAME} and ${NAME:=default} as clusterctl does: in the text, before it is read as YAML.
 
-A placeholder with no value is masked for a first parse, which tells where it stands. One in a comment, a Secret
-or a bootstrap section needs no value, so nobody has to hand over credentials in order to convert a file.
+A placeholder with no value is masked, and is an error only once an importer reads it. So nobody has to hand over
+credentials in order to convert a file, and text that is meant for another tool does no harm.
 """
 
 from __future__ import annotations
@@ -12,47 +12,81 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from enum import Enum, auto
 
 from .errors import ManifestError
-from .tree import Node, check_size, children, parse
+from .fields import root
+from .objects import group_of, may_be_converted, objects
+from .tree import MASK, Node, check_size, children, decode, parse
 
 _PLACEHOLDER = re.compile(r"\$\$|\$\{(?:[^{}\n]|\{[^{}\n]*\}){1,2000}\}")
 _PARTS = re.compile(r"\$\{ *(?P<name>[A-Za-z_]\w*) *(?::?[=-](?P<default>.*))?\}")
-_MASK = re.compile(r"_capo_placeholder_(\d+)_")
 _LINE_END = re.compile(r" *(?:\n|\Z)")
-_UNREAD_KINDS = ("Secret", "ConfigMap", "KubeadmConfig", "KubeadmConfigTemplate")
-_UNREAD_KEYS = ("kubeadmConfigSpec", "hooks", "fileAssets", "status", "managedFields")
-_SCRIPT_KEY = "additionalUserData"  # kOps does not run clusterctl: a ${NAME} here belongs to the shell
+_UNREAD_KEYS = (
+    *("hooks", "fileAssets", "managedFields", "status", "files", "users"),
+    *("preKubeadmCommands", "postKubeadmCommands", "preRKE2Commands", "postRKE2Commands"),
+    *("serverConfig", "agentConfig", "kthreesConfigSpec", "k0sConfigSpec", "controlPlaneConfig"),
+)
 
 
-def load(text: str, variables: Mapping[str, object]) -> list[Node]:
-    """The file's documents, with their placeholders filled."""
-    values = {str(name): _spell(value) for name, value in variables.items()}
-    found = list(_PLACEHOLDER.finditer(text))
-    fills = [_first_fill(match, values) for match in found]
-    roots = parse(*_splice(text, found, fills))
-    missing: dict[str, int] = {}
-    used = dict(sorted(place for root in roots for place in _masks(root) if place[0] < len(found)))
-    for index, in_script in used.items():
-        match = found[index]
+class _Place(Enum):
+    NEEDED = auto()
+    OPTIONAL = auto()  # left out with a warning if it has no value
+    SCRIPT = auto()  # kOps does not run clusterctl: a ${NAME} here belongs to the shell
+
+
+_PLACES = {"kubeadmConfigSpec": _Place.OPTIONAL, "additionalUserData": _Place.SCRIPT}
+
+
+class FilledFile:
+    """A file's documents, with every placeholder filled that can be."""
+
+    def __init__(self, source: object, variables: object) -> None:
+        self._text = text = decode(source)
+        self._values = {str(name): _spell(value) for name, value in _variables(variables).items()}
+        self._found = found = list(_PLACEHOLDER.finditer(text))
+        fills = [_first_fill(match, self._values) for match in found]
+        self.documents = parse(*_splice(text, found, fills))
+        places = {index: place for index, place in _places(self.documents) if index < len(found)}
+        for index, place in places.items():
+            if place is _Place.SCRIPT:
+                fills[index] = found[index][0]
+            elif not self._unset(index):
+                fills[index] = _resolve(found[index][0], self._values, [])
+        self._needed = [index for index, place in places.items() if place is _Place.NEEDED]
+        if places:
+            self.documents = parse(*_splice(text, found, fills))
+
+    def unmask(self, message: str) -> str:
+        written = [match[0] for match in self._found] if MASK.search(message) else []
+        return MASK.sub(lambda mask: written[int(mask[1])] if int(mask[1]) < len(written) else mask[0], message)
+
+    def why_unfilled(self, index: int) -> str | None:
+        """Names the other missing values too, so that one more try is enough."""
+        own = self._unset(index) if index < len(self._found) else []
+        for form in (name for name in own if name.startswith("$")):
+            line = self._text.count("\n", 0, self._found[index].start()) + 1
+            return f"line {line}: cannot fill {form}: write ${{NAME}} or ${{NAME:=default}}, or $$ for a plain $"
+        others = (name for each in self._needed for name in self._unset(each) if not name.startswith("$"))
+        return f"these placeholders need a value in vars: {', '.join(sorted({*own, *others}))}" if own else None
+
+    def _unset(self, index: int) -> list[str]:
         unset: list[str] = []
-        fills[index] = match[0] if in_script else _resolve(match[0], values, unset)
-        for name in unset:
-            if name not in missing:
-                missing[name] = match.start()
-    _refuse(text, missing)
-    return parse(*_splice(text, found, fills)) if used else roots
+        _resolve(self._found[index][0], self._values, unset)
+        return unset
 
 
-def _refuse(text: str, missing: dict[str, int]) -> None:
-    for name, offset in missing.items():
-        if name.startswith("$"):
-            line = text.count("\n", 0, offset) + 1
-            raise ManifestError(
-                f"line {line}: cannot fill {name}: write ${{NAME}} or ${{NAME:=default}}, or $$ for a plain $"
-            )
-    if missing:
-        raise ManifestError(f"these placeholders need a value in vars: {', '.join(sorted(missing))}")
+def _variables(given: object) -> Mapping[str, object]:
+    if isinstance(given, str):  # a survey's answer, or -e name=value
+        documents = parse(decode(given))
+        for fault in filter(None, (node.fault for node in documents)):
+            raise ManifestError(f"vars: {fault}")
+        if len(documents) < 2 and all(isinstance(node.value, dict) for node in documents):
+            fields = {name: field for node in documents for name, field in root(node, "vars").entries().items()}
+            return {name: field.texts() if field.is_list else field.verbatim() for name, field in fields.items()}
+    elif given is None or isinstance(given, Mapping):
+        return given or {}
+    raise ManifestError("vars must be a mapping of placeholder names to values")
 
 
 def _spell(value: object) -> str:
@@ -112,16 +146,26 @@ def _splice(text: str, found: list[re.Match[str]], fills: list[str | None]) -> t
     ), lambda line: lines[min(line, len(lines)) - 1] + max(line - len(lines), 0)
 
 
-def _masks(node: Node, in_script: bool = False) -> Iterator[tuple[int, bool]]:
-    """Each mask in a part that is read, and whether that part is a script."""
+def _places(documents: list[Node]) -> Iterator[tuple[int, _Place]]:
+    """Each mask in a part that may be read."""
+    for node in objects(documents):
+        group, kind = group_of(node), node.text_at("kind")
+        if may_be_converted(group, kind):
+            yield from _masks(node, _Place.NEEDED)
+        elif kind == "KubeadmConfigTemplate" or MASK.search(f"{group} {kind}"):
+            yield from _masks(node, _Place.OPTIONAL)
+        else:  # its name still shows in messages
+            yield from _masks(node.at("metadata"), _Place.OPTIONAL)
+
+
+def _masks(node: Node, place: _Place) -> Iterator[tuple[int, _Place]]:
     if isinstance(node.value, str):
-        yield from ((int(index), in_script) for index in _MASK.findall(node.value))
+        yield from ((int(index), place) for index in MASK.findall(node.value))
     elif not isinstance(node.value, dict):
         for child in children(node):
-            yield from _masks(child, in_script)
+            yield from _masks(child, place)
     else:
-        unread = "kind" in node.value and node.value["kind"].value in _UNREAD_KINDS
         for key, child in node.value.items():
-            if key not in _UNREAD_KEYS and not (unread and key in ("data", "stringData", "spec")):
-                yield from _masks(Node(key, child.line))
-                yield from _masks(child, in_script or key == _SCRIPT_KEY)
+            if key not in _UNREAD_KEYS or isinstance(child.value, str):  # a label may have such a name
+                yield from _masks(Node(key, child.line), place)
+                yield from _masks(child, _PLACES.get(key, place))

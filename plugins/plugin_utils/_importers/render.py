@@ -50,5 +50,7 @@ def variables_file(conversion: Conversion) -> str:
             printable, _WIDTH, initial_indent="# - ", subsequent_indent="#   ", break_on_hyphens=False
         )
     body = yaml.dump(conversion.variables, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)
-    spaced = re.sub(r"(?m)^(?=capo_cluster_(?:machine_defaults|network|api|security|bastion|pools):$)", "\n", body)
+    spaced = re.sub(
+        r"(?m)^(?=capo_cluster_(?:machine_defaults|network|api|security|bastion|kubernetes|pools):$)", "\n", body
+    )
     return "\n".join([*lines, "", spaced])

@@ -11,7 +11,7 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
@@ -19,6 +19,7 @@ import yaml
 from .errors import ManifestError
 
 MAX_BYTES = 4 * 1024 * 1024
+MASK = re.compile(r"_capo_placeholder_(\d{1,9})_")  # stands for a placeholder that is not filled
 _MAX_DEPTH = 64
 _NODE_WEIGHT = 16
 _MAX_WEIGHT = 2 * MAX_BYTES
@@ -38,6 +39,18 @@ class Node:
     line: int
     weight: int = _NODE_WEIGHT  # about its size in bytes with every alias written out
     depth: int = 0
+    fault: str | None = None  # the first in or below it; it counts only if the object is converted
+
+    def at(self, *keys: str) -> Node:
+        """What stands below it, whatever its shape."""
+        node = self
+        for key in keys:
+            node = (node.value.get(key) if isinstance(node.value, dict) else None) or Node(None, node.line)
+        return node
+
+    def text_at(self, *keys: str) -> str:
+        value = self.at(*keys).value
+        return value.strip() if isinstance(value, str) else ""
 
 
 def check_size(size: int) -> None:
@@ -105,7 +118,7 @@ class _Builder:
     def documents(self) -> list[Node]:
         starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
         roots = [self._node(next(self._events), 0) for start in starts]
-        return [root for root in roots if root.value]
+        return [root for root in roots if root.value or root.fault]
 
     def _node(self, event: Any, level: int) -> Node:
         line = self._source_line(event.start_mark.line + 1)
@@ -115,18 +128,19 @@ class _Builder:
                 raise ManifestError(f"line {line}: this alias has no finished anchor; quote a value that starts with *")
             self._spend(node.weight, level + node.depth, line)
             return node
+        faults = []
         if event.tag and event.tag != "!" and not event.tag.startswith("tag:yaml.org,2002:"):
-            raise ManifestError(f"line {line}: YAML tags are not supported; quote a value that starts with !")
+            faults.append(f"line {line}: YAML tags are not supported; quote a value that starts with !")
         before = self._weight
         self._spend(_NODE_WEIGHT + len(getattr(event, "value", "")), level, line)
-        value = self._value(event, level)
+        value = self._value(event, level, faults)
         depth = max((child.depth + 1 for child in children(Node(value, line))), default=0)
-        node = Node(value, line, self._weight - before, depth)
+        node = Node(value, line, self._weight - before, depth, next(iter(faults), None))
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _value(self, event: Any, level: int) -> dict[str, Node] | list[Node] | str | None:
+    def _value(self, event: Any, level: int, faults: list[str]) -> dict[str, Node] | list[Node] | str | None:
         if isinstance(event, yaml.ScalarEvent):
             return None if event.implicit[0] and event.value in _NULLS else event.value
         nodes = []
@@ -134,7 +148,8 @@ class _Builder:
             if isinstance(inner, yaml.CollectionEndEvent):
                 break
             nodes.append(self._node(inner, level + 1))
-        return nodes if isinstance(event, yaml.SequenceStartEvent) else _mapping(nodes)
+        faults += [node.fault for node in nodes if node.fault]
+        return nodes if isinstance(event, yaml.SequenceStartEvent) else _mapping(nodes, faults)
 
     def _spend(self, weight: int, level: int, line: int) -> None:
         self._weight += weight
@@ -144,21 +159,24 @@ class _Builder:
             raise ManifestError(f"line {line}: nested more than {_MAX_DEPTH} levels deep")
 
 
-def _mapping(nodes: list[Node]) -> dict[str, Node]:
+def _mapping(nodes: list[Node], faults: list[str]) -> dict[str, Node]:
     own: dict[str, Node] = {}
     merged: dict[str, Node] = {}
     for key, value in zip(nodes[::2], nodes[1::2], strict=True):
         if not isinstance(key.value, str):
-            raise ManifestError(f"line {key.line}: a key must be text; quote a value that starts with {{{{")
-        if key.value == "<<":
+            faults.append(f"line {key.line}: a key must be text; quote a value that starts with {{{{")
+        elif key.value == "<<":
             for source in reversed(value.value) if isinstance(value.value, list) else [value]:
-                if not isinstance(source.value, dict):
-                    raise ManifestError(f"line {key.line}: << merges mappings only")
-                merged |= source.value
+                if isinstance(source.value, dict):
+                    merged |= source.value
+                else:
+                    faults.append(f"line {key.line}: << merges mappings only")
         elif key.value in own:
-            hint = "; is a --- line missing between two objects?" if key.value in ("apiVersion", "kind") else ""
-            raise ManifestError(f"line {key.line}: the key {key.value} is given twice{hint}")
+            twice = f"line {key.line}: the key {key.value} is given twice"
+            if key.value in ("apiVersion", "kind"):  # one object may be hiding another
+                raise ManifestError(f"{twice}; is a --- line missing between two objects?")
+            faults.append(twice)
         else:
             # A block starts on the line after its key, and the key is what people look for.
-            own[key.value] = Node(value.value, key.line, value.weight, value.depth)
+            own[key.value] = replace(value, line=key.line)
     return merged | own
