@@ -1,5 +1,7 @@
 """What the importers write builds as it is. A unit test holds `expected/` equal to their output."""
 
+import re
+
 import pytest
 from support.driver import ROOT, changed_count
 
@@ -16,10 +18,15 @@ EXPECTED = ROOT / "tests/fixtures/manifests/expected"
     ids=["capo", "gardener", "kops"],
 )
 @pytest.mark.long
-def test_a_converted_file_builds_and_a_rerun_writes_nothing(op, name, sizes, servers):
+def test_a_converted_file_builds_and_a_rerun_writes_nothing(op, tmp_path, name, sizes, servers):
     if name == "gardener":
         op.network("nodes")
-    arguments = ("cluster", {"capo_cluster_pool_sizes": sizes}, "-e", f"@{EXPECTED / name}.yml")
+    # These servers run nothing. The text is edited as it is, so that its !unsafe tags stay.
+    definition = tmp_path / "converted.yml"
+    definition.write_text(
+        re.sub(r"(?m)^capo_cluster_kubernetes:\n(  .*\n)+", "", (EXPECTED / f"{name}.yml").read_text())
+    )
+    arguments = ("cluster", {"capo_cluster_pool_sizes": sizes}, "-e", f"@{definition}")
     op.playbook(*arguments)
     assert {name: each["status"] for name, each in op.held("servers").items()} == dict.fromkeys(servers, "ACTIVE")
 

@@ -1,3 +1,6 @@
+import base64
+import gzip
+
 import pytest
 import yaml
 from ansible_collections.capo.infra.plugins.plugin_utils._importers.families import convert
@@ -67,11 +70,6 @@ def capo(sample):
         ),
         (
             "v1beta1",
-            "rootVolume: {sizeGiB: 9, availabilityZone: {from: Machine}}",
-            "root_volume: {size: 9, availability_zone: machine}",
-        ),
-        (
-            "v1beta1",
             "schedulerHintAdditionalProperties: [{name: a, value: {type: Bool, bool: false}}]",
             "scheduler_hints: {a: false}",
         ),
@@ -85,7 +83,12 @@ def test_machine_options(version, spec, expected):
     ("version", "spec", "variable", "expected"),
     [
         ("v1alpha7", "{network: {name: n}, subnet: {id: s}}", "network", "{network: n, subnets: [s]}"),
-        ("v1beta1", "{managedSubnets: [{cidr: a}], router: {id: r}}", "network", "{cidr: a, router: r}"),
+        (
+            "v1beta1",
+            "{managedSubnets: [{cidr: 10.0.0.0/24}], router: {id: r}}",
+            "network",
+            "{cidr: 10.0.0.0/24, router: r}",
+        ),
         (
             "v1beta1",
             "{network: {id: n}, subnets: [{id: s}], router: {id: r}, disableExternalNetwork: true}",
@@ -94,9 +97,31 @@ def test_machine_options(version, spec, expected):
         ),
         (
             "v1beta1",
-            "{managedSubnets: [{cidr: a, dnsNameservers: ['b, c']}, {cidr: d}], networkMTU: 1400}",
+            "{managedSubnets: [{cidr: 10.0.0.0/24, dnsNameservers: ['10.0.0.2, 10.0.0.3']}, {cidr: 'fd00::/64'}]}",
             "network",
-            "{cidr: [a, d], dns_nameservers: [b, c], mtu: 1400}",
+            "{cidr: [10.0.0.0/24, 'fd00::/64'], dns_nameservers: [10.0.0.2, 10.0.0.3]}",
+        ),
+        (
+            "v1beta1",
+            "{managedSubnets: [{cidr: 10.0.0.0/24}], networkMTU: 1400}",
+            "network",
+            "{cidr: 10.0.0.0/24, mtu: 1400}",
+        ),
+        ("v1beta1", "subnets: [{id: a}, {id: b}]", "network", "subnets: [a, b]"),
+        ("v1beta1", "subnets: [{id: a}, {id: b}, {id: c}]", "network", "subnets: [a]"),
+        ("v1beta2", "{subnets: [{id: a}, {id: b}], primarySubnet: {id: b}}", "network", "subnets: [b]"),
+        (
+            "v1beta1",
+            "subnets: [{filter: {cidr: 10.0.0.0/24}}, {filter: {ipVersion: 4}}, {filter: {ipVersion: 6}}]",
+            "network",
+            "subnets: [{cidr: 10.0.0.0/24}, {ip_version: 6}]",
+        ),
+        ("v1alpha6", "{disableFloatingIP: true, bastion: {enabled: true}}", "api", "load_balancer: false"),
+        (
+            "v1alpha6",
+            "{disableFloatingIP: true, bastion: {enabled: true}}",
+            "bastion",
+            "{enabled: true, floating_ip: false}",
         ),
         (
             "v1beta1",
@@ -159,7 +184,6 @@ def test_what_has_no_counterpart_is_named(capo, old, new, named):
     ("old", "new", "named"),
     [
         (f"{GROUP}/v1beta2", f"{GROUP}/v1alpha5", f"{GROUP}/v1alpha5 is not supported"),
-        ("  controlPlaneRef:", "  topology: {class: quick}\n  controlPlaneRef:", "ClusterClass topology quick"),
         ("kind: OpenStackCluster,", "kind: AWSCluster,", "AWSCluster is not supported"),
         ("name: general}", "name: lost}", "OpenStackMachineTemplate lost is not in the file"),
         ("clusterName: ${CLUSTER_NAME}", "clusterName: other", "more than one cluster (demo, other)"),
@@ -176,6 +200,28 @@ def test_a_server_group_of_the_users_turns_the_pools_own_off(capo):
 
 def test_no_replicas_stay_no_replicas(capo):
     assert capo.pool("general", WORKERS=0)["size"] == 0
+    assert "node-group-min-size: is left out" in "".join(capo.convert(WORKERS=0).warnings)
+
+
+def test_a_volume_can_insist_on_its_machines_zone_only_if_that_is_known(capo):
+    insisting = capo.edit("sizeGiB: 20,", "sizeGiB: 20, availabilityZone: {from: Machine},")
+    assert insisting.pool("cp")["template"]["root_volume"]["availability_zone"] == "machine"
+    anywhere = insisting.edit("[az1, az2, az3]", "[]")
+    assert "availability_zone" not in anywhere.pool("cp")["template"]["root_volume"]
+
+
+def test_listed_zones_beat_the_switch_that_omits_them(capo):
+    both = capo.edit("  bastion:", "  controlPlaneOmitAvailabilityZone: true\n  bastion:")
+    assert both.pool("cp")["availability_zones"] == ["az1", "az2", "az3"]
+
+
+@pytest.mark.parametrize(
+    ("data", "text"), [(gzip.compress(b"#!/bin/sh"), "#!/bin/sh"), (b"\xff\xfe", None)], ids=["gzip", "binary"]
+)
+def test_the_bastions_user_data_in_base64(data, text):
+    result = cluster(f"bastion: {{enabled: true, userData: '{base64.b64encode(data).decode()}'}}", "v1alpha6")
+    assert result.variables["capo_cluster_bastion"].get("user_data") == text
+    assert any("userData" in warning for warning in result.warnings) == (text is None)
 
 
 def test_the_live_machines_of_a_pool_are_not_pools_again(capo):

@@ -52,8 +52,45 @@ def test_node_port_access(kops):
 
 
 def test_the_public_key_is_taken(kops):
-    key = "{apiVersion: kops.k8s.io/v1alpha2, kind: SSHCredential, spec: {publicKey: ssh-ed25519 AAAA}}"
-    assert kops.plus(key).get("ssh_public_key") == "ssh-ed25519 AAAA"
+    key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIPWWe0grCP0vitYcFWX4W9Xdv3g48nP+bDDwGDJs8DjH"
+    credential = f"{{apiVersion: kops.k8s.io/v1alpha2, kind: SSHCredential, spec: {{publicKey: {key}}}}}"
+    assert kops.plus(credential, credential).get("ssh_public_key") == key
+    refusal = kops.plus(credential.replace(key, "fixture-secret")).refusal()
+    assert "SSHCredential: spec.publicKey: " in refusal
+    assert "fixture-secret" not in refusal
+
+
+def test_of_several_existing_subnets_the_private_one_is_kept(sample):
+    own = sample("awkward/kops-own-network")
+    assert own.get("network") == {"network": "NET", "subnets": ["SUBA"]}
+    assert "subnets[1].id: is left out: all machines go on one subnet, SUBA" in own.warnings()
+    swapped = own.edit("type: Utility", "type: Private").edit("type: Private", "type: Utility")
+    assert swapped.get("network")["subnets"] == ["SUBB"]
+
+
+def test_subnets_that_kops_made_in_an_existing_network_are_not_used(kops):
+    own = kops.edit("  networkCIDR:", "  networkID: n\n  networkCIDR:")
+    assert own.get("network") == kops.get("network")
+    assert "networkID: is left out" in own.warnings()
+
+
+@pytest.mark.parametrize("provider", ["octavia", "haproxy", "ovn"])
+def test_the_balancers_provider_is_for_services_and_not_for_the_api(kops, provider):
+    edited = kops.edit("useOctavia: true", f"useOctavia: true, provider: {provider}")
+    assert edited.get("api") == kops.get("api")
+    assert "loadbalancer.provider: is left out" in edited.warnings()
+
+
+def test_a_balancer_takes_no_ipv6_source_and_is_not_opened_for_that(kops):
+    assert kops.edit("[192.0.2.0/24]", "[192.0.2.0/24, '::/0']").get("api") == kops.get("api")
+    assert "kubernetesApiAccess[0]: ::/0 is not IPv4" in kops.edit("[192.0.2.0/24]", "['::/0']").refusal()
+
+
+def test_only_the_annotations_shape_the_root_volume(kops):
+    typed = kops.edit("role: ControlPlane", "role: ControlPlane\n  rootVolumeSize: 64\n  rootVolumeType: gp3")
+    assert typed.pool("cp-az1")["template"]["root_volume"] == {"size": 20}
+    assert "rootVolumeType: has no counterpart" in typed.warnings()
+    assert "the image's least disk size" in kops.edit('osVolumeSize: "20"', "osVolumeSize:").warnings()
 
 
 @pytest.mark.parametrize(

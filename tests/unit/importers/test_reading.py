@@ -176,3 +176,8 @@ def test_vars_may_be_text_from_a_survey(capo):
 def test_text_survives_the_variables_file(text):
     variables = {"capo_cluster_bastion": {"user_data": text}, "capo_cluster_pools": []}
     assert yaml.safe_load(variables_file(Conversion("kOps", variables, ["one\u2028two: 2\nthree: 3"]))) == variables
+
+
+def test_a_label_that_is_named_like_an_unread_section_is_filled(sample):
+    kops = sample("kops").edit("{team: storage}", "{users: '${TEAM:=ops}'}")
+    assert kops.pool("nodes")["template"]["metadata"] == {"users": "ops"}

@@ -58,7 +58,7 @@ def test_braces_stay_text_from_manifest_to_task(play, sample, tmp_path):
     command = (*convert("my capo.yaml"), "-e", '{"capo_convert_vars": {"CLUSTER_NAME": "demo", "WORKERS": 4}}', "-vvv")
     code, output = play(*command)
     assert code == 0, output
-    assert "[WARNING]: kubeadm bootstrap sections" in output
+    assert "[WARNING]: CAPO installs no pod network" in output
     assert "changed=0" in play(*command)[1]
 
     for name in ("kops", "gardener"):
