@@ -55,4 +55,5 @@
       ansible.builtin.debug:
         msg: >-
           {{ _capo_convert_dest }} defines a new cluster and adopts nothing.
-          Read it, then run: ansible-playbook capo.infra.cluster -e @{{ _capo_convert_dest | quote }}
+          Read the warnings at its top, then run:
+          ansible-playbook capo.infra.cluster -e @{{ _capo_convert_dest | quote }}
