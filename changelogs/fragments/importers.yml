@@ -2,8 +2,8 @@
 minor_changes:
   - from_capo - a control plane of any provider that names a machine template becomes a pool.
   - >-
-    from_capo - a KubeadmControlPlane also gives ``capo_cluster_kubernetes``. Building it needs SSH access and a pod
-    network, and warnings name what the file lacks. Remove the variable to build only the machines.
+    from_capo - a KubeadmControlPlane also gives ``capo_cluster_kubernetes``. That needs SSH, so a bastion is added
+    where the file has none. Warnings name what else is lacking. Remove the variable to build only the machines.
   - >-
     convert - for a ClusterClass or a Shoot, the error gives the command that exports the right objects. The export of a
     cluster with a topology converts as it is.

@@ -19,6 +19,7 @@ from .validation import check
 
 # The login of each distribution's cloud image.
 _USERS = {"ubuntu": "ubuntu", "debian": "debian", "rocky": "rocky", "alma": "almalinux"}
+_FOR_A_BASTION = ("image", "flavor", "key_name", "root_volume")
 
 
 def read_kubernetes(
@@ -94,20 +95,20 @@ def _ranges(definition: Definition, network: Field) -> Options:
 
 def _access(definition: Definition) -> None:
     """CAPO installs through user data, so its files need not say how to reach a machine over SSH."""
-    note, machines = definition.manifest.note, definition.machines()
+    note = definition.manifest.note
+    if not definition.bastion:
+        first = definition.pools[0].get("template", {})
+        definition.bastion = {"enabled": True} | {key: first[key] for key in _FOR_A_BASTION if key in first}
+        note(
+            "Kubernetes is installed over SSH, so a bastion is added, which is like a control-plane machine and open "
+            "to everyone: give it allowed_cidrs and a small flavor"
+        )
+    machines = definition.machines()
     users = {_user_of(machine.get("image")) for machine in machines.values()}
-    definition.ssh_user = users.pop() if len(users) == 1 else None
-    if definition.ssh_user:
-        note(f"capo_cluster_ssh_user is {definition.ssh_user}, to judge by the image's name: check it")
-    else:
-        note("Kubernetes is installed over SSH: set capo_cluster_ssh_user to the images' login name before building")
+    definition.ssh_user = (users.pop() if len(users) == 1 else None) or "ubuntu"
+    note(f"capo_cluster_ssh_user is {definition.ssh_user}, which is a guess at the images' login name: check it")
     if keyless := [name for name, machine in machines.items() if "key_name" not in machine]:
         note(f"{', '.join(keyless)}: no SSH key is named: set capo_cluster_ssh_public_key before building")
-    if not definition.bastion:
-        note(
-            "Kubernetes is installed over SSH, and the file has no bastion: add capo_cluster_bastion: {} with a "
-            "flavor before building, unless you can reach the machines yourself"
-        )
 
 
 def _user_of(image: object) -> str | None:

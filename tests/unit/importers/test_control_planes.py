@@ -80,9 +80,9 @@ def test_what_ssh_lacks_is_named(capo):
     closed = capo.edit("  bastion:", "  bastion:\n    enabled: false").edit(
         "name: ubuntu-24.04}}\n      root", "name: own}}\n      root"
     )
-    assert closed.get("ssh_user") is None
-    for variable in ("ssh_user", "ssh_public_key", "bastion"):
-        assert f"capo_cluster_{variable}" in closed.warnings()
+    assert (closed.get("ssh_user"), closed.get("bastion")["enabled"]) == ("ubuntu", True)
+    for words in ("capo_cluster_ssh_user", "capo_cluster_ssh_public_key", "a bastion is added"):
+        assert words in closed.warnings()
 
 
 def test_kubeadm_settings_carry_over_unless_they_need_the_old_machines(capo):

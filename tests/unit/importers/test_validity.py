@@ -50,9 +50,7 @@ GAPS = {
     "needs a network": "has no network",
     "has no network": "has no network",
     "name one subnet": "address family",
-    "ssh_user: is required": "set capo_cluster_ssh_user",
     "ssh_public_key: is required": "set capo_cluster_ssh_public_key",
-    "nothing leads to the machines": "add capo_cluster_bastion",
 }
 
 

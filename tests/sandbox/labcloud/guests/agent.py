@@ -11,7 +11,7 @@ from typing import Any
 from . import disks, places, state
 from .bridge import Bridge
 from .guest import Guest
-from .link import Link
+from .link import Link, report
 from .programs import run
 
 LOG = logging.getLogger(__name__)
@@ -22,10 +22,10 @@ class Agent:
         self.guests: dict[str, Guest] = {}
         self.bridges: dict[str, Bridge] = {}
         self._following = threading.Lock()
-        self._read_at = 0.0
+        self._concerns: dict[str, set[str]] = {}  # by network: its own id, and those of its projects, ports and servers
 
     def add(self, server_id: str, image: str, root_volume: str | None, ports: list[str]) -> None:
-        self.guests[server_id] = Guest(server_id, image, root_volume, ports, self.follow)
+        self.guests[server_id] = Guest(server_id, image, root_volume, ports, lambda: self.follow({server_id}))
 
     def tell(self, server_id: str, method: str, *arguments: Any) -> Any:
         guest = self.guests.get(server_id)
@@ -34,34 +34,37 @@ class Agent:
     def remove(self, server_id: str) -> None:
         if guest := self.guests.pop(server_id, None):
             guest.destroy()
-            places.CHANGED.touch()
+            report(server_id)
 
-    def follow(self) -> None:
-        """Bring every bridge up to date. Callers that come at once share one reading."""
-        asked_at = time.monotonic()
+    def follow(self, changed: set[str]) -> None:
+        """Bring up to date the bridges that have to do with these ids. Other tests' writes thus cost nothing."""
         with self._following:
-            if self._read_at > asked_at:
-                return
-            read_at, guests = time.monotonic(), dict(self.guests)
-            networks = {network.id: network for network in state.read(set(guests))}
-            for id_ in self.bridges.keys() - networks.keys():
+            guests = dict(self.guests)
+            stale = {id_ for id_, concerns in self._concerns.items() if concerns & changed}
+            servers = guests.keys() & changed.union(*(self._concerns[each] for each in stale))
+            networks = {network.id: network for network in state.read(servers)}
+            for id_ in stale - networks.keys():
+                del self._concerns[id_]
                 self.bridges.pop(id_).close()
             for id_, network in networks.items():
                 if id_ not in self.bridges:
                     self.bridges[id_] = Bridge(id_)
+                ports = (port[key] for port in network.ports for key in ("id", "project_id", "device_id"))
+                self._concerns[id_] = {id_, *ports}
                 self.bridges[id_].follow(network, guests)
-            self._read_at = read_at
 
     def follow_changes(self) -> None:
         while True:
             time.sleep(0.4)
-            if places.CHANGED.exists():
-                places.CHANGED.unlink()
-                try:
-                    self.follow()
-                except Exception:
-                    LOG.exception("cannot follow the networks; trying again")
-                    places.CHANGED.touch()
+            changed = set()
+            for file in places.CHANGED.glob("*"):
+                file.unlink()
+                changed.add(file.name)
+            try:
+                self.follow(changed)
+            except Exception:
+                LOG.exception("cannot follow the networks; trying again")
+                report(*changed)
 
 
 def main() -> None:

@@ -1,9 +1,12 @@
 """How the services reach the agent."""
 
+import re
 from multiprocessing.managers import BaseManager
 from typing import Any
 
 from .places import CHANGED, SOCKET, WHY_NOT
+
+_ID = re.compile("[0-9a-f-]{36}")
 
 
 class Link(BaseManager):
@@ -25,14 +28,22 @@ def agent() -> Any:
     return link.agent()
 
 
+def report(*ids: str) -> None:
+    """Something of these projects, ports or networks has changed."""
+    CHANGED.mkdir(exist_ok=True)
+    for each in filter(None, ids):
+        (CHANGED / each).touch()
+
+
 def reporting_writes(app: Any) -> Any:
     """Wrap a service's WSGI application, so that the agent learns of each change."""
 
     def reporting(environ: dict[str, Any], start_response: Any) -> Any:
+        path = environ["PATH_INFO"]
         try:
             return app(environ, start_response)
         finally:
             if environ["REQUEST_METHOD"] != "GET":
-                CHANGED.touch()
+                report(environ.get("HTTP_X_PROJECT_ID", ""), *_ID.findall(path)[:1])
 
     return reporting
