@@ -71,20 +71,22 @@ def shape(op, held):
         name = names.get(record_id, record_id)
         return "made by Octavia" if str(name).startswith(("octavia-lb-", "lb-")) else name
 
+    def source(cidr):
+        return "ours" if cidr[:-3] in public else cidr
+
     def balancer(record):
         listeners = [op.sdk.load_balancer.get_listener(each["id"]) for each in record["listeners"]]
         pools = [op.sdk.load_balancer.get_pool(each["id"]) for each in record["pools"]]
         members = [
             (each.name, addresses[each.address]) for pool in pools for each in op.sdk.load_balancer.members(pool)
         ]
-        allowed = [
-            sorted("ours" if cidr[:-3] in public else cidr for cidr in each.allowed_cidrs or ()) for each in listeners
-        ]
+        allowed = [sorted(map(source, each.allowed_cidrs or ())) for each in listeners]
         return record["provisioning_status"], allowed, members, [bool(pool.health_monitor_id) for pool in pools]
 
     def rule(each):
         return [
-            *(each[key] for key in ("direction", "ethertype", "protocol", "port_range_min", "remote_ip_prefix")),
+            *(each[key] for key in ("direction", "ethertype", "protocol", "port_range_min")),
+            source(each["remote_ip_prefix"] or ""),
             named(each["remote_group_id"]),
         ]
 

@@ -7,10 +7,7 @@ import pytest
 from ansible_collections.capo.infra.plugins.module_utils._spec.cluster import ClusterSpec
 from ansible_collections.capo.infra.plugins.module_utils._spec.connection import ConnectionSpec, masked, secrets_in
 from ansible_collections.capo.infra.plugins.module_utils._spec.fields import Fields
-from ansible_collections.capo.infra.plugins.module_utils._spec.machine import (
-    MOST_USER_DATA,
-    MachineSpec,
-)
+from ansible_collections.capo.infra.plugins.module_utils._spec.machine import MachineSpec
 from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Problems
 from ansible_collections.capo.infra.plugins.module_utils._spec.rules import Rule, RuleSpec
 from ansible_collections.capo.infra.plugins.module_utils._spec.user_data import MOST_USER_DATA, packed
