@@ -2,7 +2,6 @@
 
 import base64
 import multiprocessing
-import re
 
 import pytest
 import yaml
@@ -152,7 +151,7 @@ def test_a_roll_mends_expired_certificates(site):
     (login,) = yaml.safe_load(
         site.sh(
             "k-cp-0",
-            """sed 's/^kind: ClusterConfiguration/&\\ncertificateValidityPeriod: 1s/' /var/lib/capo/kubeadm.yaml >/run/c
+            """sed 's/"kind": "ClusterC/"certificateValidityPeriod": "1s", &/' /var/lib/capo/kubeadm.yaml >/run/c
             kubeadm kubeconfig user --client-name=system:node:k-w-0 --org=system:nodes --validity-period=1s
             kubeadm certs renew all --config /run/c >&2
             pkill -KILL -x 'kube-apiserver|etcd'""",
@@ -168,10 +167,8 @@ def test_a_roll_mends_expired_certificates(site):
     assert site.kubeconfig.read_text() != before
     for name in ("k-cp-0", "k-w-0"):
         site.sh(name, "openssl x509 -noout -checkend 30000000 -in /var/lib/kubelet/pki/kubelet-client-current.pem")
-    end = site.sh(
-        "k-cp-0", 'date -uId "$(openssl x509 -noout -enddate -in /etc/kubernetes/pki/apiserver.crt | cut -d= -f2)"'
-    )
-    assert re.search(f"(?i)certificates.*{end}", site.play("status", wanted))
+    end = site.sh("k-cp-0", "openssl x509 -noout -enddate -dateopt iso_8601 -in /etc/kubernetes/pki/apiserver.crt")
+    assert f"The certificates last until {end.removeprefix('notAfter=')[:10]}" in site.play("status", wanted)
 
 
 def test_a_roll_follows_the_api_to_a_new_address_and_name(site):

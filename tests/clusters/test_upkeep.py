@@ -26,19 +26,22 @@ def changed(site, **changes):
     return site.wanted
 
 
-def kill_rolls(site, wanted, writer, *, whole_sweep):
-    """Each run has to get past the step at which the one before it died."""
+def kill_rolls(site, wanted, *, whole_sweep):
+    """In the whole sweep, each run has to get past the step at which the one before it died."""
     site.host["lease_seconds"], passed = 6, []
+
+    def kill(chosen):
+        return killed_before(site, chosen, lambda: roll(site, wanted))
+
     if whole_sweep:
-        while step := killed_before(site, lambda step: step not in passed, lambda: roll(site, wanted)):
+        while step := kill(lambda step: step not in passed):
             passed.append(step)
         assert len(passed) > 20
-    for count in () if whole_sweep else random.Random(SEED).sample(range(4, 12), 2):
-        steps = itertools.count(1)
-        passed.append(
-            killed_before(site, lambda _, at=count, steps=steps: next(steps) == at, lambda: roll(site, wanted))
-        )
-        assert passed[-1]
+    else:
+        for count in random.Random(SEED).sample(range(4, 12), 2):
+            steps = itertools.count(1)
+            passed.append(kill(lambda _, at=count, steps=steps: next(steps) == at))
+        assert all(passed)
     print(f"killed before {len(passed)} steps: {passed}")
 
 
@@ -56,7 +59,7 @@ def test_an_upgrade_in_place_loses_no_write_and_outlives_kills(site, whole_sweep
     assert site.project.writes() == []
 
     with site.writer() as writer:
-        kill_rolls(site, wanted, writer, whole_sweep=whole_sweep)
+        kill_rolls(site, wanted, whole_sweep=whole_sweep)
         site.play("rolling_update", wanted)
     check_service(site, writer, "upgrade")
     eventually(lambda: site.versions() == {"1.34.3"})
@@ -70,12 +73,25 @@ def test_a_roll_of_every_machine_loses_no_write_and_outlives_kills(site, whole_s
     with site.writer() as writer:
         for request in ("DELETE /v2.1/servers/", "POST /v2.1/servers$") if whole_sweep else ():
             killed_after(site, request, lambda: roll(site, wanted))
-        kill_rolls(site, wanted, writer, whole_sweep=whole_sweep)
+        kill_rolls(site, wanted | {"only_pools": ["cp"]}, whole_sweep=whole_sweep)
         site.play("rolling_update", wanted)
     check_service(site, writer, "roll")
     assert [name for name, id_ in ids(site).items() if id_ == servers[name]] == ["k-bastion"]
     assert ids(site, "volumes") == volumes
     assert site.sh("k-cp-1", "ls /volumes/vdb/etcd") == "member"
+
+
+@pytest.mark.variation
+def test_certificates_are_renewed_on_request_while_the_api_serves(site):
+    def serials():
+        return {site.sh(name, "openssl x509 -noout -serial -in /etc/kubernetes/pki/apiserver.crt") for name in PLANE}
+
+    before, kubeconfig = serials(), site.kubeconfig.read_text()
+    with site.writer() as writer:
+        site.play("rolling_update", changed(site) | {"renew_certificates": True})
+    check_service(site, writer, "renewal")
+    assert serials().isdisjoint(before)
+    assert site.kubeconfig.read_text() != kubeconfig
 
 
 def test_with_one_member_down_a_roll_takes_no_second_and_a_deleted_first_machine_is_repaired(site):

@@ -38,11 +38,15 @@ def released(version):
 
 
 @pytest.mark.parametrize("version", RELEASES)
-def test_it_is_found_unchanged_then_rolled_and_destroyed(op, tmp_path, version):
+def test_its_open_api_rule_is_narrowed_and_it_is_found_unchanged_then_rolled_and_destroyed(op, tmp_path, version):
     (tmp_path / "gate.yml").write_text(json.dumps([{"debug": {"msg": "gate {{ capo_machines[0].name }}"}}]))
     definition = variables(DEFINITION | {"after_create": str(tmp_path / "gate.yml")})
     op.playbook("cluster", definition, env=released(version))
     op.project.requests()
+    assert "From now on they admit only" in " ".join(op.playbook("cluster", definition).split())
+    assert {each["path"].split("/")[2] for each in op.project.writes()} == {"security-group-rules", "security-groups"}
+    rules = op.held("security_groups")["old-control-plane"]["security_group_rules"]
+    assert all(each["remote_ip_prefix"] or each["remote_group_id"] for each in rules if each["port_range_min"] == 6443)
     for playbook in ("cluster", "rolling_update"):
         output = op.playbook(playbook, definition)
         assert (changed_count(output), op.project.writes()) == (0, [])

@@ -77,7 +77,7 @@ def preparation(cluster: Cluster, member: Member, version: str, interface: str) 
     if cluster.has_vip and member.is_control_plane:
         files["/etc/keepalived/keepalived.conf"] = _keepalived(cluster, interface)
         packages |= {"keepalived": "keepalived", "curl": "curl"}
-        services.append("keepalived")
+        services.insert(0, "keepalived")  # no route can be set through an old VIP until that is let go
     return {
         "version": version,
         "download_url": cluster.spec.download_url,

@@ -60,6 +60,7 @@ def renew(machines: Machines, members: Sequence[Member], *, serving: bool) -> No
     if not (control := control_on(plane[0]) if plane else machines.find_control()):
         raise Failure("No control-plane machine serves the cluster's API.")
     on_each([each for each in members if not each.is_control_plane], lambda each: reconnect(machines, control, each))
+    on_each(members, lambda each: machines.do(each, "waiting for its kubelet's login", certificates.await_login))
     registered = nodes_by_server(control)
     for member in plane:
         # An API server has a certificate for calls to itself, which only a restart renews.

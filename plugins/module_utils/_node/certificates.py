@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import json
+import time
 from pathlib import Path
 
 from .control_plane import ADMIN_CONF, PKI
@@ -13,6 +14,7 @@ from .facts import RENEWING
 from .kubeadm import CONFIG, configure
 from .system import StepFailed, attempt, run, write
 
+_LOGIN_SECONDS = 180
 _KUBELET_CONF = Path("/etc/kubernetes/kubelet.conf")
 _KUBELET_PKI = Path("/var/lib/kubelet/pki")
 # These hold the API's names or its address, which a renewal would keep.
@@ -72,3 +74,12 @@ def reconnect_kubelet(login: str) -> None:
     for path in (_KUBELET_CONF, *_KUBELET_PKI.glob("kubelet-client-*")):
         path.unlink(missing_ok=True)
     run("systemctl", "start", "kubelet")
+
+
+def await_login() -> None:
+    """The controller manager has to approve the kubelet's request, and may itself have just restarted."""
+    deadline = time.monotonic() + _LOGIN_SECONDS
+    while not (_KUBELET_CONF.exists() and (_KUBELET_PKI / "kubelet-client-current.pem").exists()):
+        if time.monotonic() > deadline:
+            raise StepFailed(f"Its kubelet has no certificate after {_LOGIN_SECONDS} s; see `journalctl -u kubelet`.")
+        time.sleep(0.5)

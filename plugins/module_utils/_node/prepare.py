@@ -85,8 +85,9 @@ def refresh_files(files: dict[str, str], services: list[str]) -> None:
     changed = [name for name, text in files.items() if not Path(name).exists() or Path(name).read_text("utf-8") != text]
     for name in changed:
         write(name, files[name])
-    for service in services if changed else ():
-        _start(service, "restart")
+    for service in services:
+        if changed or attempt("systemctl", "is-active", service).returncode:
+            _start(service, "restart")
 
 
 def pull_images(needed: bool) -> None:
