@@ -57,6 +57,8 @@ class MemoryCloud:
 
     def _answer(self, method, path, filters, body):
         collection, record_id = [*path.removesuffix("/detail").split("/"), ""][1:3]
+        if collection == "os-availability-zone":
+            return {"availabilityZoneInfo": [{"zoneName": "az1", "zoneState": {"available": True}}]}
         if collection in ("limits", "quotas"):
             names = ["Instances", "Cores", "RAMSize", "Keypairs"]
             limits = [

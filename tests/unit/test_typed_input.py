@@ -9,6 +9,7 @@ from ansible_collections.capo.infra.plugins.module_utils._apply.engine import Ho
 from ansible_collections.capo.infra.plugins.module_utils._jobs.call import call
 from support.driver import MODULES, ROOT, SMALL
 from support.memory_cloud import MemoryOperator
+from support.runs import build
 
 POOLS = [{"name": "a", "size": 1}, {"name": "b", "size": 1}]
 NETWORK = {"cidr": "10.6.0.0/24", "external_network": False}
@@ -39,6 +40,13 @@ def op(monkeypatch):
 def test_one_message(op, typed, message):
     (problem,) = op.call("plan", **CLUSTER | typed)["problems"]
     assert problem.startswith(message)
+
+
+def test_a_zone_that_does_not_exist_is_refused_also_for_a_pool_that_stands(op):
+    build(op, CLUSTER)
+    op.cloud.server("c-a-0")["OS-EXT-AZ:availability_zone"] = "az1"
+    (problem,) = op.call("plan", **CLUSTER | {"pools": [POOLS[0] | {"availability_zones": ["az9"]}]})["problems"]
+    assert problem.startswith("pools[a].availability_zones: Nova has no zone 'az9'")
 
 
 def test_a_list_of_references_may_be_text_with_commas(op):

@@ -24,7 +24,7 @@ from ..common.lookup import Lookup
 from .layout import DesiredPort, as_they_are, desired_ports, layout_digest
 from .state import DesiredMachine, MachineDiff
 from .trunks import trunk_is_stuck, wants_trunk
-from .volumes import zone_for
+from .volume_types import zone_for
 from .zones import check_zone
 
 BUILT_KEY = "capo:built"
@@ -176,6 +176,8 @@ def _differences(ctx: Context, desired: DesiredMachine, server: Resource, built:
 def _ref_differs(ctx: Context, kind: str, ref: Ref, built: list[str], server: Record) -> bool:
     """Current if its text or its id is unchanged. The same text is not even looked up."""
     if kind != "server_group" and built[1:] and _changed_by_hand(ctx, kind, ref, built[1], server):
+        if built[0] == digest(ref.canonical) and not ref.newest:
+            return True
         found = ctx.lookup.one(kind, ref)
         return bool(found and not _runs_with(kind, found, server))
     if not ref.newest and (built[:1] == [digest(ref.canonical)] or (ref.id and built[1:] == [digest(ref.id)])):

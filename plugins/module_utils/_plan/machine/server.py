@@ -27,7 +27,8 @@ from .keys import plan_key
 from .layout import DesiredPort
 from .ports import PlannedPorts
 from .state import DesiredMachine, MachineDiff, Placement
-from .volumes import Disks, attach_version
+from .volume_types import attach_version
+from .volumes import Disks
 from .zones import check_zone
 
 _LEDGER_KEYS = {MACHINE_TAGS: "capo:tags", CLUSTER_TAGS: "capo:cluster_tags", METADATA: "capo:metadata"}

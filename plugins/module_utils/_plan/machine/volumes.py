@@ -14,12 +14,12 @@ from ..._model.marks import MARK_KEY, OWNER_KEY, Mark, Note, digest
 from ..._model.resources import Resource
 from ..._model.snapshot import Record
 from ..._model.steps import GONE, Await, Create, Delete, Send, later
-from ..._spec.problems import nearest
 from ..._spec.references import Ref
 from ..._spec.volumes import ROOT, VolumeSpec
 from ..common.context import Context
 from ..common.infrastructure import Infrastructure
 from .state import MachineDiff
+from .volume_types import attach_version, default_type, volume_quota, zone_for
 
 RETIRED = "retired"
 ATTACHED = "os-extended-volumes:volumes_attached"
@@ -76,7 +76,7 @@ def delete_volume(ctx: Context, volume: Resource, reason: str, after: Iterable[i
         after = [await_volume(ctx, volume, ("available", GONE, *_BROKEN), after)]
         volume_id = later(after[0])
     size, kind = volume.record["size"], volume.record["volume_type"]
-    freed = {key: -amount for key, amount in _quota(size, kind).items()}
+    freed = {key: -amount for key, amount in volume_quota(size, kind).items()}
     key = ctx.plan.add("delete", "volume", volume.name, Delete(volume_id), reason, after=after, uses=freed)
     goal = Await(volume.id, (GONE,), ("error_deleting",), ctx.owned.volume_query)
     return ctx.plan.wait("volume", volume.name, goal, after=[key])
@@ -93,11 +93,6 @@ def retire_root(ctx: Context, volume: Resource) -> int:
 
 def snapshots_of(ctx: Context, volume: Resource) -> list[Record]:
     return ctx.snapshot.by("snapshot", "volume_id").get(volume.id, [])
-
-
-def attach_version(ctx: Context) -> str | None:
-    """Nova takes a multiattach volume only from 2.60 on, and older Cinders hide which types give one."""
-    return "2.60" if ctx.snapshot.supports(COMPUTE, (2, 60)) else None
 
 
 def plan_boot_volumes(
@@ -204,34 +199,6 @@ def _refuse_if_taken(ctx: Context, volume: Resource, server: Resource | None) ->
             )
 
 
-def _quota(size: int, volume_type: str | None) -> dict[str, int]:
-    suffixes = ["", f"_{volume_type}"] if volume_type else [""]
-    return {f"{VOLUME}:{name}{each}": n for each in suffixes for name, n in (("volumes", 1), ("gigabytes", size))}
-
-
-def zone_for(ctx: Context, spec: VolumeSpec, machine_zone: str | None) -> str | None:
-    asked = spec.availability_zone
-    machine_zone = machine_zone and machine_zone.partition(":")[0]
-    if not asked and not machine_zone:
-        return None
-    zones = [each["name"] for each in ctx.snapshot.all("volume_zone") if each["zoneState"]["available"]]
-    zone = machine_zone if asked in (None, "machine") else asked
-    if asked and not zone:
-        ctx.plan.refuse(f"{spec.where}.availability_zone", "is 'machine', but the machine has no availability zone")
-    elif asked and zone not in zones:
-        ctx.plan.refuse(f"{spec.where}.availability_zone", f"Cinder has no zone {zone!r}; {nearest(zone or '', zones)}")
-    return zone if zone in zones else None
-
-
-def _default_type(ctx: Context, image: Record | None) -> Record | None:
-    """The one that Cinder chooses: the image's, or else the project's or the cloud's."""
-    wanted = (image or {}).get("cinder_img_volume_type")
-    named = (
-        each for each in (ctx.snapshot.all("volume_type") if wanted else ()) if wanted in (each["id"], each["name"])
-    )
-    return next(named, None) or ctx.snapshot.get("volume_type", "default")
-
-
 def _create(
     ctx: Context,
     infra: Infrastructure,
@@ -244,7 +211,7 @@ def _create(
 ) -> Resource:
     slot = machine.desired.slot
     found = ctx.lookup.one("volume_type", Ref(f"{spec.where}.type", spec.type)) if spec.type else None
-    actual = found if spec.type else _default_type(ctx, image)
+    actual = found if spec.type else default_type(ctx, image)
     if actual and (actual.get("extra_specs") or {}).get("multiattach") == "<is> True" and not attach_version(ctx):
         ctx.plan.refuse(
             f"{spec.where}.type", f"{actual['name']} gives multiattach volumes, which need Nova 2.60: name another type"
@@ -254,7 +221,7 @@ def _create(
     body |= {"volume_type": found and found["id"], "availability_zone": zone_for(ctx, spec, zone)}
     body = {key: value for key, value in body.items() if value}
     body["metadata"] = {MARK_KEY: str(mark), OWNER_KEY: slot.owner}
-    uses = _quota(spec.size, actual["name"] if actual else None) | {f"largest:{spec.size}": 1}
+    uses = volume_quota(spec.size, actual["name"] if actual else None) | {f"largest:{spec.size}": 1}
     key = ctx.plan.add(
         "create", "volume", body["name"], Create(body), f"missing; {spec.size} GiB", after=after, uses=uses
     )
@@ -329,7 +296,9 @@ def _plan_size(ctx: Context, spec: VolumeSpec, current: Resource, after: list[in
         body, version = {"os-extend": {"new_size": spec.size}}, "3.42" if in_use else None
         send = Send("POST", f"/volumes/{current.id}/action", body, version, if_repeated=(400,))
         uses = {
-            key: n for key, n in _quota(spec.size - size, current.record["volume_type"]).items() if "gigabytes" in key
+            key: n
+            for key, n in volume_quota(spec.size - size, current.record["volume_type"]).items()
+            if "gigabytes" in key
         }
         after = [
             ctx.plan.add(
