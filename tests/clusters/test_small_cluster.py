@@ -70,6 +70,7 @@ def test_a_run_killed_during_a_workers_join_is_finished_by_the_next(site):
     assert build(site, wanted)["stages"] == []
 
 
+@pytest.mark.variation
 def test_an_upgrade_with_a_new_image_replaces_the_machines(site):
     site.image, site.settings, servers = KUBE["image"], {"version": "1.34.3"}, ids(site)
     with site.writer() as writer:
@@ -81,6 +82,7 @@ def test_an_upgrade_with_a_new_image_replaces_the_machines(site):
     print(f"the longest gap was {writer.longest_gap:.1f} s")
 
 
+@pytest.mark.variation
 def test_a_deleted_bastion_and_a_deleted_node_object_are_put_back(site):
     wanted = definition(site, 2, 1)
     site.delete_by_hand(site.machines["k-bastion"]["id"])
@@ -147,7 +149,7 @@ def test_a_lone_control_plane_is_replaced_through_a_backup_even_if_the_run_is_ki
     assert base64.b64decode(site.get("secret/sealed")["data"]["text"]) == b"readable"
 
 
-def test_a_roll_mends_expired_certificates(site):
+def expire_certificates(site):
     (login,) = yaml.safe_load(
         site.sh(
             "k-cp-0",
@@ -159,19 +161,9 @@ def test_a_roll_mends_expired_certificates(site):
     )["users"]
     pem = b"".join(base64.b64decode(login["user"][f"client-{part}-data"]) for part in ("certificate", "key"))
     site.sh("k-w-0", "cat >/var/lib/kubelet/pki/kubelet-client-current.pem; systemctl restart kubelet", pem.decode())
-    wanted, before = definition(site, 1, 1), site.kubeconfig.read_text()
-    with pytest.raises(AssertionError, match=r"they expired on .* rolling_update"):
-        build(site, wanted)
-    roll(site, wanted)
-    site.check_whole(["k-cp-0"], ["k-w-0"])
-    assert site.kubeconfig.read_text() != before
-    for name in ("k-cp-0", "k-w-0"):
-        site.sh(name, "openssl x509 -noout -checkend 30000000 -in /var/lib/kubelet/pki/kubelet-client-current.pem")
-    end = site.sh("k-cp-0", "openssl x509 -noout -enddate -dateopt iso_8601 -in /etc/kubernetes/pki/apiserver.crt")
-    assert f"The certificates last until {end.removeprefix('notAfter=')[:10]}" in site.play("status", wanted)
 
 
-def test_a_roll_follows_the_api_to_a_new_address_and_name(site):
+def lose_the_apis_addresses(site):
     before = site.seen
     (port,) = (
         each
@@ -181,11 +173,25 @@ def test_a_roll_follows_the_api_to_a_new_address_and_name(site):
     site.sdk.network.delete_ip(site.sdk.network.find_ip(before["api_address"]))
     site.sdk.network.delete_port(port["id"])
     site.sdk.network.create_port(network_id=port["network_id"], fixed_ips=port["fixed_ips"], name="squatter")
+
+
+def test_a_roll_mends_expired_certificates_and_follows_the_api_to_a_new_address_and_name(site):
     wanted = definition(site, 1, 1, api={"vip": True, "dns_name": "new.example.org"})
+    address, kubeconfig = site.seen["api_private_address"], site.kubeconfig.read_text()
+    lose_the_apis_addresses(site)
     build(site, wanted)
+    expire_certificates(site)
+    with pytest.raises(AssertionError, match=r"they expired on .* rolling_update"):
+        build(site, wanted)
+
     roll(site, wanted)
     site.check_whole(["k-cp-0"], ["k-w-0"])
-    assert site.seen["api_private_address"] != before["api_private_address"]
+    assert site.kubeconfig.read_text() != kubeconfig
     assert site.kubectl("--tls-server-name=new.example.org", "get", "--raw=/readyz") == "ok"
+    assert address != site.seen["api_private_address"]
     assert site.seen["api_private_address"] in site.sh("k-w-0", "grep server: /etc/kubernetes/kubelet.conf")
+    for name in ("k-cp-0", "k-w-0"):
+        site.sh(name, "openssl x509 -noout -checkend 30000000 -in /var/lib/kubelet/pki/kubelet-client-current.pem")
+    end = site.sh("k-cp-0", "openssl x509 -noout -enddate -dateopt iso_8601 -in /etc/kubernetes/pki/apiserver.crt")
+    assert f"The certificates last until {end.removeprefix('notAfter=')[:10]}" in site.play("status", wanted)
     assert roll(site, wanted)["stages"] == []

@@ -57,6 +57,7 @@ def check_access(site):
         assert set(site.sh(name, script).split()) == {FIRST, SECOND}
 
 
+@pytest.mark.variation
 def test_it_drops_a_dead_member(site):
     eventually(lambda: answers(site) == {FIRST, SECOND}, 120)
     # A member that refuses is passed over at once. One that is silent costs a client 5 s until the monitor drops it.

@@ -109,6 +109,7 @@ def test_a_guest_has_a_mirror_and_no_way_out(site):
     assert "From 10.6.0.1 icmp_seq=1 Destination Net Unreachable" in site.try_sh(WORKER, "ping -c1 192.0.2.99").stdout
 
 
+@pytest.mark.variation
 def test_stop_start_and_reboot_act_on_the_guest(site):
     compute, server = site.sdk.compute, site.machines[WORKER]["id"]
 
@@ -141,6 +142,7 @@ def test_a_volume_takes_its_data_from_one_guest_to_the_next(site):
         assert site.sh(name, "ls /volumes") == ""
 
 
+@pytest.mark.variation
 def test_a_changed_key_is_refused_on_either_hop_until_a_roll_which_keeps_the_data_volume(site):
     config = site.info()["clusters"][0]["ssh_config"]
     assert pongs(ping(site)) == 1

@@ -1,5 +1,6 @@
 """A cluster's network, security groups and API endpoint."""
 
+import pytest
 from support.driver import SMALL
 from support.steps import addresses, converge, floating, ingress, own_address, pairs, user_data, wait_until
 
@@ -25,6 +26,7 @@ def router_address(op):
     return op.held("routers")["demo"]["external_gateway_info"]["external_fixed_ips"][0]["ip_address"]
 
 
+@pytest.mark.variation
 def test_a_dual_stack_network_and_its_changes(op):
     network = {"cidr": [CIDR6, CIDR], "dns_nameservers": ["192.0.2.53", "2001:db8::53"], "mtu": 1400}
     cluster = converge(op, "cluster", name="demo", network=network, tags=["a"])["cluster"]

@@ -39,8 +39,9 @@ def check_against(documented, records, where):
             check_against(entry["contains"], inner, f"{where}.{key}")
 
 
-@pytest.mark.parametrize("module", MODULES)
-@pytest.mark.long
+@pytest.mark.parametrize(
+    "module", [pytest.param(each, marks=[pytest.mark.variation] * (each != "os_capo_info")) for each in MODULES]
+)
 def test_examples_run_and_return_what_is_documented(op, module, tmp_path):
     if module in ("os_capo_instance", "os_capo_cluster"):
         op.network("office", "10.9.0.0/24")

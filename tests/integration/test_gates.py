@@ -64,6 +64,7 @@ def test_a_failed_gate_outlasts_a_cluster_run(op, hooks):
     assert " gate=hook " in op.held("servers")["c-cp-0"]["metadata"]["capo:mark"]
 
 
+@pytest.mark.variation
 def test_going_back_to_the_old_image_starts_with_the_machine_that_failed(op, hooks):
     build(op, cluster(PLANE))
     op.playbook("rolling_update", hooks.of(cluster(PLANE) | NEWER, failing=["c-cp-1"]), fails=True)
@@ -80,7 +81,7 @@ def test_going_back_to_the_old_image_starts_with_the_machine_that_failed(op, hoo
     ("size", "calls", "volumes"),
     [
         (1, ["after_create c-w-0", "before_delete c-w-1"], ["c-w-0-d", "c-w-1-d"]),
-        (2, ["after_create c-w-0"], ["c-w-0-d", "c-w-1-d"]),
+        pytest.param(2, ["after_create c-w-0"], ["c-w-0-d", "c-w-1-d"], marks=pytest.mark.variation),
     ],
 )
 def test_cluster_after_a_roll_that_was_killed_with_only_the_surge_up(op, hooks, size, calls, volumes):
@@ -97,6 +98,7 @@ def test_cluster_after_a_roll_that_was_killed_with_only_the_surge_up(op, hooks, 
     assert sorted(op.held("volumes")) == volumes
 
 
+@pytest.mark.variation
 def test_an_unproven_replacement_that_is_down_is_in_the_plan_and_is_drained(op, hooks):
     definition = cluster({"name": "w", "size": 1})
     build(op, definition)
@@ -122,6 +124,7 @@ def test_a_successor_is_up_and_proven_before_the_old_pool_is_drained(op, hooks):
     assert list(ids(op)) == ["c-new-0"]
 
 
+@pytest.mark.variation
 def test_each_cluster_of_a_fleet_walks_its_own_stages_in_order(op, hooks, tmp_path):
     sizes = {"a": (2, 1), "b": (1, 2)}
     for name, (before, _after) in sizes.items():

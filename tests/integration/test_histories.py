@@ -5,9 +5,9 @@ from support.histories import History
 
 
 def pytest_generate_tests(metafunc):
-    metafunc.parametrize("seed", range(6) if metafunc.config.getoption("--whole-sweep") else [1])
+    metafunc.parametrize("seed", range(6))
 
 
-@pytest.mark.long
+@pytest.mark.variation
 def test_a_history(op, seed):
     assert History(op, seed).play(moves=4)["deletions"] > 0

@@ -12,8 +12,18 @@ EXPECTED = ROOT / "tests/fixtures/manifests/expected"
     ("name", "sizes", "servers"),
     [
         ("capo-v1beta2", {"cp": 1, "general": 1}, {"demo-bastion", "demo-cp-0", "demo-general-0"}),
-        ("gardener", {"cpu-z1": 1}, {"shoot--lab--one-cpu-z1-0", "shoot--lab--one-old-z2-0"}),
-        ("kops", {}, {f"lab.k8s.local-{each}" for each in ("bastion", "cp-az1-0", "nodes-0", "nodes-1")}),
+        pytest.param(
+            "gardener",
+            {"cpu-z1": 1},
+            {"shoot--lab--one-cpu-z1-0", "shoot--lab--one-old-z2-0"},
+            marks=pytest.mark.variation,
+        ),
+        pytest.param(
+            "kops",
+            {},
+            {f"lab.k8s.local-{each}" for each in ("bastion", "cp-az1-0", "nodes-0", "nodes-1")},
+            marks=pytest.mark.variation,
+        ),
     ],
     ids=["capo", "gardener", "kops"],
 )

@@ -28,6 +28,7 @@ def test_overlapping_runs_in_an_empty_project_build_one_cluster(op):
     assert list(op.held("networks")) == ["c"]
 
 
+@pytest.mark.variation
 def test_overlapping_runs_build_one_machine_of_no_cluster(op):
     op.network()
     with ThreadPoolExecutor() as pool:

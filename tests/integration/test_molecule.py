@@ -13,7 +13,9 @@ from support.driver import ROOT
 ROLES = sorted({path.name for path in (ROOT / "roles").iterdir()} - {"capo_kubernetes"})
 
 
-@pytest.mark.parametrize("role", ROLES)
+@pytest.mark.parametrize(
+    "role", [pytest.param(each, marks=[pytest.mark.variation] * (each != "capo_cluster")) for each in ROLES]
+)
 def test_the_scenario_passes(role, tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OS_")}
     environment |= {

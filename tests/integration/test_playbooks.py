@@ -111,6 +111,7 @@ def test_from_a_git_url_with_signs_of_life_and_a_status(op, tmp_path):
     assert op.project.writes() == []
 
 
+@pytest.mark.variation
 def test_the_users_own_network(op, tmp_path):
     op.network("office", routed=True)
     before = op.project.census()

@@ -68,7 +68,7 @@ def test_a_failed_read_is_never_taken_for_absent(op, machine, status):
     assert f"Nova answered {status}" in op.refused("instance", **machine, timeout=3)
 
 
-@pytest.mark.long
+@pytest.mark.variation
 def test_every_page_of_a_list_is_seen(op):
     """Ours are made first and last, so that they lie on both pages whichever way a service sorts."""
     network = op.network()[0]

@@ -16,7 +16,7 @@ def addresses(op):
     return {name: (port["fixed_ips"], public.get(port["id"])) for name, port in op.held("ports").items()}
 
 
-@pytest.mark.long
+@pytest.mark.variation
 def test_a_new_image_rolls_through_ten_machines(op):
     workers = {"name": "w", "size": 6, "max_surge": 1, "max_unavailable": 0}
     plane = {
@@ -111,7 +111,7 @@ def test_a_surge_with_no_spare_host_fails_harmlessly(op):
     assert (ids(op), ids(op, "ports")) == before
 
 
-@pytest.mark.long
+@pytest.mark.variation
 def test_a_roll_can_be_limited_to_a_pool_or_to_one_machine(op):
     pools = [{"name": "a", "size": 1}, {"name": "b", "size": 2}]
     definition = {"name": "c", "network": INSIDE, "pools": pools, "machine_defaults": SMALL, "cloud_only": True}

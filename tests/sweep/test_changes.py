@@ -1,6 +1,5 @@
-"""Every write of a roll and a shrink, lost, refused or followed by a kill. `make test` runs a seeded few."""
+"""Every write of a roll and a shrink, lost, refused or followed by a kill."""
 
-import random
 import tempfile
 from pathlib import Path
 
@@ -9,17 +8,13 @@ from support.runs import build, roll
 from sweep.cases import LEASE, NAME, ROLL, SHRINK, STANDING, changes, kind_of
 from sweep.sites import Site, record_of, site_for
 
-ONE_SITE = pytest.mark.xdist_group("sweep of changes")
+pytestmark = pytest.mark.variation
 LARGER = {"cp_size": 2, "w_size": 2}
 
 
 def pytest_generate_tests(metafunc):
     if "trial" in metafunc.fixturenames:
-        chosen = changes()
-        if not metafunc.config.getoption("--whole-sweep"):  # one kill in each
-            kills = [trial for trial in random.Random(2).sample(chosen, len(chosen)) if trial.fault == "kill"]
-            chosen = [pytest.param(trial, marks=ONE_SITE) for trial in {each.work: each for each in kills}.values()]
-        metafunc.parametrize("trial", chosen, ids=str)
+        metafunc.parametrize("trial", changes(), ids=str)
 
 
 class StandingSite(Site):
@@ -76,7 +71,6 @@ def site(request):
     return site_for(request, StandingSite)
 
 
-@ONE_SITE
 @pytest.mark.parametrize(("work", "table"), [("roll", ROLL), ("shrink", SHRINK)], ids=["roll", "shrink"])
 def test_the_cases_cover_every_kind_of_write(site, work, table):
     site.dirty = True

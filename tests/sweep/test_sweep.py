@@ -15,8 +15,8 @@ RENEWAL = "neutron PUT /security-groups/ID"
 def pytest_generate_tests(metafunc):
     if "trial" in metafunc.fixturenames:
         chosen = trials()
-        if not metafunc.config.getoption("--whole-sweep"):  # one trial of each sort
-            sorts = {(trial.fault, trial.turn_back): trial for trial in random.Random(2).sample(chosen, len(chosen))}
+        if not metafunc.config.getoption("--whole-sweep"):  # one kill, and one run that rides its faults out
+            sorts = {trial.fault == "kill": trial for trial in random.Random(2).sample(chosen, len(chosen))}
             chosen = [pytest.param(trial, marks=ONE_SITE) for trial in sorts.values()]
         metafunc.parametrize("trial", chosen, ids=str)
 
