@@ -24,7 +24,8 @@ def test_images_of_every_visibility_and_state(op):
     theirs = upload(stranger, name, visibility="community")
     assert f"give its id, {theirs.id}" in plan()["warnings"][0]
 
-    hidden = upload(op.project, name, is_hidden=True)
+    hidden = upload(op.project, name)
+    op.sdk.image.update_image(hidden, is_hidden=True)
     assert plan()["warnings"] == []
     op.sdk.image.deactivate_image(hidden)
     assert f"({hidden.id}) is deactivated" in plan()["msg"]

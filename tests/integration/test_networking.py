@@ -1,5 +1,6 @@
 """A machine's ports, trunks and floating IP."""
 
+import pytest
 from support.driver import SMALL
 from support.runs import build
 from support.steps import addresses, converge, floating, lone, own_address, pairs
@@ -173,7 +174,10 @@ def test_a_lone_control_plane_on_another_network_keeps_the_apis_address(op):
     assert op.plan(**wanted)["plan"] == []
 
 
-def test_an_access_list_narrows_the_rule_of_a_balanced_cluster_and_is_remembered(op):
+@pytest.mark.parametrize("provider", ["lab", "ovn"])
+def test_an_access_list_narrows_the_rule_of_a_balanced_cluster_and_is_remembered(op, provider):
+    op.project.switch(providers=[provider])
+
     def admitted():
         rules = op.held("security_groups")["c-control-plane"]["security_group_rules"]
         return {

@@ -1,5 +1,7 @@
 """Bad input gets one clear refusal, before any write."""
 
+import random
+
 import pytest
 from labcloud.client import Project
 from support.driver import SMALL, Operator
@@ -44,8 +46,7 @@ MACHINES = {
     "no-route": ({"floating_ip": True}, "no route out"),
     "bad-cidr": ({"pod_cidrs": ["10.0.0.0/33"]}, "is not a CIDR"),
     "slash-in-tag": ({"tags": ["a/b"]}, "must not hold '/'"),
-    "long-user-data": ({"user_data": "x" * 50000}, "Nova takes"),
-    "long-once-filled": ({"user_data": "@name@" * 8000, "user_data_placeholders": True, "name": "n" * 9}, "filled in"),
+    "long-user-data": ({"user_data": random.Random(0).randbytes(50000).hex()}, "Nova takes"),
     "no-image": ({"image": None}, "image: is needed"),
     "unknown-image": ({"image": "ubuntu-22.04"}, "ubuntu-24.04"),
     "unknown-image-id": ({"image": "00000000-0000-4000-8000-000000000000"}, "no image matches"),

@@ -115,7 +115,12 @@ def test_a_copy_of_a_marked_volume_is_refused_with_both_names(op):
 
 def service_balancer(op, name, subnet, address):
     """As the cloud controller makes one."""
-    pool = {"protocol": "TCP", "lb_algorithm": "ROUND_ROBIN", "members": [{"address": address, "protocol_port": 30080}]}
+    pool = {
+        "name": name,
+        "protocol": "TCP",
+        "lb_algorithm": "ROUND_ROBIN",
+        "members": [{"address": address, "protocol_port": 30080}],
+    }
     listeners = [{"protocol": "TCP", "protocol_port": 80, "default_pool": pool}]
     octavia = op.sdk.load_balancer
     made = octavia.create_load_balancer(

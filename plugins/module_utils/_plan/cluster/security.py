@@ -83,10 +83,12 @@ def api_rules(ports: Iterable[int], sources: Collection[str] | None) -> list[Rul
 
 
 def api_sources(infra: Infrastructure) -> list[str]:
-    """Whom the API's rules admit now."""
+    """The addresses that the API's rules admit now."""
     rules = infra.anchor.record.get("security_group_rules", ()) if infra.anchor else ()
     ours = (rule for rule in rules if (mark := mark_of(_RULE, rule)) and mark.note(Note.RULE_SOURCE) == FOR_API)
-    return sorted({rule["remote_ip_prefix"] or _ANYWHERE[rule["ethertype"]] for rule in ours})
+    return sorted(
+        {rule["remote_ip_prefix"] or _ANYWHERE[rule["ethertype"]] for rule in ours if not rule["remote_group_id"]}
+    )
 
 
 def plan_group(
