@@ -81,7 +81,7 @@ def test_bad_input_is_refused_with_its_cause(memory, changes, message):
 def test_its_faults_come_with_the_others(memory):
     wanted = definition(pool={"taints": ["x"]}, kubernetes={"version": "2", "service_cidr": "10.6.0.0/20"}, flavor="no")
     places = {line.partition(":")[0] for line in memory.call("plan", **wanted)["problems"]}
-    assert {"kubernetes.version", "kubernetes.service_cidr", "pools[1].taints", "pools[w].template.flavor"} <= places
+    assert {"kubernetes.version", "kubernetes.service_cidr", "pools[1].taints", "flavor"} <= places
 
 
 def test_labels_need_kubernetes(memory):

@@ -59,12 +59,13 @@ def _can_be_read(ctx: Context, infra: Infrastructure, subnets: set[str]) -> bool
     ports = (
         port for port in ctx.snapshot.all("port") if any(each["subnet_id"] in subnets for each in port["fixed_ips"])
     )
-    if not (ctx.run.purge_services or any(map(balancer_of, ports))):
+    suspected = ctx.run.purge_services or any(map(balancer_of, ports))
+    if infra.api_mode and not suspected:
         return False
-    for outage in ctx.snapshot.read(Query("outage", id=BALANCER)):
-        ctx.plan.warn(f"Octavia could not be asked for load balancers on the cluster's subnets. {outage['cause']}")
-        return False
-    return True
+    outages = ctx.snapshot.read(Query("outage", id=BALANCER))
+    if outages and suspected:
+        ctx.plan.warn(f"Octavia could not be asked for load balancers on the cluster's subnets. {outages[0]['cause']}")
+    return not outages
 
 
 def _why_not_ours(ctx: Context, balancer: Record, subnets: set[str]) -> str | None:
