@@ -144,3 +144,13 @@ def test_a_backup_brings_back_a_cluster_that_lost_its_whole_control_plane(site):
     site.kubectl("run", "afresh", "--image=registry.lab.test/busybox:latest", overrides)
     site.kubectl("wait", "pod/afresh", "--for=condition=Ready", "--timeout=90s")
     assert build(site, wanted)["stages"] == []
+
+
+@pytest.mark.variation
+def test_with_only_a_kubeconfig_a_deleted_machines_member_is_removed(site):
+    kubeconfig = site.desk.home / "by address.yaml"
+    kubeconfig.write_text(site.kubeconfig.read_text().replace("api.example.org", site.seen["api_address"]))
+    pools = [{key: pool[key] for key in pool.keys() - {"labels", "taints"}} for pool in site.wanted["pools"]]
+    site.delete_by_hand(ids(site)["k-cp-2"])
+    site.play("cluster", site.wanted | {"kubernetes": None, "pools": pools, "kubeconfig": str(kubeconfig)})
+    assert eventually(site.etcd_members) == PLANE[:2]

@@ -156,7 +156,7 @@ class History:
                     self.broken[server["id"]] = self.breaks_next.pop(name)
 
     def outside(self, step, machines):
-        if step.get("optional"):  # it takes lost machines out of etcd
+        if "without_servers" in step:
             return
         assert sorted(each["name"] for each in machines) == sorted(step["machines"]), self.story(step)
         ids = [each["id"] for each in machines]

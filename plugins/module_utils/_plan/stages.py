@@ -165,7 +165,7 @@ class _Stages:
         step = _nodes(
             f"Take {some(lost)} out of etcd", lost, state="etcd_removed", peers=peers, timeout=_KUBECONFIG_SECONDS
         )
-        return [step | {"optional": True}]
+        return [step | {"optional": True, "without_servers": [{"name": name, "id": None} for name in lost]}]
 
     def _shrink(self, pool: PoolPlan) -> Iterator[Record]:
         if pool.role == CONTROL_PLANE:  # etcd changes its members one at a time

@@ -1,7 +1,7 @@
 ---
 - name: "{{ __capo_cluster_step.title }}"
   capo.infra.kube_node:
-    machines: "{{ __capo_cluster_machines }}"
+    machines: "{{ __capo_cluster_step.without_servers | default(__capo_cluster_machines) }}"
   module_defaults:
     capo.infra.kube_node: "{{ lookup('capo.infra.arguments', 'kube_node') | combine(__capo_cluster_step.arguments) }}"
   register: __capo_cluster_nodes
