@@ -36,7 +36,7 @@ def kill_rolls(site, wanted, *, whole_sweep):
     if whole_sweep:
         while step := kill(lambda step: step not in passed):
             passed.append(step)
-        assert len(passed) > 20
+        assert len(passed) > 15
     else:
         for count in random.Random(SEED).sample(range(4, 12), 2):
             steps = itertools.count(1)

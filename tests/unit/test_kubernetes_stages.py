@@ -321,3 +321,9 @@ def test_a_lone_machines_stopped_replacement_goes_on_only_from_its_last_backup(c
     c.lose()
     c.back_up(tmp_path, handover=old * from_the_old_server)
     assert c.plan(**HANDOVER).startswith("restore+join:cp-0,w-0" if from_the_old_server else "etcd has lost its quorum")
+
+
+def test_a_renewal_that_was_asked_for_is_not_planned_again_in_mid_run(cluster):
+    c = cluster()
+    assert c.plan(renew_certificates=True) == "renew:cp-0,cp-1,cp-2"
+    assert c.plan(ROLL | {"stage": {}}, renew_certificates=True) == ""

@@ -70,6 +70,7 @@ def read_definition(fields: Fields, run: Run) -> Definition:
             if chosen("pools", pool.name)
         },
         dns_name=cluster.api.dns_name,
+        under_way=bool(run.stage),
         restore=given.restore and not run.stage,
     )
 

@@ -48,6 +48,7 @@ class Definition:
     node_settings: Mapping[str, NodeSettings]  # of the pools above
     dns_name: str | None
     restore: bool
+    under_way: bool  # the run has begun, and this plan only reads how far it has come
 
     @property
     def applies_addons(self) -> bool:

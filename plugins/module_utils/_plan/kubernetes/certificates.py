@@ -31,8 +31,10 @@ def why_renewed(seen: Survey, *, asked: bool, by_date: bool = True) -> str | Non
 
 def plan_renewal(ctx: Context, definition: Definition, planned: DefinitionPlan, seen: Survey) -> None:
     # In mid-run, what was just renewed must not count again.
-    asked = definition.roll and definition.install.renew_certificates and bool(seen.machines) and not ctx.run.stage
-    why = why_renewed(seen, asked=asked, by_date=not ctx.run.stage)
+    asked = (
+        definition.roll and definition.install.renew_certificates and bool(seen.machines) and not definition.under_way
+    )
+    why = why_renewed(seen, asked=asked, by_date=not definition.under_way)
     down = any(each.certificates_expire and each.certificates_expire <= seen.time for each in seen.machines.values())
     authorities = [each.authority_expires for each in seen.machines.values() if each.authority_expires]
     if authorities and min(authorities) - seen.time < _RENEWED_AT:

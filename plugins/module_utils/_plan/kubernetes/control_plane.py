@@ -74,7 +74,7 @@ def plan_control_plane(ctx: Context, definition: Definition, planned: Definition
     planned.turns = updated + planned.turns if is_lone else sorted(planned.turns + updated, key=urgency)
     replaced = [turn.machine.name for turn in planned.turns if not turn.in_place]
     if trial:
-        _try(ctx, planned, trial, is_lone=is_lone)
+        _try(ctx, planned, trial, is_lone=is_lone, warns=not definition.under_way)
     if is_lone and replaced:
         work.hands_over = True
         _check_handover(ctx, definition, seen, replaced[0])
@@ -82,7 +82,7 @@ def plan_control_plane(ctx: Context, definition: Definition, planned: Definition
         ctx.plan.warn("With fewer than three control-plane machines, the API is down while one of them is updated.")
 
 
-def _try(ctx: Context, planned: DefinitionPlan, trial: _Trial, *, is_lone: bool) -> None:
+def _try(ctx: Context, planned: DefinitionPlan, trial: _Trial, *, is_lone: bool, warns: bool) -> None:
     work, pools = planned.nodes, [pool for pool in planned.pools if pool.role == CONTROL_PLANE]
     plane = {each.slot.name: each for each in ctx.owned.control_plane()}
     standing = [(name, trial.addresses.get(name)) for name, each in plane.items() if each.launched]
@@ -96,7 +96,7 @@ def _try(ctx: Context, planned: DefinitionPlan, trial: _Trial, *, is_lone: bool)
     work.evicts = [name for name in going if trial.members(name) and not trial.is_up(name) and not trial.etcd.alarms]
     joining = [each.name for pool in pools for each in pool.machines if each.name in work.joins]
     trial.etcd = trial.etcd.without([each for name in (*work.evicts, *joining) for each in trial.members(name)])
-    if not ctx.run.stage and (faults := against_joining(trial.etcd)):
+    if warns and (faults := against_joining(trial.etcd)):
         ctx.plan.warn(f"The control plane is not whole: {faults}.")
 
     proving = {
