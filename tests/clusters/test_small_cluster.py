@@ -175,23 +175,29 @@ def lose_the_apis_addresses(site):
     site.sdk.network.create_port(network_id=port["network_id"], fixed_ips=port["fixed_ips"], name="squatter")
 
 
-def test_a_roll_mends_expired_certificates_and_follows_the_api_to_a_new_address_and_name(site):
-    wanted = definition(site, 1, 1, api={"vip": True, "dns_name": "new.example.org"})
-    address, kubeconfig = site.seen["api_private_address"], site.kubeconfig.read_text()
-    lose_the_apis_addresses(site)
-    build(site, wanted)
+def test_a_roll_mends_expired_certificates(site):
+    wanted, kubeconfig = definition(site, 1, 1), site.kubeconfig.read_text()
     expire_certificates(site)
     with pytest.raises(AssertionError, match=r"they expired on .* rolling_update"):
         build(site, wanted)
-
     roll(site, wanted)
     site.check_whole(["k-cp-0"], ["k-w-0"])
     assert site.kubeconfig.read_text() != kubeconfig
-    assert site.kubectl("--tls-server-name=new.example.org", "get", "--raw=/readyz") == "ok"
-    assert address != site.seen["api_private_address"]
-    assert site.seen["api_private_address"] in site.sh("k-w-0", "grep server: /etc/kubernetes/kubelet.conf")
     for name in ("k-cp-0", "k-w-0"):
         site.sh(name, "openssl x509 -noout -checkend 30000000 -in /var/lib/kubelet/pki/kubelet-client-current.pem")
     end = site.sh("k-cp-0", "openssl x509 -noout -enddate -dateopt iso_8601 -in /etc/kubernetes/pki/apiserver.crt")
     assert f"The certificates last until {end.removeprefix('notAfter=')[:10]}" in site.play("status", wanted)
+
+
+@pytest.mark.variation
+def test_a_roll_follows_the_api_to_a_new_address_and_name(site):
+    wanted = definition(site, 1, 1, api={"vip": True, "dns_name": "new.example.org"})
+    address = site.seen["api_private_address"]
+    lose_the_apis_addresses(site)
+    build(site, wanted)
+    roll(site, wanted)
+    site.check_whole(["k-cp-0"], ["k-w-0"])
+    assert site.kubectl("--tls-server-name=new.example.org", "get", "--raw=/readyz") == "ok"
+    assert address != site.seen["api_private_address"]
+    assert site.seen["api_private_address"] in site.sh("k-w-0", "grep server: /etc/kubernetes/kubelet.conf")
     assert roll(site, wanted)["stages"] == []

@@ -37,6 +37,7 @@ def test_only_the_allowed_cidrs_and_the_clusters_own_machines_reach_the_api(site
     check_access(site)
 
 
+@pytest.mark.variation
 def test_the_same_holds_with_ovn_which_has_no_list_of_its_own():
     with site_with_guests() as site:
         PROFILES["ovn"](site.project)

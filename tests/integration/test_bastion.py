@@ -1,5 +1,6 @@
 """The bastion, its address and the rules that name it."""
 
+import pytest
 from support.driver import KEY, SMALL
 from support.steps import converge, floating, ingress, own_address, user_data
 
@@ -11,6 +12,7 @@ def ssh_sources(op, group):
     return {rule[3] for rule in ingress(op, group)["IPv4"] if rule[1] == 22}
 
 
+@pytest.mark.variation
 def test_a_bastion_takes_the_machine_options_and_leaves_nothing(op):
     api = {"load_balancer": True, "allowed_cidrs": ["192.0.2.0/24"]}
     cluster = {"name": "demo", "network": {"cidr": "10.6.0.0/24"}, "api": api}

@@ -1,5 +1,6 @@
 """Teardown works from marks alone, and spares all that is not ours."""
 
+import pytest
 from labcloud.client import Project
 from support.driver import KEY, SMALL, Operator
 from support.runs import build, destroy
@@ -164,6 +165,7 @@ def test_a_destroy_finishes_after_kubernetes_has_lived_there(op):
     }
 
 
+@pytest.mark.variation
 def test_on_the_users_network_only_the_clusters_own_services_are_purged(op):
     network, subnet = op.network()
     op.cluster(name="c", network={"network": "own"}, control_plane_size=0)

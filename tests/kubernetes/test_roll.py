@@ -1,9 +1,11 @@
 """The playbooks against the sandbox and a real API server together."""
 
+import pytest
 from support.driver import SMALL
 from support.runs import build, ids, variables
 
 
+@pytest.mark.variation
 def test_nodes_are_drained_replaced_and_awaited(op, control_plane, kubelet):
     definition = {
         "name": "c",
