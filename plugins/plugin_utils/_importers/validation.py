@@ -53,7 +53,7 @@ def _plain(value: Any) -> Any:
 
 
 def _traced(given: Options, line: str) -> str:
-    path, _, problem = line.partition(": ")
+    path, _unused, problem = line.partition(": ")
     inherited = [given.get("ssh_public_key")] if path.endswith(".ssh_public_key") else []
     for place in [*inherited, *reversed(list(_along(given, path)))]:
         values = list(_sourced(place))
