@@ -67,6 +67,7 @@ def test_an_upgrade_in_place_loses_no_write_and_outlives_kills(site, whole_sweep
     assert roll(site, wanted)["stages"] == []
 
 
+@pytest.mark.variation
 def test_a_roll_of_every_machine_loses_no_write_and_outlives_kills(site, whole_sweep):
     wanted = changed(site, kubernetes={"version": "1.34.3"}, machine_defaults={"image": KUBE["image"]})
     servers, volumes = ids(site), ids(site, "volumes")
@@ -95,7 +96,7 @@ def test_certificates_are_renewed_on_request_while_the_api_serves(site):
 
 
 def test_with_one_member_down_a_roll_takes_no_second_and_a_deleted_first_machine_is_repaired(site):
-    wanted = changed(site)
+    wanted = changed(site, machine_defaults={"image": KUBE["image"]})
     site.sh("k-cp-0", "systemctl stop kubelet; pkill -KILL 'containerd-shim|kube-|^etcd'")  # or it takes a minute
     site.stop_by_hand(site.machines["k-cp-0"]["id"])
     servers = ids(site)

@@ -155,6 +155,7 @@ def test_a_vip_admits_only_the_allowed(op):
     assert api_sources(op, 443) == api_sources(op, 8132) == {None}
 
 
+@pytest.mark.variation
 def test_the_api_on_the_one_machine(op):
     definition = DEMO | {"api": {"vip": False, "fixed_ip": "10.6.0.200"}}
     address = converge(op, "cluster", **definition)["cluster"]["api_address"]

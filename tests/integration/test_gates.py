@@ -114,6 +114,7 @@ def test_an_unproven_replacement_that_is_down_is_in_the_plan_and_is_drained(op, 
     assert ids(op)["c-w-0"] != unproven
 
 
+@pytest.mark.variation
 def test_a_successor_is_up_and_proven_before_the_old_pool_is_drained(op, hooks):
     build(op, cluster({"name": "old", "size": 1}))
     definition = cluster({"name": "old", "state": "absent"}, {"name": "new", "size": 1})

@@ -1,5 +1,6 @@
 """Which resources are ours, and how a machine is named and found."""
 
+import pytest
 from ansible_collections.capo.infra.plugins.module_utils._provider_id import server_id
 from support.driver import KEY, SMALL
 from support.steps import converge, lone, user_data
@@ -45,6 +46,7 @@ def test_namesakes_without_our_mark_are_left_alone(op):
     assert set(theirs) <= {port["id"] for port in op.held("ports").values()}
 
 
+@pytest.mark.variation
 def test_machines_are_found_by_cluster_role_and_provider_id(op):
     cluster = op.cluster(name="demo", network={"cidr": "10.6.0.0/24"}, tags=["both", "cluster"])["cluster"]
     text = "#!/bin/sh\n@name@ @index@ @api_address@ @other@ é\n"

@@ -64,6 +64,7 @@ def test_networks_come_before_ports_and_every_option_arrives(op):
     assert not op.held("ports")
 
 
+@pytest.mark.variation
 def test_ports_keep_their_own_groups_and_change_in_place(op):
     op.network()
     one, two = (op.sdk.network.create_security_group(name=name).id for name in ("one", "two"))
@@ -95,6 +96,7 @@ def test_ports_keep_their_own_groups_and_change_in_place(op):
     assert list(op.held("trunks")) == ["node-b"]
 
 
+@pytest.mark.variation
 def test_access_subnet_steers_a_port_that_names_only_its_network(op):
     network, _ = op.network()
     for name, cidr in (("second", "10.8.0.0/24"), ("third", "10.7.0.0/24"), ("six", "fd00:9::/64")):
@@ -106,6 +108,7 @@ def test_access_subnet_steers_a_port_that_names_only_its_network(op):
     assert machine["addresses"] == [{"type": "InternalIP", "address": each} for each in (four, six)]
 
 
+@pytest.mark.variation
 def test_the_management_port_is_the_one_on_the_cluster_network(op):
     namesake, _ = op.network("demo", "10.9.0.0/24")
     network = {"cidr": "10.6.0.0/24"}

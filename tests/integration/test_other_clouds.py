@@ -77,6 +77,7 @@ def test_a_policy_that_forbids_releasing_floating_ips(op):
     assert [bool(each["port_id"]) for each in op.held("floatingips").values()] == [True]
 
 
+@pytest.mark.variation
 def test_a_shrink_finishes_where_addresses_cannot_be_released(op):
     pool = {"name": "w", "size": 1, "template": SMALL | {"floating_ip": True}}
     definition = {"name": "c", "network": {"cidr": "10.6.0.0/24"}, "pools": [pool], "cloud_only": True}

@@ -81,6 +81,7 @@ def test_twenty_servers_from_check_to_purge(op, tmp_path, source):
     assert op.project.census() == {}
 
 
+@pytest.mark.variation
 def test_from_a_git_url_with_signs_of_life_and_a_status(op, tmp_path):
     installed, definition = install("git", tmp_path), example("minimal")
     definition["capo_cluster_pools"][1] |= {"policy": "soft-anti-affinity", "size": 3, "availability_zones": ["az1"]}

@@ -1,5 +1,6 @@
 """The whole plan is held against the quotas before the first write."""
 
+import pytest
 from support.driver import KEY, SMALL
 
 NETWORK = {"cidr": "10.6.0.0/24"}
@@ -28,6 +29,7 @@ def test_every_shortfall_is_named_together_with_the_other_faults(op):
         assert expected in message
 
 
+@pytest.mark.variation
 def test_stock_quotas_hold_a_small_cluster_but_not_eleven_in_a_group(op):
     op.project.stock_quotas()
     op.cluster(name="c", network=NETWORK, security={"cni": "calico"})

@@ -53,6 +53,7 @@ def test_a_hint_is_refused_only_where_nova_refuses_it(op, hints):
     assert (answer.status_code, "Invalid input for field/attribute" in answer.text) == (400, True)
 
 
+@pytest.mark.variation
 def test_a_port_may_change_and_keep_its_address_also_across_a_kill(op):
     port = {"fixed_ips": [{"ip_address": "10.6.0.50"}], "mac_address": "fa:16:3e:00:00:50"}
     build(op, cluster(ports=[port]))

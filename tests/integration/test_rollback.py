@@ -75,6 +75,7 @@ def test_a_timeout_deletes_nothing(op):
     assert op.held("servers")["m"]["status"] == "ACTIVE"
 
 
+@pytest.mark.variation
 def test_too_few_hosts_for_hard_anti_affinity(op):
     op.network()
     template = {"networks": [{"network": "own"}], "availability_zone": "az1", **SMALL}
@@ -94,6 +95,7 @@ def test_a_floating_ip_with_no_route_out(op):
     assert op.held("floatingips") == {}
 
 
+@pytest.mark.variation
 def test_killed_after_the_ports_of_two_trunks(op):
     first, second = op.network("first")[0], op.network("second", "10.8.0.0/24")[0]
     ports = [{"network": "first", "tags": ["one"]}, {"network": "second", "name_suffix": "b"}]

@@ -99,6 +99,7 @@ def test_a_killed_replacement_resumes_with_its_data(op):
     op.unchanged("pool", **roll)
 
 
+@pytest.mark.variation
 def test_a_surge_with_no_spare_host_fails_harmlessly(op):
     op.cluster(name="c", network=INSIDE)
     pool = {"name": "w", "cluster": "c", "size": 2, "policy": "anti-affinity", "availability_zones": ["az1"]}

@@ -37,6 +37,7 @@ def test_hard_policies_hold(op, policy, hosts):
     assert list(placed(op).values()) == hosts
 
 
+@pytest.mark.variation
 def test_max_server_per_host_lets_three_share_two_hosts(op):
     op.network()
     pool = POOL | {"policy": "anti-affinity", "size": 3, "availability_zones": ["az2"], "template": TEMPLATE}
@@ -47,6 +48,7 @@ def test_max_server_per_host_lets_three_share_two_hosts(op):
     assert op.unchanged("pool", **pool, max_server_per_host=3)["server_group"]["drift"] == ["policy"]
 
 
+@pytest.mark.variation
 def test_zones_take_turns_and_a_changed_policy_is_reported(op):
     op.network()
     template = TEMPLATE | {"user_data": "@index@ @name@", "user_data_placeholders": True}

@@ -77,6 +77,7 @@ def test_protection_locks_orphans_and_old_etcd_data(op):
     assert op.project.census() == {}
 
 
+@pytest.mark.variation
 def test_two_clusters_with_a_pool_of_one_name(op):
     op.network()
     template = {"networks": [{"network": "own"}], **SMALL}
@@ -88,6 +89,7 @@ def test_two_clusters_with_a_pool_of_one_name(op):
     assert (list(op.held("servers")), list(op.held("server_groups"))) == (["a-nodes-nodes-0"], ["a-nodes/nodes"])
 
 
+@pytest.mark.variation
 def test_one_user_with_the_same_cluster_in_two_projects_and_admin_in_one(op):
     other = Operator(Project.create(user=op.project))
     op.project.grant_admin()

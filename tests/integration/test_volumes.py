@@ -1,5 +1,6 @@
 """Root and data volumes."""
 
+import pytest
 from support.steps import converge, lone
 
 
@@ -45,6 +46,7 @@ def test_volumes_take_their_options_grow_and_outlive_the_machine(op):
     assert holder(second["node-etcd"]) == [op.held("servers")["node"]["id"]]
 
 
+@pytest.mark.variation
 def test_a_kept_root_volume_is_never_booted_again(op):
     op.network()
     machine = lone(availability_zone="az3", root_volume={"size": 5, "delete_on_termination": False})
