@@ -24,6 +24,7 @@ quick: $(READY)
 
 generate: $(READY)
 	PYTHONPATH=.work/collections python -P tests/support/role_files.py
+	python tests/packaging/reference.py
 
 lint: $(READY)
 	ruff check . && ruff format --check . && mypy

@@ -73,6 +73,27 @@
         overwrite_vars: true
         update_on_launch: true
 
+    - name: Add the machines' inventory
+      awx.awx.inventory:
+        name: capo machines
+        organization: "{{ capo_awx_organization }}"
+      when: capo_awx_inventory_credential is defined
+
+    - name: Fill it from the cloud
+      awx.awx.inventory_source:
+        name: capo machines
+        organization: "{{ capo_awx_organization }}"
+        inventory: capo machines
+        source: scm
+        source_project: capo.infra
+        source_path: awx/machines.capo.yml
+        execution_environment: capo.infra
+        credential: "{{ capo_awx_inventory_credential }}"
+        overwrite: true
+        overwrite_vars: true
+        update_on_launch: true
+      when: capo_awx_inventory_credential is defined
+
     - name: Add the job templates
       awx.awx.job_template:
         name: "{{ item.name }}"

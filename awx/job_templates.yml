@@ -52,6 +52,11 @@ capo_awx_job_templates:
       - *flavor
       - *workers
       - *version
+      - variable: capo_cluster_remove_machines
+        question_name: Which machines go?
+        question_description: With fewer workers, their names joined by commas. Leave it blank for the highest.
+        type: text
+        required: false
       - &cloud_only
         variable: capo_cluster_cloud_only
         question_name: Delete nodes without draining them?
@@ -73,7 +78,7 @@ capo_awx_job_templates:
       - *cloud_only
 
   - name: capo status
-    description: Show a cluster's machines, and which are outdated.
+    description: Show a cluster, and all that is missing, outdated or unhealthy.
     playbook: playbooks/status.yml
     inventory: capo clusters
     survey:
@@ -81,6 +86,12 @@ capo_awx_job_templates:
       - *image
       - *flavor
       - *version
+      - variable: capo_cluster_fail_on_drift
+        question_name: Fail if anything is amiss?
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
 
   - name: capo backup
     description: Write a cluster's etcd and keys to one archive.

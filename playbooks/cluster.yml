@@ -1,7 +1,10 @@
 ---
 - name: Build the cluster
   # A fleet has one inventory host for each cluster. All work happens on the controller.
-  hosts: "{{ 'capo_fleet' if groups.get('capo_fleet') else 'localhost' }}"
+  # A slice of a fleet may be empty, and then there is nothing to do.
+  hosts: >-
+    {{ 'capo_fleet' if groups.get('capo_fleet') or ('capo_fleet' in groups and not groups.all and capo_cluster_name is undefined)
+       else 'localhost' }}
   gather_facts: false
   tasks:
     # Facts of this host, since variables of the play would also hold for the hosts that a hook delegates to.
@@ -14,8 +17,4 @@
     - name: Build the cluster
       ansible.builtin.import_role:
         name: capo.infra.capo_cluster
-
-    - name: Give later plays their own Python back
-      ansible.builtin.set_fact:
-        ansible_python_interpreter: "{{ __capo_interpreter }}"
-      when: __capo_interpreter != ansible_playbook_python
+        rolespec_validate: false  # the plan checks every variable

@@ -1,11 +1,47 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
+
 from __future__ import annotations
 
+import uuid
+from typing import Any
+
+from ansible.utils.display import Display
+
 from ..module_utils._jobs.plan import PLAN
+from ..module_utils._report.plan_text import plan_text, total_line
+from ..module_utils._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS
+from ..module_utils._spec.definition import only
 from ..plugin_utils._action import EngineAction
 
 
 class ActionModule(EngineAction):
     MODULE = PLAN
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        arguments = self._task.args
+        if not arguments.get("in_role"):
+            return super().run(tmp, task_vars)
+        arguments.setdefault("run_id", uuid.uuid4().hex)
+        result = super().run(tmp, task_vars)
+        result.pop("diff", None)
+        if result.get("failed"):
+            return result
+        if arguments.get("stage") is None:
+            self._show(result)
+        if result["holds_lease"] and result["gated"]:  # drains and hooks can outlast a lease
+            connection = only(self._arguments(), (*CONNECTION_OPTIONS, *CONNECTION_ALIASES))
+            self._keep_alive(connection | {"cluster": result["cluster"]["name"], "run_id": result["run_id"]}, task_vars)
+        # A fact, since the later calls of the same task need it.
+        left = result["plan_lines"] if result["writes"] else []
+        return result | {"ansible_facts": {"capo_seen": only(result, ("cluster", "findings")) | {"left": left}}}
+
+    def _show(self, plan: dict[str, Any]) -> None:
+        """A real run names its stages, and shows more only in diff mode."""
+        if not plan["changes"] or self._task.no_log:
+            return
+        lines = plan["stage_lines"]
+        if self._task.check_mode or self._task.diff:
+            lines = [*plan_text(plan["changes"], lines, with_values=bool(self._task.diff)), ""]
+        Display().display("\n".join([*lines, total_line(plan["changes"])]))

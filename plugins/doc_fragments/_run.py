@@ -14,7 +14,7 @@ attributes:
   diff_mode:
     support: full
     details:
-      - One line for each step.
+      - One line for each step. In check mode, the old and new values stand under it.
 notes:
   - Only resources that carry the collection's mark are changed or deleted; what you supplied is detached at most. Nova
     server groups and key pairs can hold no mark, and are known by the names that the collection gives them.

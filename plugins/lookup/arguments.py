@@ -3,6 +3,10 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 from __future__ import annotations
 
+from ..module_utils._spec.fields import to_flag
+from ..plugin_utils._arguments import check_role_variables
+from ..plugin_utils._tasks import tasks_for
+
 DOCUMENTATION = r"""
 name: arguments
 short_description: Module arguments from the capo_cluster variables
@@ -17,12 +21,26 @@ options:
       - What the arguments are for. One of V(plan), V(lease), V(cluster), V(bastion), V(pool), V(kubernetes),
         V(destroy) and V(kube_node).
       - V(hooks) gives the full paths of the task files C(before_delete) and C(after_create), where they are set.
+      - V(tasks) gives what the role includes to carry out O(plan), and V(call) the arguments of one O(call) of those.
+        Their forms may change between releases.
     type: list
     elements: str
     required: true
   pool:
     description: The pool's name, for V(pool).
     type: str
+  plan:
+    description: What M(capo.infra.os_capo_plan) returned, for V(tasks).
+    type: dict
+    version_added: 0.2.0
+  call:
+    description: One call of a task, for V(call).
+    type: dict
+    version_added: 0.2.0
+  scope:
+    description: What the run plans, as options of M(capo.infra.os_capo_plan), for V(call).
+    type: dict
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -55,6 +73,7 @@ from ..plugin_utils._hosts import configured_key_file, configured_user
 
 _NEEDED = {
     "hooks": HOOKS,
+    "tasks": (*HOOKS, "add_hosts"),
     "lease": ("name", "connection", "timeout"),
     "destroy": DESTROY_VARIABLES,
 }
@@ -64,11 +83,23 @@ class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: dict[str, Any] | None = None, **options: Any) -> list[dict[str, Any]]:
         self.set_options(direct=options)
         try:
-            return [self._arguments(str(term), variables or {}) for term in terms]
+            return [self._arguments(str(term), variables or {}, self.get_option("pool")) for term in terms]
         except (Failure, ValueError) as error:
             raise AnsibleLookupError(str(error)) from None
 
-    def _arguments(self, use: str, variables: dict[str, Any]) -> dict[str, Any]:
+    def _call(self, call: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        arguments = self._arguments(call["use"], variables, call["pool"]) | call["arguments"]
+        if call["use"] == "plan":
+            arguments |= self.get_option("scope")
+        elif call["use"] == "kube_node":
+            machines = variables["ansible_facts"]["capo_seen"]["cluster"]["machines"]
+            named = [each for each in machines if each["name"] in call["machines"]]
+            arguments["machines"] = call.get("without_servers", named)
+        return arguments
+
+    def _arguments(self, use: str, variables: dict[str, Any], pool: str | None) -> dict[str, Any]:
+        if use == "call":
+            return self._call(self.get_option("call"), variables)
         names = [name.removeprefix(PREFIX) for name in variables if name.startswith(PREFIX)]
         for name in (name for name in names if use == "plan" and not is_known(name)):
             Display().warning(f"{PREFIX}{name} is no variable of capo.infra; {nearest(name, VARIABLES, 3)}")
@@ -80,7 +111,14 @@ class LookupModule(LookupBase):
         }
         if use == "hooks":
             return hooks
-        return arguments_for(use, self._login(values, variables) | without_blanks(values), self.get_option("pool"))
+        if use == "tasks":
+            adds_hosts = to_flag(without_blanks(values).get("add_hosts", True))
+            delegating = [
+                name for name, path in hooks.items() if adds_hosts and b"delegate_to" in Path(path).read_bytes()
+            ]
+            return {"tasks": tasks_for(self.get_option("plan"), hooks, delegating)}
+        check_role_variables(values)
+        return arguments_for(use, self._login(values, variables) | without_blanks(values), pool)
 
     def _login(self, values: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         """Ansible's own user and key, as from -u and --private-key or from AWX's Machine credential."""

@@ -99,6 +99,41 @@ cluster:
     load_balancer_id:
       description: The load balancer's id.
       type: str
+    load_balancers:
+      description: The API's load balancer, named V(api), and those in front of pools.
+      type: list
+      elements: dict
+      version_added: 0.2.0
+      contains:
+        name:
+          description: Its name in O(load_balancers).
+          type: str
+        id:
+          description: Its id.
+          type: str
+        status:
+          description: Octavia's provisioning status.
+          type: str
+        provider:
+          description: Octavia's provider.
+          type: str
+        address:
+          description: Its floating address, or else its private one.
+          type: str
+        private_ip:
+          description: Its address on the cluster's network.
+          type: str
+        floating_ip:
+          description: Its floating address, or null.
+          type: str
+        pools:
+          description: The pools that it is in front of.
+          type: list
+          elements: str
+        listeners:
+          description: Each has C(port), and C(members) with C(name), C(address), C(port) and C(status).
+          type: list
+          elements: dict
     kubernetes:
       description:
         - Null unless the cluster is set up for Kubernetes. It holds C(network), C(pod_cidr) and C(service_cidr), and
@@ -123,6 +158,12 @@ kept_volumes:
   type: list
   elements: dict
   returned: success, with O(state=absent)
+changes:
+  description: What goes, each with the keys of RV(capo.infra.os_capo_plan#module:changes).
+  type: list
+  elements: dict
+  returned: success, with O(state=absent)
+  version_added: 0.2.0
 summary:
   description: Lines of text that say what is still to delete, and which volumes are kept.
   type: list

@@ -125,6 +125,11 @@ clusters:
       description: A sentence for each failure that the cloud shows, such as a load balancer in ERROR.
       type: list
       elements: str
+    foreign_rules:
+      description: The rules that others added to the cluster's security groups, each with C(group), C(rule) and C(id).
+      type: list
+      elements: dict
+      version_added: 0.2.0
     orphans:
       description: The parts of machines that have no server.
       type: list

@@ -112,6 +112,14 @@ machine:
     flavor:
       description: The flavor's name.
       type: str
+    image:
+      description: The name of the image that it booted from, or its id if Glance no longer shows it.
+      type: str
+      version_added: 0.2.0
+    image_id:
+      description: The id of that image.
+      type: str
+      version_added: 0.2.0
     key_name:
       description: The key pair's name.
       type: str

@@ -27,7 +27,7 @@ attributes:
   diff_mode:
     support: full
     details:
-      - One line for each write of the plan.
+      - One line for each write of the plan, with the old and new values under it.
 seealso:
   - module: capo.infra.os_capo_cluster
   - module: capo.infra.os_server_group
@@ -131,8 +131,50 @@ writes:
   description: Whether the plan holds any write.
   type: bool
   returned: success
-fetch_kubeconfig:
-  description: Whether the cluster's Kubernetes answers, and the kubeconfig on the controller is missing or differs.
+changes:
+  description:
+    - The plan as a reviewer reads it, with one entry for each resource, in the order of the stages.
+    - Secrets and user data are never among the values.
+  type: list
+  elements: dict
+  returned: success
+  version_added: 0.2.0
+  contains:
+    action:
+      description: V(create), V(update), V(attach), V(detach), V(replace) or V(delete).
+      type: str
+    kind:
+      description: The kind of resource.
+      type: str
+    name:
+      description: The resource's name.
+      type: str
+    reason:
+      description: Why it changes.
+      type: str
+    stage:
+      description: The number of its stage, from 1.
+      type: int
+    values:
+      description: Each has C(name), C(old) and C(new), as text with names in place of ids. A missing side is null.
+      type: list
+      elements: dict
+    risk:
+      description: V(destroys data), V(changes an address), or null.
+      type: str
+findings:
+  description: A sentence for each way in which the cluster is missing, outdated, unhealthy or not as defined.
+  type: list
+  elements: str
+  returned: success
+  version_added: 0.2.0
+exists:
+  description: Whether the project holds anything of the cluster.
+  type: bool
+  returned: success
+  version_added: 0.2.0
+holds_lease:
+  description: Whether the call took the cluster's lease, as only O(in_role) makes it do.
   type: bool
   returned: success
   version_added: 0.2.0

@@ -26,9 +26,10 @@ from ..module_utils._apply.engine import Host
 from ..module_utils._cloud.login import sdk_is_usable
 from ..module_utils._edge.ancestors import Ancestors
 from ..module_utils._jobs.call import Module, call
+from ._keeper import start_keeper
 from ._text import as_text
 
-_SIGN_OF_LIFE = 12
+_SIGN_OF_LIFE = 14
 display = Display()
 # Ansible loads this before it forks a worker for each task. What is imported by now lives as long as the process, and
 # collecting among it would cost each worker its shared pages, and the playbook a third of a second as it ends.
@@ -81,20 +82,40 @@ class EngineAction(ActionBase):
             del result["diff"]
         return dict(as_text(result))
 
+    def _keep_alive(self, lease: Mapping[str, Any], task_vars: Mapping[str, Any] | None) -> bool:
+        """`lease` has the arguments of os_capo_lease."""
+        if self._is_for_the_controller(task_vars or {}):
+            with self._task_environment():
+                obstacle = start_keeper(lease, os.getppid())
+        else:
+            obstacle = "It needs a task that runs on the controller with Ansible's own Python."
+        if obstacle:
+            display.warning(
+                "keep_alive could not start, so this lease expires when no module of the run has been at work for "
+                f"45 seconds. {obstacle}"
+            )
+        return not obstacle
+
     def _say(self, text: str) -> None:
+        """Unless the run is verbose, only the latest text is shown, and only as a sign of life."""
+        self._latest = "still at work" if self._task.no_log else text
+        if display.verbosity:
+            self._show_latest()
+
+    def _show_latest(self) -> None:
         self._spoke = time.monotonic()
-        display.display("  ... still at work" if self._task.no_log else f"  ... {text}")
+        display.display(f"  ... {self._latest} ({self._spoke - self._started:.0f} s)")
 
     @contextmanager
     def _signs_of_life(self) -> Iterator[None]:
-        """For the times when the engine itself says nothing."""
-        started = self._spoke = time.monotonic()
+        self._started = self._spoke = time.monotonic()
+        self._latest = "still at work"
         done = threading.Event()
 
         def beat() -> None:
-            while not done.wait(1):
+            while not done.wait(0.5):
                 if time.monotonic() - self._spoke > _SIGN_OF_LIFE:
-                    self._say(f"still at work after {time.monotonic() - started:.0f} s")
+                    self._show_latest()
 
         threading.Thread(target=beat, daemon=True).start()
         try:

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from ..module_utils._files import can_be_written
 from ..module_utils._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS
 from ..module_utils._spec.definition import installs_kubernetes, only, split_definition
-from ..module_utils._spec.fields import Fields, without_blanks
+from ..module_utils._spec.fields import Fields, to_flag, to_text, without_blanks
 from ..module_utils._spec.kubernetes import InstallSpec
 from ..module_utils._spec.modules import PLAN_VARIABLES
 from ..module_utils._spec.options import FLAG, PATH, TEXT, Option, any_mapping
@@ -30,9 +32,13 @@ VARIABLES = PLAN_VARIABLES | {
     "kube_context": Option(TEXT, ("The kubeconfig's context, if not its current one.",)),
     "kubectl": Option(PATH, ("Path of kubectl, if it is not on PATH.",)),
     "add_hosts": Option(FLAG, ("Whether the machines are added to the in-memory inventory for later plays.",), True),
+    "fail_on_drift": Option(
+        FLAG, ("Makes C(status) fail if anything is missing, outdated, unhealthy or would be changed.",), False
+    ),
+    "report_path": Option(PATH, ("Where the playbook writes its plan and its result as JSON, on the controller.",)),
 }
 _PACE = ("timeout", "concurrency")
-DESTROY_VARIABLES = ("name", "connection", *_PACE, "purge_volumes", "purge_services")
+DESTROY_VARIABLES = ("name", "connection", *_PACE, "purge_volumes", "purge_services", "report_path")
 _KUBE_NODE = {
     "kubeconfig": "kubeconfig",
     "kube_context": "context",
@@ -69,7 +75,8 @@ def arguments_for(use: str, variables: Mapping[str, Any], pool: str | None = Non
     if use == "bastion":
         return common | (split.bastion or {})
     if use == "pool":
-        return common | only(given, ("force",)) | {str(each["name"]): each for each in split.pools}[str(pool)]
+        by_name = {str(each["name"]): each for each in split.pools}
+        return common | only(given, ("force", "remove_machines")) | by_name[str(pool)]
     raise ValueError(f"{use!r} is not one of plan, lease, cluster, bastion, pool, kubernetes, destroy, kube_node")
 
 
@@ -90,3 +97,14 @@ def _pool_sizes(given: Mapping[str, Any]) -> dict[str, Any]:
     names = [str(pool.get("name")) for pool in (pools if isinstance(pools, list) else ()) if isinstance(pool, Mapping)]
     by_variable = {re.sub(r"\W", "_", name): name for name in names}
     return {"pool_sizes": {**sizes, **{by_variable.get(name, name): size for name, size in flat.items()}}}
+
+
+def check_role_variables(variables: Mapping[str, Any]) -> None:
+    """Those that no module reads."""
+    fields = Fields({PREFIX + name: value for name, value in variables.items()}, "", None, Problems())
+    for name in ("add_hosts", "fail_on_drift"):
+        fields.value(PREFIX + name, to_flag)
+    path = fields.value(f"{PREFIX}report_path", lambda value: Path(to_text(value, 4096)).expanduser())
+    if path and not can_be_written(path):
+        fields.refuse(f"{PREFIX}report_path", f"{path} cannot be written as a file")
+    fields.problems.raise_any()

@@ -31,7 +31,8 @@ LATE_SSH_ARGS = (
     " ~ (' -i ' ~ (key | replace('%', '%%') | quote) if key else '')) | quote }}"
 )
 _MACHINE_FACTS = (
-    *("id", "name", "status", "role", "pool", "index", "provider_id", "availability_zone", "flavor"),
+    *("id", "name", "status", "role", "pool", "index", "provider_id", "availability_zone"),
+    *("flavor", "image", "image_id"),
     *("private_ip", "floating_ip", "addresses", "volumes", "metadata", "tags"),
 )
 _CLUSTER_FACTS = ("api_address", "api_private_address", "api_port")

@@ -32,6 +32,10 @@ def test_surveys_create_scale_and_destroy(op, awx):
     assert set(op.held("servers")) == {*servers, "shop-worker-0"}
     assert len(job.artifacts["capo_results"]["shop"]["machines"]) == 3
 
+    listed = awx.sync("awx/machines.capo.yml")
+    assert listed["capo_role_worker"]["hosts"] == ["shop-worker-0"]
+    assert listed["_meta"]["hostvars"].keys() == op.held("servers").keys()
+
     # The survey's default is the text "false", which must not pass for consent.
     op.project.requests()
     job = awx.launch("capo scale", fails=True, **named, **MACHINES, capo_cluster_worker_size="0")
@@ -60,6 +64,14 @@ def test_a_fleet_gets_a_cluster_for_each_host(op, awx):
         name: [servers[f"{name}-cp-0"]["id"]] for name in hosts
     }
     assert {each["cidr"] for each in op.held("subnets").values()} == {"10.7.0.0/24", "10.8.0.0/24"}
+
+
+def test_an_empty_slice_of_a_fleet_succeeds_and_does_nothing(op, awx):
+    awx.openstack_credential(op.project)
+    awx.inventory({"capo_fleet": {"hosts": [], "vars": load("awx/fleet.yml")["capo_fleet"]["vars"]}})
+
+    assert "no hosts matched" in awx.launch("capo fleet").output
+    assert op.project.requests() == []
 
 
 def test_the_application_credential_logs_in(op, awx):

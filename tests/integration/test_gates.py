@@ -107,7 +107,7 @@ def test_an_unproven_replacement_that_is_down_is_in_the_plan_and_is_drained(op, 
     op.stop_by_hand(unproven)
     hooks.calls()
     output = op.playbook("rolling_update", hooks.of(definition | NEWER), "--check")
-    assert "delete server c-w-0 (replaced: SHUTOFF)" in output
+    assert "-/+ replace server c-w-0 (SHUTOFF)" in output
     assert "1. Replace c-w-0 (SHUTOFF)" in output
     op.playbook("rolling_update", hooks.of(definition | NEWER))
     assert hooks.calls() == ["before_delete c-w-0 SHUTOFF", "after_create c-w-0"]

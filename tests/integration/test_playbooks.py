@@ -12,7 +12,7 @@ import yaml
 from support.driver import ROOT, SMALL, changed_count
 from support.runs import ids, variables
 
-RERUN_REQUESTS = {"keystone": 1, "neutron": 6, "nova": 2, "cinder": 1, "octavia": 4}
+RERUN_REQUESTS = {"keystone": 1, "neutron": 6, "nova": 2, "cinder": 1, "octavia": 4, "glance": 1}
 
 
 def example(name):
@@ -50,13 +50,13 @@ def test_twenty_servers_from_check_to_purge(op, tmp_path, source):
     installed, definition = install(source, tmp_path), example("highly-available")
     output = op.playbook("cluster", definition, "--check", "--diff", env=installed)
     assert op.project.writes() == []
-    foretold = [line.split()[1:3] for line in output.splitlines() if line.startswith("+create ")]
+    foretold = re.findall(r"(?m)^ +\+ create ([a-z ]+) (\S+)(?: \(.*)?$", output)
 
     output = op.playbook("cluster", definition, env=installed)
     servers, census = op.held("servers"), op.project.census()
     assert [each["status"] for each in servers.values()] == ["ACTIVE"] * 20
     for kind in ("server", "volume", "network", "subnet", "router", "security_group", "server_group", "keypair"):
-        assert sorted(name for each, name in foretold if each == kind) == sorted(op.held(f"{kind}s"))
+        assert sorted(name for each, name in foretold if each == kind.replace("_", " ")) == sorted(op.held(f"{kind}s"))
     plane = [f"demo-cp-{index}" for index in range(3)]
     assert len({servers[name]["OS-EXT-SRV-ATTR:host"] for name in plane}) == 3
     ports, (pool,), (balancer,) = op.held("ports"), op.sdk.load_balancer.pools(), census["loadbalancers"]
@@ -99,7 +99,7 @@ def test_from_a_git_url_with_signs_of_life_and_a_status(op, tmp_path):
     op.project.requests()
     output = op.playbook("status", definition | {"capo_cluster_flavor": "m1.large"}, env=installed)
     assert output.count("needs update: flavor") == 5
-    assert "share a host, despite soft-anti-affinity" in output
+    assert "share a host with another, as soft-anti-affinity allows" in output
     assert "small-worker-2" in op.playbook("status", {"capo_cluster_name": "small"}, env=installed)
     smaller = definition | {"capo_cluster_worker_size": 1}
     assert "would take down small-worker-1, small-worker-2" in op.playbook(

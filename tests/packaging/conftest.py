@@ -2,23 +2,15 @@
 
 import os
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
-TOOLS = ROOT / ".work/packaging"
+from reference import ROOT, TOOLS, install_tools
 
 
 @pytest.fixture(scope="session")
 def run(tmp_path_factory):
     """Runs a tool in a scratch directory, expects success, and returns the output."""
-    uv = Path(sys.executable).with_name("uv")
-    if not (TOOLS / "bin/python").exists():
-        subprocess.run([uv, "venv", "--quiet", "--clear", "--python", sys.executable, TOOLS], check=True)
-    subprocess.run([uv, "pip", "sync", "--quiet", "--python", TOOLS, HERE / "requirements.txt"], check=True)
+    install_tools()
     scratch = tmp_path_factory.mktemp("tools")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
     environment |= {"PATH": f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}", "HOME": str(scratch)}

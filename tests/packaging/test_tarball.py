@@ -2,6 +2,7 @@ import tarfile
 from pathlib import Path, PurePosixPath
 
 import yaml
+from reference import pages
 
 ROOT = Path(__file__).resolve().parents[2]
 SHIPPED = {"changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles"}
@@ -36,3 +37,10 @@ def test_the_changelog_is_valid_and_has_this_version(run):
     version = yaml.safe_load((ROOT / "galaxy.yml").read_text())["version"]
     assert version in yaml.safe_load((ROOT / "changelogs/changelog.yaml").read_text())["releases"]
     assert f"## v{version}" in (ROOT / "CHANGELOG.md").read_text().replace("\\", "")
+
+
+def test_the_option_reference_follows_the_plugins(run):
+    written = {each.name: each.read_text() for each in ROOT.glob("docs/reference/*")}
+
+    assert "os_capo_plan_module.rst" in written
+    assert written == pages(), "run `make generate`"

@@ -37,7 +37,7 @@ class Awx:
     def __init__(self, directory):
         self.directory = directory
         self.environment, self.credential_vars, self.jobs, self.flags = {}, {}, 0, ""
-        for name in ("meta", "playbooks", "plugins", "roles"):
+        for name in ("awx", "meta", "playbooks", "plugins", "roles"):
             shutil.copytree(ROOT / name, directory / "project" / name, symlinks=True)
         for name in ("env", "inventory"):
             (directory / name).mkdir()
@@ -72,6 +72,16 @@ class Awx:
         path.write_text(render(kind["injectors"]["file"]["template"]))
         for section, target in (("env", self.environment), ("extra_vars", self.credential_vars)):
             target.update({name: render(text) for name, text in kind["injectors"].get(section, {}).items()})
+
+    def sync(self, source):
+        """An inventory source from the project, with the command that AWX runs for one."""
+        path = self.directory / "project" / source
+        flags = ("--list", "--export", "-i", path, "--playbook-dir", path.parent, "--output", "listed.json")
+        done = run(
+            self.directory, "ansible-inventory", *flags, ANSIBLE_INVENTORY_UNPARSED_FAILED="1", **self.environment
+        )
+        assert done.returncode == 0, done.stdout
+        return json.loads((self.directory / "listed.json").read_text())
 
     def launch(self, name, fails=False, **answers):
         """Answers the template's survey. Returns the job's `output`, `artifacts` and raw `events`."""

@@ -15,7 +15,7 @@ ENTRY_POINTS = {
         "Replace outdated machines, upgrade Kubernetes and renew its certificates",
         "The bastion goes first, then the control plane one at a time, then the workers.",
     ),
-    "status": ("Show pools, machines and orphans", "Given the whole definition, it also shows which are outdated."),
+    "status": ("Show the cluster", "Given the whole definition, it also shows all that is missing or outdated."),
     "backup": ("Write a backup of a cluster's Kubernetes", "It needs C(kubernetes) and C(backup_path)."),
     "restore": ("Bring a cluster's Kubernetes back from a backup", "It first makes whatever the cloud lacks."),
     "destroy": ("Remove a cluster", "Kept volumes stay unless they are purged."),

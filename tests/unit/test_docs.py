@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import yaml
 from ansible_collections.capo.infra.plugins.doc_fragments._options import ModuleDocFragment
 from ansible_collections.capo.infra.plugins.module_utils._apply.engine import Host
 from ansible_collections.capo.infra.plugins.module_utils._jobs.call import Module, call
+from ansible_collections.capo.infra.plugins.module_utils._jobs.definition import read_definition
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import Mark, Slot
 from ansible_collections.capo.infra.plugins.module_utils._model.resources import CurrentMachine, Resource
 from ansible_collections.capo.infra.plugins.module_utils._model.snapshot import Query, Snapshot
@@ -16,6 +18,7 @@ from ansible_collections.capo.infra.plugins.module_utils._plan.common.context im
 from ansible_collections.capo.infra.plugins.module_utils._plan.common.infrastructure import Infrastructure
 from ansible_collections.capo.infra.plugins.module_utils._report import clusters, machines
 from ansible_collections.capo.infra.plugins.module_utils._spec import references
+from ansible_collections.capo.infra.plugins.module_utils._spec.fields import Fields
 from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Problems
 from ansible_collections.capo.infra.plugins.module_utils._spec.run import Run
 from ansible_collections.capo.infra.plugins.plugin_utils._arguments import VARIABLES
@@ -110,3 +113,13 @@ def test_the_manual_names_every_variable_and_key():
     text = (ROOT / "docs/cluster-definition.md").read_text()
     names = {*names_in(VARIABLES), *references.SUBNET_FILTERS}
     assert sorted(name for name in names if f"`{name}`" not in text) == []
+
+
+@pytest.mark.parametrize("block", re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/recipes.md").read_text()))
+def test_a_recipe_is_a_valid_part_of_a_definition(block):
+    recipe = {name.removeprefix("capo_cluster_"): value for name, value in yaml.safe_load(block).items()}
+    definition = {"name": "demo", "pools": [{"name": "worker", "size": 1}]} | recipe
+    fields = Fields(definition, "", VARIABLES, Problems())
+
+    assert read_definition(fields, Run("run")).pools
+    assert fields.problems.lines() == []

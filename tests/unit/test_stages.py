@@ -266,6 +266,49 @@ def test_a_named_machine_is_replaced_once_even_if_the_run_was_stopped(memory):
     assert [short(roll(memory, definition)) for _ in range(2)] == ["+w-1", "~w-1"]
 
 
+REMOVALS = {
+    "the named one goes": (2, "c-w-0", "-w-0"),
+    "with no size, it just goes": (None, "c-w-1", "-w-1"),
+    "the highest goes too, if the size asks for more": (1, "c-w-0", "-w-0,w-2"),
+    "a size that is not lowered": (3, "c-w-0", "Lower its size to 2"),
+    "a slip must not cost another machine": (2, "c-w-7", "has no machine c-w-7, so c-w-2 would go instead"),
+    "a name of no pool": (2, "w-0", "no pool of the definition has 'w-0'"),
+}
+
+
+@pytest.mark.parametrize(("size", "named", "expected"), REMOVALS.values(), ids=REMOVALS)
+def test_remove_machines_chooses_who_goes(memory, size, named, expected):
+    build(memory, cluster(w(3)))
+    before, definition = ids(memory), cluster(w(size), remove_machines=named, **HOOKS)
+
+    if not expected.startswith("-"):
+        assert expected in plan(memory, definition)["msg"]
+        return
+    assert short(build(memory, definition)) == expected
+    left = {name: each for name, each in before.items() if name.removeprefix("c-") not in expected[1:].split(",")}
+    assert ids(memory) == left
+    assert build(memory, definition)["stages"] == build(memory, cluster(w(len(left)), **HOOKS))["stages"] == []
+
+
+def test_a_gap_outlasts_a_surge_and_is_filled_only_once_its_name_is_dropped(memory):
+    build(memory, cluster(w(3)))
+    build(memory, cluster(w(2), remove_machines="c-w-1", **HOOKS))
+
+    assert short(roll(memory, cluster(w(2, max_surge=1), **HOOKS, **NEWER))) == "+w-3 ~w-0 ~w-2 -w-3"
+    assert short(plan(memory, cluster(w(3), remove_machines="c-w-1", **NEWER))) == "+w-3"
+    assert short(plan(memory, cluster(w(3), **NEWER))) == "+w-1"
+
+
+def test_a_control_plane_roll_with_nothing_to_check_the_new_nodes_warns(memory):
+    build(memory, cluster(cp()))
+
+    def warnings(**gates):
+        return " ".join(plan(memory, cluster(cp(), **NEWER, **gates), ROLL)["warnings"])
+
+    assert "Nothing checks that a new control-plane node is healthy" in warnings(before_delete="hook.yml")
+    assert "Nothing checks" not in warnings(**HOOKS)
+
+
 def test_no_booted_server_goes_that_the_plan_did_not_name(memory):
     build(memory, cluster(w(2)))
     put(memory, {"w-1": "BUILD"})

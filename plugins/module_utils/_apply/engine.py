@@ -68,6 +68,8 @@ class Journal:
     events: list[Record] = field(default_factory=list)
     pending: list[Record] = field(default_factory=list)
     planned: list[Record] = field(default_factory=list)
+    shown: Context | None = None  # where `planned` comes from
+    changes: list[Record] = field(default_factory=list)  # `planned`, with its values
     warnings: list[str] = field(default_factory=list)
     secrets: set[str] = field(default_factory=set)
     api_requests: dict[str, dict[str, int]] = field(default_factory=dict)
@@ -97,7 +99,7 @@ class Engine:
         _CARRIED_OVER.clear()
         if self.run.stage and error[0] is None:
             answers = self.snapshot.answers
-            lasting = (query for query in answers if query.kind in KINDS and not KINDS[query.kind].changes_unasked)
+            lasting = (query for query in answers if _lasts(query.kind))
             _CARRIED_OVER[self._run_key()] = {query: answers[query] for query in lasting}
 
     def _run_key(self) -> tuple[str | None, ...]:
@@ -139,7 +141,7 @@ class Engine:
         ctx, report = self.plan(job, capacity=not self.run.stage)
         if self.host.check_mode or job.faulty_input.lines():
             self._refuse_or_warn(ctx)
-            self.journal.planned = ctx.plan.summary()
+            self.journal.planned, self.journal.shown = ctx.plan.summary(), ctx
             self.journal.warnings += [f"This would stay: {each}." for each in ctx.plan.leftovers]
             return self.reading(report)
         lease = self.lease(job.owner)
@@ -200,7 +202,8 @@ class Engine:
     def _refuse_or_warn(self, ctx: Context) -> None:
         if problems := ctx.plan.all_problems():
             raise Refused(problems)
-        self.journal.warnings += list(ctx.plan.warnings)
+        if not self.run.stage:  # else the run's own plan has given them
+            self.journal.warnings += list(ctx.plan.warnings)
 
     def _rounds(self, job: Job[Report], lease: Lease, ctx: Context, report: Report) -> Record:
         """Plan and apply until nothing is left: some steps show only once others are done."""
@@ -237,7 +240,7 @@ class Engine:
                 self.journal.pending = [
                     step.summary() for step in history.still_to_try(ctx.plan.steps) if not step.is_barrier
                 ]
-                self.journal.pending += ctx.plan.foreseen
+                self.journal.pending += [each.summary() for each in ctx.plan.foreseen]
                 if self.journal.pending:
                     return self.reading(report)
         if ctx.plan.leftovers:
@@ -349,6 +352,10 @@ class Engine:
             names = [f"{step.kind} {step.name}" for step in removed if (step.key in finished) == went]
             lines += [f"{label}: {', '.join(names)}."] if names else []
         return lines
+
+
+def _lasts(kind: str) -> bool:
+    return kind == "image_name" or (kind in KINDS and not KINDS[kind].changes_unasked)
 
 
 def _failure_line(step: Step, why: str) -> str:

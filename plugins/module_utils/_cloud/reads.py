@@ -9,7 +9,7 @@ import re
 from functools import partial
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
-from .._model.kinds import BALANCER, COMPUTE, KINDS, VOLUME
+from .._model.kinds import BALANCER, COMPUTE, IMAGE, KINDS, VOLUME
 from .._model.snapshot import Query, Record
 from .errors import CloudError
 from .http import NOVA_FLOOR, Http, root_of
@@ -25,6 +25,8 @@ def answer(http: Http, query: Query) -> list[Record]:
         return read_quotas(http, str(query.id))
     if query.kind == "outage":
         return _balancer_outage(http)
+    if query.kind == "image_name":
+        return _image_name(http, str(query.id))
     if KINDS[query.kind].service == BALANCER:
         return _from_octavia(http, query)
     return _records(http, query)
@@ -37,6 +39,16 @@ def _balancer_outage(http: Http) -> list[Record]:
     except CloudError as error:
         return [{"cause": str(error)}]
     return []
+
+
+def _image_name(http: Http, image_id: str) -> list[Record]:
+    """Only for people to read, so no run fails for it."""
+    if IMAGE not in http.login.endpoints:
+        return []
+    try:
+        return [{"id": image_id, "name": http.get(IMAGE, f"/images/{quote(image_id, safe='')}", patience=0)["name"]}]
+    except CloudError:
+        return []
 
 
 def _from_octavia(http: Http, query: Query) -> list[Record]:
@@ -127,7 +139,7 @@ def normalised(kind: str, record: Record) -> Record:
         record.pop("metadata", None)
     elif kind in ("compute_zone", "volume_zone"):
         record["id"] = record["name"] = record["zoneName"]
-    elif kind in ("extension", "provider"):
+    elif kind in ("extension", "provider", "balancer_zone"):
         record["id"] = record.get("alias") or record["name"]
     elif kind == "image":
         record["project_id"] = record.get("owner")

@@ -11,7 +11,8 @@ from typing import Any
 
 from .._apply.engine import Engine, Host, Job, Journal, Report
 from .._model.snapshot import Record
-from .._report.text import diff_of
+from .._report.changes import describe_changes
+from .._report.plan_text import diff_of
 from .._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS, ConnectionSpec, secrets_in
 from .._spec.fields import Fields
 from .._spec.options import Option
@@ -33,7 +34,14 @@ class Module:
 def converging(make_job: Callable[[Fields, Run], Job[Report]]) -> Callable[[Fields, Run], Callable[[Engine], Record]]:
     def prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         job = make_job(fields, run)
-        return lambda engine: engine.converge(job)
+
+        def work(engine: Engine) -> Record:
+            result = engine.converge(job)
+            if ctx := engine.journal.shown:
+                engine.journal.changes = engine.reading(lambda: describe_changes(ctx))
+            return result
+
+        return work
 
     return prepare
 
@@ -61,7 +69,7 @@ def call(module: Module, arguments: Mapping[str, Any], host: Host) -> Record:
             result["problems"] = [_scrubbed(line, journal) for line in failure.problems]
     steps = journal.planned or journal.events
     result = {"changed": module.writes and any(step["action"] != "wait" for step in steps), **result}
-    result |= {"api_requests": journal.api_requests, "diff": diff_of(steps)}
+    result |= {"api_requests": journal.api_requests, "diff": diff_of(steps, journal.changes)}
     if module.writes:
         result |= {"events": journal.events, "pending": journal.planned or journal.pending}
     return result | {"warnings": [_scrubbed(text, journal) for text in dict.fromkeys(journal.warnings)]}

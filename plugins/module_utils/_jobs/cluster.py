@@ -13,9 +13,10 @@ from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
 from .._plan.orphans import plan_prune
 from .._plan.teardown import plan_teardown
-from .._report.clusters import describe_infrastructure
+from .._report.changes import describe_changes
+from .._report.clusters import describe_infrastructure, no_such_cluster
 from .._report.machines import kept_volumes
-from .._report.text import step_line
+from .._report.plan_text import step_line
 from .._spec.cluster import ClusterSpec
 from .._spec.fields import Fields
 from .._spec.modules import OS_CAPO_CLUSTER, NamedCluster
@@ -32,11 +33,15 @@ def _cluster_job(fields: Fields, run: Run) -> Job[Report]:
         check_name_length(fields, f"{name}-{BASTION}")
     stop_unless_named(fields, "name")
 
+    first: list[list[Record]] = []  # the changes of a teardown, before any is made
+
     def plan(ctx: Context) -> Report:
         infra = read_infrastructure(ctx)
         if not spec:
             plan_teardown(ctx, infra)
-            return lambda: _after_teardown(ctx)
+            if not first:
+                first.append(describe_changes(ctx))
+            return lambda: _after_teardown(ctx, first[0])
         plan_cluster(ctx, spec, infra)
         if run.prune:
             plan_prune(ctx, infra)
@@ -47,17 +52,19 @@ def _cluster_job(fields: Fields, run: Run) -> Job[Report]:
     return Job(Slot(name), Query("server"), everything, run, fields.problems, plan, also_reads)
 
 
-def _after_teardown(ctx: Context) -> Record:
+def _after_teardown(ctx: Context, changes: list[Record]) -> Record:
     """In check mode the steps are still to come, and the summary lists them."""
     kept = kept_volumes(ctx)
     steps = [step_line(step) for step in ctx.plan.summary() if step["action"] == "delete"]
     summary = ["Still to do:", *steps] if steps else [f"The cluster {ctx.cluster} is gone."]
+    if not (changes or kept or ctx.plan.leftovers):
+        summary = [no_such_cluster(ctx)]
     if ctx.plan.leftovers:
         summary = [*summary * bool(steps), "The run would then fail, since this stays:", *ctx.plan.leftovers]
     if kept and not ctx.run.purge_volumes:
         summary += ["These volumes are kept; capo_cluster_purge_volumes=true deletes them:"]
         summary += [f"{volume['name']} ({volume['size']} GiB, {volume['id']})" for volume in kept]
-    return {"cluster": None, "kept_volumes": kept, "summary": summary}
+    return {"cluster": None, "kept_volumes": kept, "summary": summary, "changes": changes}
 
 
 CLUSTER = Module(OS_CAPO_CLUSTER, converging(_cluster_job))

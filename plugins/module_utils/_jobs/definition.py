@@ -43,6 +43,11 @@ def read_definition(fields: Fields, run: Run) -> Definition:
         for rule in cluster.security.rules:
             if BASTION in rule.remote_roles:
                 fields.problems.add(f"{rule.where}.remote_roles", "names the bastion, which is not enabled")
+    for balancer in (each for each in cluster.load_balancers or () if each.present and fields.given("pools")):
+        for name in sorted(set(balancer.pools) - set(names)):
+            fields.problems.add(f"{balancer.where}.pools", f"there is no pool {name!r}; {nearest(name, names)}")
+    for name in sorted(set(rollout.remove_machines) & set(rollout.replace_machines)):
+        fields.refuse("remove_machines", f"{name} is also in replace_machines: name it in only one")
     named = rollout.replace_machines if run.replace else ()
     gates = [gate for gate, option in GATE_OPTIONS.items() if getattr(rollout, option)]
     for index, settings in enumerate(split.node_settings.values()):
@@ -59,6 +64,7 @@ def read_definition(fields: Fields, run: Run) -> Definition:
         roll=run.replace,
         outdated=run.replace and not named,
         named=() if run.stage else named,  # in mid-run, a machine that is done would count again
+        removed=rollout.remove_machines,
         gates=Gates.of(gates, rolling=run.replace, cloud_only=rollout.cloud_only, installs=bool(install.kubernetes)),
         before_delete=bool(rollout.before_delete),
         cloud_only=rollout.cloud_only,

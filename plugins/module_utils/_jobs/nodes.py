@@ -20,7 +20,7 @@ from .._kubeadm.ssh import Connections
 from .._kubeadm.surroundings import Surroundings
 from .._model.marks import Note, Slot
 from .._model.snapshot import Query
-from .._plan.cluster.balancer import plan_serving
+from .._plan.cluster.members import plan_serving
 from .._plan.common import marked
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure

@@ -24,13 +24,13 @@ from .nodes import cluster_of, open_machines, with_cloud_config
 
 def prepare_survey(
     name: str, definition: Definition, problems: Problems, *, with_addons: bool, thorough: bool
-) -> Callable[[Engine, Context, DefinitionPlan], Survey]:
+) -> Callable[..., Survey]:
     """Notes what the controller lacks, and returns the work to do once the cloud is read."""
     check_controller(name, definition.install, problems)
     addons = read_addons(definition.install, problems) if with_addons else []
     archive = read_backup(definition.install, problems) if definition.restore else None
 
-    def of_the_cluster(engine: Engine, ctx: Context, planned: DefinitionPlan) -> Survey:
+    def of_the_cluster(engine: Engine, ctx: Context, planned: DefinitionPlan, *, fetch: bool) -> Survey:
         cluster = engine.reading(lambda: cluster_of(ctx, definition))
         # A private address may well be some other computer's, where the controller stands.
         if not cluster or (opens_the_way(ctx, planned) and not cluster.has_public_way_in):
@@ -43,12 +43,12 @@ def prepare_survey(
             return Survey(unknown="The way to its machines or its API is yet to be made.", lost=lost)
         with open_machines(engine, cluster) as machines:
             wanted = with_cloud_config(engine, cluster, addons) if with_addons else []
-            return survey(machines, wanted, thorough=thorough, restoring=definition.restore)
+            return survey(machines, wanted, thorough=thorough, restoring=definition.restore, fetch=fetch)
 
-    def take(engine: Engine, ctx: Context, planned: DefinitionPlan) -> Survey:
+    def take(engine: Engine, ctx: Context, planned: DefinitionPlan, *, fetch: bool) -> Survey:
         if archive and (why := against_restoring(archive, name, planned.infrastructure)):
             ctx.plan.refuse("backup_path", why)
-        seen = of_the_cluster(engine, ctx, planned)
+        seen = of_the_cluster(engine, ctx, planned, fetch=fetch)
         return replace(seen, backup=_see_backup(ctx, definition, planned, archive, lost=bool(seen.lost)))
 
     return take

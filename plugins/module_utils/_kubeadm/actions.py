@@ -19,7 +19,7 @@ from .control import Control
 from .helm import Release
 from .inputs import Addon
 from .joining import Joining
-from .kubeconfig import is_current, write_kubeconfig
+from .kubeconfig import write_kubeconfig
 from .labels import is_ours, relabel, relabelling
 from .machines import Machines, step
 from .stale_nodes import delete_stale_nodes, remove_abandoned_members
@@ -124,5 +124,4 @@ class Actions:
         control, path = self.control, self.cluster.kubeconfig_path
         with step(control.member, "fetching the kubeconfig"):
             text = control.admin_kubeconfig(control.configuration())
-        if not is_current(path, text):
-            write_kubeconfig(path, text)
+        write_kubeconfig(path, text)

@@ -21,8 +21,8 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from .._files import can_be_written
 from .._model.snapshot import Record
-from .kubeconfig import can_be_written
 
 FORMAT = 1
 _CONTENTS, _SNAPSHOT, _FILES = "backup.json", "etcd.db", "files"

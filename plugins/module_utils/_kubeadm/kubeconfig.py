@@ -5,11 +5,10 @@
 
 from __future__ import annotations
 
-import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from .._files import can_be_written, write_privately
 from .._model.snapshot import Record
 from .._spec.problems import Failure
 from .yaml_text import dump, load
@@ -29,11 +28,6 @@ def kubeconfig_text(cluster: str, server: str, authority: str, user: Record) -> 
     )
 
 
-def can_be_written(path: Path) -> bool:
-    folder = next((each for each in path.parents if each.exists()), path)
-    return (path.is_file() or not path.exists()) and folder.is_dir() and os.access(folder, os.W_OK)
-
-
 def why_not_writable(path: Path, cluster: str) -> str | None:
     if not can_be_written(path):
         return f"{path} cannot be written as a file"
@@ -50,16 +44,8 @@ def why_not_writable(path: Path, cluster: str) -> str | None:
     return None
 
 
-def is_current(path: Path, text: str) -> bool:
-    return path.is_file() and os.access(path, os.R_OK) and path.read_bytes() == text.encode()
-
-
 def write_kubeconfig(path: Path, text: str) -> None:
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        target = path.resolve()
-        with tempfile.NamedTemporaryFile("w", dir=target.parent, delete=False, encoding="utf-8") as draft:  # mode 0600
-            draft.write(text)
-        Path(draft.name).replace(target)
+        write_privately(path, text)
     except OSError as error:
         raise Failure(f"kubeconfig_dest: cannot write {path}: {error.strerror}") from None

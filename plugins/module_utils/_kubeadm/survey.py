@@ -21,7 +21,7 @@ from .config import certified_names
 from .control import Control
 from .decisions import Holds, left_alone
 from .inputs import Addon
-from .kubeconfig import is_current
+from .kubeconfig import write_kubeconfig
 from .labels import is_ours, relabelling
 from .machines import Machines, NodeFailure, Visit, on_each, step
 from .outage import in_quorum, why_lost
@@ -30,14 +30,17 @@ from .settings import image_version, kubelet_version, recorded, settings_of, to_
 from .stale_nodes import stale_nodes
 
 
-def survey(machines: Machines, addons: Iterable[Addon], *, thorough: bool, restoring: bool) -> Survey:
-    """A `thorough` one also visits the rest of the control plane, and each node that is not Ready."""
+def survey(machines: Machines, addons: Iterable[Addon], *, thorough: bool, restoring: bool, fetch: bool) -> Survey:
+    """A `thorough` one also visits the rest of the control plane, and each node that is not Ready.
+
+    With `fetch`, it writes the kubeconfig on the controller where that is missing or differs.
+    """
     cluster = machines.cluster
     if not (control := machines.find_control()):
         return _without_the_api(machines, restoring=restoring)
     try:
         with step(control.member, "reading the cluster"):
-            seen = _read(machines, control, addons, thorough=thorough)
+            seen = _read(machines, control, addons, thorough=thorough, fetch=fetch)
     except NodeFailure as failure:
         return Survey(unknown=str(failure))
     unready = [each for each in cluster.members if each.id in seen.nodes and not seen.nodes[each.id].ready]
@@ -89,7 +92,7 @@ def _visit(machines: Machines, members: list[Member]) -> dict[str, SeenMachine]:
     return dict(zip((each.id for each in members), on_each(members, look), strict=True))
 
 
-def _read(machines: Machines, control: Control, addons: Iterable[Addon], *, thorough: bool) -> Survey:
+def _read(machines: Machines, control: Control, addons: Iterable[Addon], *, thorough: bool, fetch: bool) -> Survey:
     cluster, items, configuration = control.cluster, control.nodes(), control.configuration()
     members, nodes = {each.id: each for each in cluster.members}, {}
     for item in items:
@@ -98,6 +101,8 @@ def _read(machines: Machines, control: Control, addons: Iterable[Addon], *, thor
             changes = relabelling(member, item).changes if member.settings and is_ours(item) else []
             state = (node.ready, kubelet_version(item), is_ours(item), changes, settings_of(item), bool(paused(item)))
             nodes[member.id] = SeenNode(node.name, *state)
+    if fetch:
+        write_kubeconfig(cluster.kubeconfig_path, control.admin_kubeconfig(configuration))
     version, settings = version_in(configuration), recorded(control)
     names, due = value_at(configuration, "apiServer.certSANs") or (), to_record(cluster, version)[OWN_ADDONS]
     api_servers = control.api.control_plane_pods("kube-apiserver") if thorough else ()
@@ -112,5 +117,4 @@ def _read(machines: Machines, control: Control, addons: Iterable[Addon], *, thor
         own_addons_are_due=settings.get(OWN_ADDONS, due) != due,
         uncertified_names=[each for each in certified_names(cluster) if each not in names],
         moved=configuration["controlPlaneEndpoint"] != cluster.endpoint,
-        kubeconfig_is_current=is_current(cluster.kubeconfig_path, control.admin_kubeconfig(configuration)),
     )

@@ -251,6 +251,8 @@ KINDS = {
     "volume_type": Kind(VOLUME, "/types", "volume_type", "volume_types"),
     "volume_zone": Kind(VOLUME, "/os-availability-zone", "", "availabilityZoneInfo"),
     "provider": Kind(BALANCER, "/lbaas/providers", "provider", "providers"),
+    "balancer_flavor": Kind(BALANCER, "/lbaas/flavors", "flavor", "flavors"),
+    "balancer_zone": Kind(BALANCER, "/lbaas/availabilityzones", "availability_zone", "availability_zones"),
 }
 
 

@@ -56,6 +56,9 @@ class Note(StrEnum):
     API_FIXED_IP = "af"
     API_FLOATING = "ao"
     API_RESTRICTED = "ar"
+    HAS_BALANCERS = "lbs"  # in front of pools; without it, Octavia need not be asked
+    POOLS = "pools"
+    TARGET_PORT = "to"
     POD_NETWORK = "cni"
     POD_CIDR = "pod"
     SERVICE_CIDR = "svc"

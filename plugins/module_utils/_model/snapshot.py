@@ -22,7 +22,7 @@ Record = dict[str, Any]
 class Query:
     """A filtered list, or one resource by id.
 
-    The kinds `version`, `quota` and `outage` take a service as their id.
+    The kinds `version`, `quota` and `outage` take a service as their id, and `image_name` takes an image's.
     """
 
     kind: str

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
@@ -27,8 +27,13 @@ def is_later(text: str) -> bool:
     return "\x00" in text
 
 
-def readable(text: str) -> str:
-    return _LATER.sub("(not known yet)", text)
+def readable(text: str, name_of: Callable[[int], str] | None = None) -> str:
+    """`name_of` a step stands for the id of what that step will make."""
+
+    def text_for(found: re.Match[str]) -> str:
+        return name_of(int(found[1])) if name_of and found[2].endswith("id") else "(not known yet)"
+
+    return _LATER.sub(text_for, text)
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,7 @@ class Step:
     uses: Mapping[str, int]  # of quotas; negative for what a replacement frees first
     advice: tuple[str, str] | None = None  # what to tell the user if a failure holds this text
     destroys: Resource | None = None  # the server that it deletes, if that has booted
+    subjects: tuple[str, ...] = ()  # the machine and the parts that it belongs to, the narrowest first
 
     @property
     def writes(self) -> bool:
@@ -120,6 +126,21 @@ class Step:
 
     def summary(self) -> dict[str, str]:
         return {"action": self.action, "kind": self.kind, "name": readable(self.name), "reason": readable(self.reason)}
+
+
+@dataclass(frozen=True)
+class Foreseen:
+    """A step that a later round or stage will plan."""
+
+    action: str
+    kind: str
+    name: str
+    reason: str
+    subjects: tuple[str, ...]
+    last: bool  # it falls to the last of its subject's stages
+
+    def summary(self) -> dict[str, str]:
+        return {"action": self.action, "kind": self.kind, "name": self.name, "reason": self.reason}
 
 
 def steps_named_in(value: Any) -> Iterator[int]:

@@ -60,7 +60,6 @@ class Survey:
     own_addons_are_due: bool = False  # CoreDNS and kube-proxy
     uncertified_names: list[str] = field(default_factory=list)  # the API's, which its certificate lacks
     moved: bool = False  # the API's private address is not the one that the nodes know
-    kubeconfig_is_current: bool = True
     unknown: str | None = None  # why it could not be read
     lost: str | None = None  # what shows that etcd has no quorum
     refusal: str | None = None  # why it must be left alone

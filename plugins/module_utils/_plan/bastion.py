@@ -11,7 +11,7 @@ from .._model.marks import Note, Slot
 from .._spec.pool import BASTION, BastionSpec
 from .._spec.rules import NODE_ROLES, RuleSpec
 from .cluster.api import bastion_addresses, host_cidr
-from .cluster.balancer import readmit
+from .cluster.api_balancer import readmit
 from .cluster.security import EGRESS, FOR_BASTION, TCP, api_rules, plan_group, plan_rules
 from .common import marked
 from .common.context import Context

@@ -47,10 +47,18 @@ class Calls:
         pools = [pool.name for pool in self.planned.pools]
         return self.call("kubernetes", machines=machines, actions=list(actions), only_pools=pools) | {"title": title}
 
-    def pools(self, calls: list[PoolCall]) -> Record:
-        entries = [self._entry(call) for call in calls]
-        names = ", ".join(call.pool.name for call in calls[:_NAMED_IN_A_TITLE])
-        return {"do": "pools", "title": f"Change the pool{'s' * (len(calls) > 1)} {names}", "calls": entries}
+    def pools(self, calls: list[PoolCall], title: str = "Change the pool") -> Record:
+        return {"do": "pools", "title": title, "calls": [self._entry(call) for call in calls]}
+
+    def traffic(self, pool: PoolPlan, machines: list[str], *, serving: bool) -> list[Record]:
+        """Takes machines out of the balancers in front of their pool, or puts them back."""
+        if not self.planned.infrastructure.balancers_of(pool.name):
+            return []
+        call = PoolCall(pool, machines * serving, surge=pool.roll.surge)
+        entry = self.entry_within(call, StageScope(withdrawn=frozenset(() if serving else machines)))
+        names = some(machines)
+        title = f"Put {names} back in the load balancers" if serving else f"Take {names} out of the load balancers"
+        return [{"do": "pools", "title": title, "calls": [entry]}]
 
     def _entry(self, call: PoolCall, **pace: Any) -> Record:
         return self.entry_within(call, self._consent(call.machines), **pace)
@@ -83,7 +91,12 @@ class Calls:
         entries += [self._entry(call, wait=False) for call in slow]
         entries += [self._entry(call, wait_until="requested") for call in slow]
         # The other parts are finished while the machines boot.
-        return [*start, {"do": "pools", "title": "Start the pools", "calls": entries}, *finish, self.pools(slow)]
+        return [
+            *start,
+            {"do": "pools", "title": "Start the pool", "calls": entries},
+            *finish,
+            self.pools(slow, "Finish the pool"),
+        ]
 
 
 def some(names: list[str]) -> str:

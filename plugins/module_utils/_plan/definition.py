@@ -26,6 +26,12 @@ from .pool.pool import PoolPlan, plan_pool, plan_pool_removal
 from .pool.quorum import Quorum, check_quorum
 from .pool.roll import RollRequest, turn
 
+CLUSTER, ORPHANS = "the cluster", "the orphans"  # as subjects of steps; no machine's name holds a space
+
+
+def pool_subject(name: str) -> str:
+    return f"the pool {name}"
+
 
 @dataclass(frozen=True)
 class Definition:
@@ -40,6 +46,7 @@ class Definition:
     roll: bool
     outdated: bool  # all outdated machines are replaced
     named: Collection[str]  # these are replaced, outdated or not
+    removed: Collection[str]  # these go when their pool shrinks
     gates: Gates
     before_delete: bool  # the user has such a hook
     cloud_only: bool
@@ -114,12 +121,17 @@ def plan_definition(ctx: Context, definition: Definition) -> DefinitionPlan:
     _plan_cluster_and_bastion(ctx, infra, definition, planned)
     for spec in sorted(definition.pools, key=lambda pool: pool.role != CONTROL_PLANE):
         named = {name for name in definition.named if _pool_of(ctx, name) == spec.name}
-        request = RollRequest(named, outdated=definition.outdated, gates=definition.gates)
-        planned.pools.append(plan_pool(ctx, infra, spec, request))
-    planned.pools += [plan_pool_removal(ctx, infra, name, f"pools[{name}]") for name in definition.absent_pools]
+        removed = {name for name in definition.removed if _pool_of(ctx, name) == spec.name}
+        request = RollRequest(named, outdated=definition.outdated, gates=definition.gates, removed=removed)
+        with ctx.plan.concerning(pool_subject(spec.name)):
+            planned.pools.append(plan_pool(ctx, infra, spec, request))
+    for name in definition.absent_pools:
+        with ctx.plan.concerning(pool_subject(name)):
+            planned.pools.append(plan_pool_removal(ctx, infra, name, f"pools[{name}]"))
     if definition.prune:
         start = ctx.plan.length
-        plan_prune(ctx, infra, {*planned.diffs, *(step.machine for step in ctx.plan.steps if step.machine)})
+        with ctx.plan.concerning(ORPHANS):
+            plan_prune(ctx, infra, {*planned.diffs, *(step.machine for step in ctx.plan.steps if step.machine)})
         planned.prunes = ctx.plan.length > start
     _order_control_plane(ctx, definition, planned)
     _plan_proofs(ctx, definition.gates, planned)
@@ -137,22 +149,24 @@ def _pool_of(ctx: Context, machine: str) -> str | None:
 def _plan_cluster_and_bastion(
     ctx: Context, infra: Infrastructure, definition: Definition, planned: DefinitionPlan
 ) -> None:
-    start = ctx.plan.length
+    start, bastion_name = ctx.plan.length, f"{ctx.cluster}-{BASTION}"
     if definition.bastion:
         if definition.cluster and definition.cluster.tags is not None:
             infra.tags = definition.cluster.tags
-        plan_bastion_group(ctx, infra)
+        with ctx.plan.concerning(bastion_name):
+            plan_bastion_group(ctx, infra)
     after_group = ctx.plan.length
     if definition.cluster:
-        plan_cluster(ctx, definition.cluster, infra)
+        with ctx.plan.concerning(CLUSTER):
+            plan_cluster(ctx, definition.cluster, infra)
     after_cluster = ctx.plan.length
-    if definition.bastion:
-        named = f"{ctx.cluster}-{BASTION}" in definition.named
-        planned.bastion, planned.replace_bastion = plan_bastion(
-            ctx, infra, definition.bastion, outdated=definition.outdated, named=named
-        )
-    elif definition.bastion_absent:
-        plan_bastion_removal(ctx, infra)
+    with ctx.plan.concerning(bastion_name):
+        if definition.bastion:
+            planned.bastion, planned.replace_bastion = plan_bastion(
+                ctx, infra, definition.bastion, outdated=definition.outdated, named=bastion_name in definition.named
+            )
+        elif definition.bastion_absent:
+            plan_bastion_removal(ctx, infra)
     planned.cluster_has_work = after_cluster > after_group
     planned.bastion_has_work = after_group > start or ctx.plan.length > after_cluster
 
@@ -220,6 +234,9 @@ def _check_definition(ctx: Context, definition: Definition, planned: DefinitionP
     for name in definition.named:
         if name not in known and _pool_of(ctx, name) not in pool_names:
             ctx.plan.refuse("replace_machines", f"the definition has no machine {name!r}; {nearest(name, known)}")
+    for name in definition.removed:
+        if _pool_of(ctx, name) not in (definition.all_pool_names or [_pool_of(ctx, name) or ""]):
+            ctx.plan.refuse("remove_machines", f"no pool of the definition has {name!r}; {nearest(name, known)}")
     going = [each for pool in planned.pools for each in (*pool.leaving, *(m.current for m in pool.roll.targets))]
     going += [each.current for pool in planned.pools if not pool.roll.surge_stays for each in pool.extras]
     live = list(dict.fromkeys(each.slot.name for each in going if each.launched and not each.deleted))
@@ -246,6 +263,12 @@ def _check_definition(ctx: Context, definition: Definition, planned: DefinitionP
     ):
         ctx.plan.warn(
             f"With no capo_cluster_kubeconfig, taking {', '.join(sorted(plane))} out of etcd is left to your hooks."
+        )
+    replaced = [turn.machine.name for turn in planned.turns]
+    if replaced and definition.before_delete and not (definition.gates.defined or definition.cloud_only):
+        ctx.plan.warn(
+            f"Nothing checks that a new control-plane node is healthy before the next one goes, so replacing "
+            f"{', '.join(replaced)} can erase etcd. Set capo_cluster_kubeconfig or capo_cluster_after_create."
         )
     if definition.all_pool_names is not None:
         standing = {each.mark.slot.pool for each in ctx.owned.all("server") if each.mark.slot.index is not None}

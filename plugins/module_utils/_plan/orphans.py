@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 from .._model.marks import Slot
 from .._model.resources import CurrentMachine, Resource
-from .cluster.balancer import plan_members
+from .cluster.members import plan_members
 from .common.context import Context
 from .common.infrastructure import Infrastructure
 from .machine.removal import remove_machine

@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 from .._model.marks import Note, Slot
 from .._model.resources import CONTROL_PLANE, CurrentMachine, Resource
-from .cluster.balancer import plan_members
+from .cluster.members import plan_members
 from .common.context import Context
 from .common.floating_ips import release
 from .common.infrastructure import read_infrastructure

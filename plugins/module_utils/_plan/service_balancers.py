@@ -8,11 +8,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
 
-from .._model.kinds import BALANCER, KINDS
+from .._model.kinds import BALANCER
+from .._model.marks import Note
 from .._model.resources import Resource
 from .._model.snapshot import Query, Record
-from .._model.steps import GONE, Await, Delete
 from .._model.vip_ports import balancer_of
+from .common import marked
 from .common.context import Context
 from .common.floating_ips import release
 from .common.infrastructure import BALANCED, Infrastructure
@@ -54,7 +55,7 @@ def _can_be_read(ctx: Context, infra: Infrastructure, subnets: set[str]) -> bool
     """A cluster that has no use for Octavia must not depend on it."""
     if BALANCER not in ctx.snapshot.services:
         return False
-    if infra.api_mode == BALANCED:
+    if infra.api_mode == BALANCED or infra.note(Note.HAS_BALANCERS):
         return True
     ports = (
         port for port in ctx.snapshot.all("port") if any(each["subnet_id"] in subnets for each in port["fixed_ips"])
@@ -87,10 +88,7 @@ def _why_not_ours(ctx: Context, balancer: Record, subnets: set[str]) -> str | No
 
 def _remove(ctx: Context, balancer: Record) -> int:
     """An address that the user gave the Service is only let go."""
-    kind, name = KINDS["load_balancer"], balancer["name"]
     for address in ctx.snapshot.by("floating_ip", "port_id").get(balancer["vip_port_id"], ()):
         if address["description"].startswith(_ADDRESS_TEXT):
             release(ctx, Resource("floating_ip", ctx.mark("address"), address), _REASON)
-    going = balancer[kind.status] in kind.deleting
-    after = [] if going else [ctx.plan.add("delete", "load_balancer", name, Delete(balancer["id"]), _REASON)]
-    return ctx.plan.wait("load_balancer", name, Await(balancer["id"], (GONE,), kind.failed), after=after)
+    return marked.delete(ctx, Resource("load_balancer", ctx.mark("balancer"), balancer), _REASON)

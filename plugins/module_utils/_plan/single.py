@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from .._model.marks import Note, Slot
 from .._model.resources import CONTROL_PLANE, CurrentMachine
-from .cluster.balancer import plan_members
+from .cluster.members import plan_members
 from .common.context import Context
 from .common.infrastructure import ON_MACHINE, Infrastructure
 from .machine.drift import compare

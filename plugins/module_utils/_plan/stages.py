@@ -3,7 +3,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Orders a plan into stages: first all that adds or repairs, then one batch after another that removes or replaces.
 
-A stage is plain data. Each of its steps names a task file of the role, and holds all that this file needs.
+A stage is plain data. Each of its steps is a module call or a hook, and holds all that the role needs for it.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from .._spec.pool import BASTION
 from .._spec.stage import StageScope
 from .calls import Calls, PoolCall, some
 from .common.context import Context
-from .definition import Definition, DefinitionPlan, awaiting_proof
+from .definition import CLUSTER, ORPHANS, Definition, DefinitionPlan, awaiting_proof, pool_subject
 from .machine.machine import why_replaced
 from .machine.state import MachineDiff
 from .pool.pool import PoolPlan
@@ -74,14 +74,18 @@ class _Stages:
             if pool.role == CONTROL_PLANE:
                 yield from self._shrink(pool)
         for turn in planned.turns:
-            yield self._update([turn.machine.name]) if turn.in_place else self._replace(turn.pool, [turn.machine])
+            yield (
+                self._update(turn.pool, [turn.machine.name])
+                if turn.in_place
+                else self._replace(turn.pool, [turn.machine])
+            )
         if self.work.upgrades:
             yield self._in_one_step("Upgrade CoreDNS and kube-proxy", [], "configure")
         for pool in present:
             if pool.role != CONTROL_PLANE:
                 yield from self._shrink(pool)
                 yield from self._roll_workers(pool)
-                yield from map(self._update, self.work.batches.get(pool.name, ()))
+                yield from (self._update(pool, batch) for batch in self.work.batches.get(pool.name, ()))
         absent = [pool for pool in planned.pools if not pool.group]
         for pool in sorted(absent, key=lambda each: each.role == CONTROL_PLANE):  # a drain needs the API
             yield from self._shrink(pool)
@@ -114,9 +118,11 @@ class _Stages:
         name = ", and ".join(parts.values())
         return self._in_one_step(name[0].upper() + name[1:], self.work.renews, *parts)
 
-    def _update(self, names: list[str]) -> Record:
+    def _update(self, pool: PoolPlan, names: list[str]) -> Record:
         described = ", ".join(f"{name} ({self.work.updates[name]})" for name in names)
-        return self._in_one_step(f"Update {described}", names, "update")
+        name = f"Update {described}"
+        out, back = (self.calls.traffic(pool, names, serving=serving) for serving in (False, True))
+        return self._stage(name, [*out, self.calls.kubernetes(name, names, "update"), *back])
 
     def _add_and_repair(self) -> Iterator[Record]:
         planned, calls, arriving = self.planned, [], {}
@@ -125,7 +131,10 @@ class _Stages:
                 continue
             targets = set(pool.roll.targets)
             staying = [each for each in pool.lasting if each not in targets]
-            changing = [each.name for each in staying if self.ctx.plan.steps_of(each.current.slot)]
+            rejoining = set(pool.rejoining)
+            changing = [
+                each.name for each in staying if self.ctx.plan.steps_of(each.current.slot) or each.name in rejoining
+            ]
             arriving[pool.name] = self._arriving(pool, staying)
             # What belongs to no machine, such as the Nova group, is done by any call on the pool.
             called_later = targets or pool.leaving or arriving[pool.name] or (pool.extras and not pool.roll.surge_stays)
@@ -184,7 +193,7 @@ class _Stages:
         arriving = self._arriving(pool, [each for each in _booted_surge(pool) if each not in targets])
         if targets and arriving:
             names = [each.name for each in arriving]
-            steps = [self.calls.pools([PoolCall(pool, names, surge=pool.roll.surge)])]
+            steps = [self.calls.pools([PoolCall(pool, names, surge=pool.roll.surge)], f"Boot {some(names)}")]
             steps += self._join_and_prove([(pool, arriving)])
             yield self._stage(f"Add the surge: {some(names)}", steps, arriving=names)
         for batch in pool.roll.batches:
@@ -221,12 +230,15 @@ class _Stages:
         return [each for each in machines if each.needs_server or not each.current.launched or each in waiting]
 
     def _take_down(self, call: PoolCall, booted: list[str]) -> list[Record]:
+        apply = self.calls.pools([call], f"{'Replace' if call.members else 'Delete'} {some(call.machines)}")
         if not booted:
-            return [self.calls.pools([call])]
+            return [apply]
         gate, drain, leave, forget = self._own_way_out(call, booted) if self.installs else self._way_out(call, booted)
-        lease = [self.calls.call("lease")] * self.drains  # the wait before this may have been long
+        traffic = self.calls.traffic(call.pool, booted, serving=False)
+        # The wait before this may have been long. The calls of the other two check the lease themselves.
+        lease = [self.calls.call("lease")] * (self.drains and not (traffic or self.installs))
         hook = [{"do": "hook", "hook": "before_delete", "machines": booted}] * self.definition.before_delete
-        return [*gate, *lease, *drain, *hook, *leave, self.calls.pools([call]), *forget]
+        return [*gate, *lease, *traffic, *drain, *hook, *leave, apply, *forget]
 
     def _way_out(self, call: PoolCall, booted: list[str]) -> list[list[Record]]:
         """The gate, the drain, leaving etcd and forgetting the nodes, through the user's kubeconfig."""
@@ -295,7 +307,7 @@ class _Stages:
                 call = PoolCall(pool, passing, surge=pool.roll.surge)
                 entries.append(self.calls.entry_within(call, StageScope(passed=self.gates.passable)))
         if entries:
-            steps.append({"do": "pools", "title": "Note that the gate has passed", "calls": entries})
+            steps.append({"do": "pools", "title": "Note that the gate has passed in the pool", "calls": entries})
         return steps
 
 
@@ -316,3 +328,19 @@ def _booted_surge(pool: PoolPlan) -> list[MachineDiff]:
     if pool.roll.surge_stays:
         return []
     return [each for each in pool.extras if pool.roll.batches or _booted([each.current])]
+
+
+def stage_subjects(cluster: str, stage: Record) -> set[str]:
+    """The machines and parts that a stage works on, as steps name their own."""
+    found: set[str] = set()
+    for step in stage["steps"]:
+        arguments = step.get("arguments", {})
+        if step["do"] == "cluster":
+            found.add(ORPHANS if arguments.get("prune") else CLUSTER)
+        elif step["do"] == "bastion":
+            found.add(f"{cluster}-{BASTION}")
+        elif step["do"] == "kubernetes":
+            found |= {*arguments["machines"], *[cluster] * ("configure" in arguments["actions"])}
+        for call in step.get("calls", ()):
+            found |= {pool_subject(call["pool"]), *call["arguments"]["stage"].get("machines", ())}
+    return found

@@ -6,23 +6,27 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
-from .._model.marks import Note, Slot
+from .._model.marks import Note, Slot, mark_of
 from .._model.resources import CONTROL_PLANE
 from .._model.snapshot import Record
 from .._model.survey import Survey
 from .._plan.cluster.balancer_faults import balancer_faults
+from .._plan.cluster.security import spelt
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import BALANCED, ON_MACHINE, VIP, Infrastructure
 from .._plan.machine.state import MachineDiff
 from .._plan.orphans import orphans
 from .._plan.pool.server_group import groups_of, per_host
 from .._spec.pool import BASTION, PoolSpec
-from .machines import describe_machine, describe_with_drift, kept_volumes, machine_faults
+from .._spec.problems import nearest
+from .._spec.rules import Rule
+from .balancers import describe_balancer
+from .machines import describe_machine, describe_with_drift, kept_volumes, machine_faults, need_images
 from .ssh import ssh_config
 
 _API_MODES = {BALANCED: "load_balancer", VIP: "vip", ON_MACHINE: "machine"}
@@ -44,6 +48,7 @@ def describe_infrastructure(ctx: Context, infra: Infrastructure) -> Record:
         "router_id": router.id if router else next(users_router, None),
         "security_group_ids": {role: found for role in infra.groups if (found := infra.managed_group(role))},
         "load_balancer_id": infra.balancer.resource.id if infra.balancer else None,
+        "load_balancers": [describe_balancer(ctx, each) for each in infra.balancers],
         "vip_port_id": infra.vip.id if infra.vip else None,
         "floating_ip_id": infra.floating_ip["id"] if infra.floating_ip else None,
         "tags": list(infra.tags or ()),
@@ -110,6 +115,7 @@ def describe_cluster(
     """All of it. Drift is known only for the machines that a definition was compared with."""
     ctx.owned.need("server_group", "router")
     current = ctx.owned.machines()
+    need_images(ctx, current)
     machines = [
         describe_with_drift(ctx, infra, diffs[each.slot]) if each.slot in diffs else describe_machine(ctx, infra, each)
         for each in current
@@ -131,6 +137,30 @@ def describe_cluster(
         "orphans": [
             {"kind": each.kind, "id": each.id, "name": each.name, "machine": each.mark.slot.name} for each in stray
         ],
-        "faults": [*balancer_faults(ctx, infra, with_health=True), *machine_faults(ctx, current)],
+        "faults": [
+            *(fault for each in infra.balancers for fault in balancer_faults(ctx, each, with_health=True)),
+            *machine_faults(ctx, current),
+        ],
+        "foreign_rules": list(_foreign_rules(ctx, infra)),
         "ssh_config": ssh_config(machines),
     }
+
+
+def _foreign_rules(ctx: Context, infra: Infrastructure) -> Iterator[Record]:
+    """Neutron itself gives each new group the two that let everything out."""
+    names = {each["id"]: each["name"] for each in ctx.snapshot.all("security_group")}
+    for group in infra.groups.values():
+        unmarked = (each for each in group.record["security_group_rules"] if not mark_of("security_group_rule", each))
+        rules = ((Rule.of(each), each) for each in unmarked)
+        found = [
+            {"group": group.name, "rule": spelt(names, rule), "id": record["id"]}
+            for rule, record in rules
+            if rule.body() != {"direction": "egress", "ethertype": rule.ether_type}
+        ]
+        yield from sorted(found, key=lambda each: each["rule"])
+
+
+def no_such_cluster(ctx: Context) -> str:
+    records = ((kind, each) for kind in ("security_group", "server") for each in ctx.snapshot.all(kind))
+    names = {mark.slot.cluster for kind, record in records if (mark := mark_of(kind, record))} - {ctx.cluster}
+    return f"There is no such cluster as {ctx.cluster} in this project; {nearest(ctx.cluster, names, 10)}."

@@ -8,12 +8,12 @@ from __future__ import annotations
 from .._model.kinds import KINDS
 from .._model.marks import Note
 from .._model.resources import CurrentMachine, Resource
-from .._model.snapshot import Record
+from .._model.snapshot import Query, Record
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import Infrastructure
 from .._plan.machine.drift import ZONE
 from .._plan.machine.state import MachineDiff
-from .._plan.machine.volumes import ATTACHED, holders, is_kept
+from .._plan.machine.volumes import ATTACHED, holders, is_kept, is_root
 from .._provider_id import provider_id
 
 
@@ -37,6 +37,7 @@ def describe_machine(ctx: Context, infra: Infrastructure, current: CurrentMachin
     volumes = (
         [each for each in ctx.owned.volumes(current.slot) if server.get("id") in holders(each)] if has_volumes else []
     )
+    image, image_id = image_of(ctx, server, volumes)
     style = "gardener" if current.note(Note.ID_STYLE) == "gardener" else "capo"
     return {
         "id": server.get("id"),
@@ -51,6 +52,8 @@ def describe_machine(ctx: Context, infra: Infrastructure, current: CurrentMachin
         "availability_zone": server.get(ZONE) or None,
         "host_id": server.get("hostId") or None,
         "flavor": server["flavor"].get("original_name") or server["flavor"].get("id") if server else None,
+        "image": image,
+        "image_id": image_id,
         "key_name": server.get("key_name"),
         "ssh_user": current.note(Note.SSH_USER) or None,
         "private_ip": own.get("4") or own.get("6"),
@@ -63,6 +66,20 @@ def describe_machine(ctx: Context, infra: Infrastructure, current: CurrentMachin
         "needs_update": current.status == "ERROR" and current.launched,
         "drift": [],
     }
+
+
+def need_images(ctx: Context, machines: list[CurrentMachine]) -> None:
+    """So that they are read side by side."""
+    images = (server.record.get("image") for each in machines for server in each.servers)
+    ctx.snapshot.need(Query("image_name", id=each["id"]) for each in images if each)
+
+
+def image_of(ctx: Context, server: Record, volumes: list[Resource]) -> tuple[str | None, str | None]:
+    """Its name and its id. The id stands for the name of one that Glance no longer shows."""
+    if image := server.get("image"):
+        return (ctx.snapshot.get("image_name", image["id"]) or {}).get("name") or image["id"], image["id"]
+    origin = next((each.record.get("volume_image_metadata") for each in volumes if is_root(each)), None) or {}
+    return origin.get("image_name") or origin.get("image_id"), origin.get("image_id")
 
 
 def machine_faults(ctx: Context, machines: list[CurrentMachine]) -> list[str]:

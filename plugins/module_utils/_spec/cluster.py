@@ -9,7 +9,8 @@ import ipaddress
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from .fields import Fields, to_address, to_cidr, to_flag_or_address, to_tag
+from .balancers import MOST_BALANCERS, PORT, BalancerSpec, OctaviaSpec
+from .fields import Fields, repeated, to_address, to_cidr, to_flag_or_address, to_tag
 from .kubernetes import PodNetworkSpec
 from .nodes import to_dns_name
 from .options import FLAG, TEXT, Spec, Type, choice, integer, list_of, mapping, mappings, option, scalar
@@ -17,7 +18,6 @@ from .references import SUBNET_FILTERS, Ref, reference, references
 from .rules import MOST_RULES, RuleSpec
 
 _CIDRS = list_of(scalar(to_cidr))
-_PORT = integer(1, 65535)
 _LEAST_IPV6_MTU = 1280
 
 
@@ -82,7 +82,7 @@ class ClusterNetworkSpec(Spec):
 
 
 @dataclass(frozen=True)
-class ApiSpec(Spec):
+class ApiSpec(OctaviaSpec):
     given: bool = False
     load_balancer: bool | None = option(FLAG, "Put an Octavia load balancer in front of the control plane.")
     vip: bool | None = option(
@@ -97,9 +97,9 @@ class ApiSpec(Spec):
         "a way out.",
     )
     fixed_ip: str | None = option(scalar(to_address), "The endpoint's private address. It cannot change later.")
-    port: int | None = option(_PORT, "The API's port; V(6443) for a new cluster.")
+    port: int | None = option(PORT, "The API's port; V(6443) for a new cluster.")
     additional_ports: tuple[int, ...] | None = option(
-        list_of(_PORT), "Further TCP ports served like the API's. An empty list removes them."
+        list_of(PORT), "Further TCP ports served like the API's. An empty list removes them."
     )
     allowed_cidrs: tuple[str, ...] | None = option(
         _CIDRS,
@@ -110,11 +110,6 @@ class ApiSpec(Spec):
         scalar(to_dns_name),
         "Your own name for the API, which you point at its address. With C(kubernetes), it goes into the "
         "certificate and the kubeconfig.",
-    )
-    provider: str | None = option(TEXT, "The Octavia provider. By default the cloud's. It cannot change later.")
-    idle_timeout: int | None = option(
-        integer(1, 2_000_000),
-        "Seconds for which the load balancer keeps a silent connection; V(3600) for a new listener.",
     )
 
     def checked(self, fields: Fields) -> Self:
@@ -185,6 +180,17 @@ class ClusterSpec(Spec):
         "How many control-plane machines there will be. It only chooses the endpoint of a new cluster where C(api) "
         "does not; V(1) means that machine's address, and V(0) with no C(api) means none.",
     )
+    load_balancers: tuple[BalancerSpec, ...] | None = option(
+        mappings(BalancerSpec, MOST_BALANCERS),
+        "Load balancers in front of pools, as for an ingress controller. Their members follow the pools, and the "
+        "managed groups admit their traffic.",
+        "One that has left the list is only reported; C(state=absent) removes it.",
+    )
+    control_plane_pools: tuple[str, ...] = option(
+        list_of(TEXT),
+        "Which pools of C(load_balancers) are of the control plane. It is needed only before they have machines.",
+        default=(),
+    )
     kubernetes: PodNetworkSpec | None = option(
         mapping(PodNetworkSpec),
         "Set the cluster up for the Kubernetes that M(capo.infra.os_capo_kubernetes) installs. The address ranges are "
@@ -199,3 +205,8 @@ class ClusterSpec(Spec):
     @property
     def api(self) -> ApiSpec:
         return self.given_api or ApiSpec()
+
+    def checked(self, fields: Fields) -> Self:
+        for twice in repeated(each.name for each in self.load_balancers or ()):
+            fields.refuse("load_balancers", f"two have the name {twice!r}; each needs its own")
+        return self

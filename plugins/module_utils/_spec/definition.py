@@ -28,10 +28,9 @@ CLUSTER_NAME = Option(
     ),
     required=True,
 )
-# The definition gives the size of the control plane by its pools, and says more of Kubernetes.
-CLUSTER_OPTIONS = {
-    name: each for name, each in ClusterSpec.options().items() if name not in ("control_plane_size", "kubernetes")
-}
+# The definition tells of the control plane by its pools, and says more of Kubernetes.
+_DERIVED = ("control_plane_size", "control_plane_pools", "kubernetes")
+CLUSTER_OPTIONS = {name: each for name, each in ClusterSpec.options().items() if name not in _DERIVED}
 # A bastion is no node: it takes none of their user data, data volumes, ports or groups.
 _BASTION_INHERITS = (
     *("image", "flavor", "key_name", "ssh_public_key", "root_volume", "config_drive", "metadata", "tags"),
@@ -130,6 +129,8 @@ def split_definition(fields: Fields) -> ModuleArguments:
         fields.refuse("pool_sizes", f"there is no pool {unknown!r}; there are: {', '.join(names) or 'none'}")
     cluster: dict[str, Any] = {"name": name} | only(fields.raw, CLUSTER_OPTIONS)
     cluster["control_plane_size"] = _control_plane_size(pools)
+    if fields.given("load_balancers"):
+        cluster["control_plane_pools"] = [str(pool["name"]) for pool in pools if _is_control_plane(pool)]
     if installs_kubernetes(fields.raw):
         given = fields.raw.get("kubernetes")
         cluster["kubernetes"] = only(given, PodNetworkSpec.options()) if isinstance(given, Mapping) else {}
@@ -208,11 +209,17 @@ def _bastion(parent: Fields, defaults: Mapping[str, Any], definition: Definition
     return {"cluster": cluster, "state": "present"} | bastion
 
 
+def _is_control_plane(pool: Mapping[str, Any]) -> bool:
+    try:
+        return to_choice(pool.get("role", "worker"), NODE_ROLES) != "worker"
+    except ValueError:  # the pool's own reader says so
+        return False
+
+
 def _control_plane_size(pools: list[dict[str, Any]]) -> int | None:
     """None where a size is blank or faulty, and so cannot be known."""
     try:
-        present = [pool for pool in pools if pool["state"] == "present"]
-        sizes = [int(to_text(pool.get("size"))) for pool in present if to_choice(pool["role"], NODE_ROLES) != "worker"]
+        sizes = [int(to_text(pool.get("size"))) for pool in pools if _is_control_plane(pool)]
     except ValueError:
         return None
     return sum(sizes) if all(0 <= size <= LARGEST_POOL for size in sizes) else None

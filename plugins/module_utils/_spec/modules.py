@@ -54,7 +54,18 @@ class InstanceCall(Spec):
 
 
 @dataclass(frozen=True)
-class PoolCall(InCluster):
+class Removal(Spec):
+    remove_machines: tuple[str, ...] = option(
+        list_of(TEXT),
+        "The machines that go when their pool shrinks, in place of the highest. Lower the pool's size by as many, "
+        "unless it has none.",
+        "The gap stays until the pool grows again. Growing passes over the names that are still given.",
+        default=(),
+    )
+
+
+@dataclass(frozen=True)
+class PoolCall(InCluster, Removal):
     members: tuple[str, ...] = option(
         list_of(TEXT), "The names of machines to replace, outdated or not. Each call replaces them again.", default=()
     )
@@ -89,7 +100,7 @@ class InfoCall(Spec):
 
 
 @dataclass(frozen=True)
-class RolloutSpec(Spec):
+class RolloutSpec(Removal):
     """How the roles take nodes down and bring new ones in."""
 
     kubeconfig: str | None = option(
@@ -132,6 +143,12 @@ class PlanCall(NamedCluster):
         default="fail",
     )
     restore: bool = option(FLAG, "Plan to start the control plane anew from C(backup_path).", default=False)
+    in_role: bool = option(
+        FLAG,
+        "For the roles; what it does may change between releases. The call then prints the plan, takes the lease if "
+        "there is work, and writes the kubeconfig where that is missing.",
+        default=False,
+    )
 
 
 ACTIONS = {

@@ -21,6 +21,7 @@ class StageScope:
     may_delete: Mapping[str, str | None] = field(default_factory=dict)
     gates: frozenset[str] = frozenset()  # a new server has to pass these
     passed: frozenset[str] = frozenset()  # `machines` have just passed these
+    withdrawn: frozenset[str] = frozenset()  # these leave the balancers in front of their pool, before their drain
 
     def allows_deleting(self, server: Resource, run_id: str) -> bool:
         name = server.mark.slot.name
@@ -31,7 +32,7 @@ class StageScope:
         return lists | {"may_delete": dict(self.may_delete)}
 
 
-_LISTS = ("machines", "surplus", "gates", "passed")
+_LISTS = ("machines", "surplus", "gates", "passed", "withdrawn")
 
 
 def read_stage(parent: Fields, name: str) -> StageScope:

@@ -7,3 +7,4 @@
     __capo_cluster_parts: [bastion]
     __capo_cluster_replace: "{{ capo_bastion_replace | bool }}"
     __capo_cluster_with_hosts: false
+    __capo_cluster_playbook: bastion

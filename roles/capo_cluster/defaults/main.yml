@@ -5,6 +5,7 @@ capo_cluster_api:
 capo_cluster_security:
 capo_cluster_tags:
 capo_cluster_protected:
+capo_cluster_load_balancers:
 capo_cluster_machine_defaults:
 capo_cluster_ssh_public_key:
 capo_cluster_image:
@@ -22,6 +23,7 @@ capo_cluster_node_timeout: 900
 capo_cluster_drain_unmanaged_pods: false
 capo_cluster_backup_path:
 capo_cluster_renew_certificates: false
+capo_cluster_remove_machines:
 capo_cluster_kubeconfig:
 capo_cluster_before_delete:
 capo_cluster_after_create:
@@ -40,3 +42,5 @@ capo_cluster_connection:
 capo_cluster_kube_context:
 capo_cluster_kubectl:
 capo_cluster_add_hosts: true
+capo_cluster_fail_on_drift: false
+capo_cluster_report_path:

@@ -49,6 +49,13 @@ argument_specs:
           - Stored in the cloud; while it is set, the cluster cannot be destroyed. If omitted, it stays as it is.
           - It is a boolean.
         type: raw
+      capo_cluster_load_balancers:
+        description:
+          - Load balancers in front of pools, as for an ingress controller. Their members follow the pools, and
+            the managed groups admit their traffic.
+          - One that has left the list is only reported; C(state=absent) removes it.
+          - It is a list with the keys of O(capo.infra.os_capo_plan#module:load_balancers).
+        type: raw
       capo_cluster_machine_defaults:
         description:
           - Machine options that lie under each pool's C(template). C(metadata), C(root_volume) and C(scheduler_hints)
@@ -135,6 +142,13 @@ argument_specs:
           - It is a boolean.
         type: raw
         default: false
+      capo_cluster_remove_machines:
+        description:
+          - The machines that go when their pool shrinks, in place of the highest. Lower the pool's size by as many,
+            unless it has none.
+          - The gap stays until the pool grows again. Growing passes over the names that are still given.
+          - It is a list.
+        type: raw
       capo_cluster_kubeconfig:
         description:
           - Path of the kubeconfig with which the roles drain and check nodes.
@@ -240,6 +254,16 @@ argument_specs:
           - It is a boolean.
         type: raw
         default: true
+      capo_cluster_fail_on_drift:
+        description:
+          - Makes C(status) fail if anything is missing, outdated, unhealthy or would be changed.
+          - It is a boolean.
+        type: raw
+        default: false
+      capo_cluster_report_path:
+        description:
+          - Where the playbook writes its plan and its result as JSON, on the controller.
+        type: str
   rolling_update:
     short_description: Replace outdated machines, upgrade Kubernetes and renew its certificates
     description:
@@ -249,9 +273,9 @@ argument_specs:
     author: capo.infra contributors (@capo-infra)
     options: *id001
   status:
-    short_description: Show pools, machines and orphans
+    short_description: Show the cluster
     description:
-      - Given the whole definition, it also shows which are outdated.
+      - Given the whole definition, it also shows all that is missing or outdated.
       - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
         answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
     author: capo.infra contributors (@capo-infra)
@@ -317,3 +341,7 @@ argument_specs:
           - It is a boolean.
         type: raw
         default: false
+      capo_cluster_report_path:
+        description:
+          - Where the playbook writes its plan and its result as JSON, on the controller.
+        type: str

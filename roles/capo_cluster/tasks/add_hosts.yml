@@ -1,11 +1,5 @@
 ---
 # The loop is over names, with one short template: Ansible copies each item many times, and compiles anew for each.
-- name: Describe the machines as hosts
-  ansible.builtin.set_fact:
-    __capo_cluster_hosts: >-
-      {{ __capo_cluster_plan.cluster
-         | capo.infra.cluster_hosts(capo_cluster_ssh_user or none, only_unknown=__capo_cluster_for_a_hook | default(false), by_name=true) }}
-
 - name: Add the machines to the inventory
   ansible.builtin.add_host:
   module_defaults:

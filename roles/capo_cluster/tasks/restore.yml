@@ -3,3 +3,4 @@
   ansible.builtin.import_tasks: main.yml
   vars:
     __capo_cluster_restore: true
+    __capo_cluster_playbook: restore

@@ -1,6 +1,5 @@
 ---
-- name: "{{ __capo_kubernetes_step.title | default('Set up Kubernetes') }}"
+- name: Set up Kubernetes
   capo.infra.os_capo_kubernetes:
   module_defaults:
-    capo.infra.os_capo_kubernetes: >-
-      {{ lookup('capo.infra.arguments', 'kubernetes') | combine(__capo_kubernetes_step.arguments | default({})) }}
+    capo.infra.os_capo_kubernetes: "{{ lookup('capo.infra.arguments', 'kubernetes') }}"

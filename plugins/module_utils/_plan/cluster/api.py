@@ -11,6 +11,7 @@ from dataclasses import replace
 from ..._model.marks import Note, Slot
 from ..._model.resources import CONTROL_PLANE
 from ..._model.steps import is_later
+from ..._spec.balancers import OctaviaSpec
 from ..._spec.cluster import ApiSpec, ClusterSpec
 from ..._spec.pool import BASTION
 from ..._spec.rules import NODE_ROLES, RuleSpec
@@ -21,8 +22,9 @@ from ..common.floating_ips import FloatingIpRequest, Target, plan_floating_ip
 from ..common.infrastructure import API_ADDRESS, API_PORT, BALANCED, DEFAULT_API_PORT, ON_MACHINE, VIP, Infrastructure
 from ..common.ledger import Sources
 from ..common.shared_networks import check_address_pairs, warn_of_owners_rights
-from .balancer import OVN, listed_sources, plan_balancer
+from .api_balancer import listed_sources, plan_api_balancer
 from .network import NetworkChoice
+from .octavia import OVN
 from .security import api_rules, api_sources
 
 _MODE_NAMES = {BALANCED: "a load balancer", VIP: "a VIP port", ON_MACHINE: "its control-plane machine's address"}
@@ -40,9 +42,11 @@ def api_notes(ctx: Context, spec: ClusterSpec, infra: Infrastructure, network: N
         floating = str(int(network.has_way_out(ctx)))
     if api.fixed_ip and infra.private_api_address not in (None, api.fixed_ip):
         ctx.plan.refuse("api.fixed_ip", f"the API is at {infra.private_api_address}, and that cannot change")
-    for key in ("provider", "idle_timeout") if mode != BALANCED else ():
+    for key in OctaviaSpec.options() if mode != BALANCED else ():
         if getattr(api, key):
             ctx.plan.refuse(f"api.{key}", "needs load_balancer: true")
+    if api.allowed_cidrs == () and mode:
+        ctx.plan.warn("api.allowed_cidrs is an empty list, which opens the API to everyone. List who may reach it.")
     if api.allowed_cidrs and mode != BALANCED and spec.security and not spec.security.managed:
         ctx.plan.refuse("api.allowed_cidrs", "needs load_balancer: true, or managed security groups")
     return {
@@ -83,6 +87,14 @@ def host_cidr(address: str, family: str | int = 4) -> str:
     return f"{address}/{128 if str(family) == '6' else 32}"
 
 
+def own_sources(infra: Infrastructure, outbound: list[str]) -> list[str]:
+    """From where the cluster itself connects to an address on its first subnet."""
+    if not (subnet := infra.api_subnet):
+        return []
+    family = subnet["ip_version"]
+    return [subnet["cidr"], *(host_cidr(address, family) for address in outbound if _family(address) == family)]
+
+
 def bastion_addresses(ctx: Context) -> list[str]:
     ports = {port.id for port in ctx.owned.of("port", Slot.in_pool(ctx.cluster, BASTION))}
     return [
@@ -98,14 +110,14 @@ def plan_api(
     if not subnet or not mode:
         return api_rules(infra.api_ports, None)
     family = subnet["ip_version"]
-    inside = [each["cidr"] for each in infra.subnets if mode != BALANCED or each["ip_version"] == family]
-    inside += [host_cidr(address, family) for address in outbound if _family(address) == family]
+    inside = own_sources(infra, outbound)
+    inside += [each["cidr"] for each in infra.subnets[1:] if mode != BALANCED]
     if api.fixed_ip and not (infra.balancer or infra.vip or infra.backends):
         check_fixed_ip(ctx, "api.fixed_ip", api.fixed_ip, [subnet], "the API", ())
     if mode == BALANCED:
         for cidr in (cidr for cidr in api.allowed_cidrs or () if _family(cidr) != family):
             ctx.plan.refuse("api.allowed_cidrs", f"{cidr} is not IPv{family}, as the load balancer's address is")
-        plan_balancer(ctx, api, infra, inside + (bastion_addresses(ctx) if family == 4 else []), tags)
+        plan_api_balancer(ctx, api, infra, inside + (bastion_addresses(ctx) if family == 4 else []), tags)
     elif mode == VIP:
         _plan_vip(ctx, infra, tags)
     _plan_address(ctx, infra, tags, attached_before)
@@ -179,4 +191,11 @@ def _plan_address(ctx: Context, infra: Infrastructure, tags: Sources, attached_b
         "api.floating_ip", f"{ctx.cluster}-api", ctx.mark(API_ADDRESS), address, None, tags, attached_before
     )
     subnet = infra.api_subnet if infra.api_subnet and infra.api_subnet["ip_version"] == 4 else None
+    had = infra.floating_ip["floating_ip_address"] if infra.floating_ip else attached_before
     infra.floating_ip = plan_floating_ip(ctx, infra, request, Target(port_id, subnet))
+    if had not in ("", "0", infra.api_address) and any(each.launched for each in ctx.owned.control_plane()):
+        ctx.plan.warn(
+            f"THE API'S ADDRESS CHANGES: its floating IP {'is gone' if had == '1' else f'was {had}'}, and the "
+            "certificates and kubeconfigs still name that one. With capo_cluster_kubernetes, run the playbook "
+            "rolling_update next, which renews them. Otherwise renew them yourself, and correct any DNS name."
+        )

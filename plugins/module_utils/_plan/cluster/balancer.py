@@ -1,322 +1,240 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The API's load balancer. Members and monitors cannot carry a mark; they are ours through their pool."""
+"""One load balancer, with a listener, a pool and a monitor for each port. A monitor is ours through its pool."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
-from ..._model.kinds import BALANCER, KINDS, NETWORK
-from ..._model.marks import Note
+from ..._model.kinds import BALANCER, NETWORK
+from ..._model.marks import Mark, Note, text_beside_mark
 from ..._model.resources import Resource
-from ..._model.snapshot import Query, Record
-from ..._model.steps import Await, Create, Delete, Operation, Send, is_later, later
-from ..._spec.cluster import ApiSpec
+from ..._model.snapshot import Record
+from ..._model.steps import Create, Delete, Send, later
+from ..._spec.balancers import OctaviaSpec
 from ..._spec.problems import nearest
 from ..common.context import Context
-from ..common.infrastructure import Balancer, Infrastructure
+from ..common.infrastructure import Balancer
 from ..common.ledger import Sources, settle
 from ..common.marked import described
-from .balancer_faults import FAIL_OVER, balancer_faults
+from .octavia import OVN, await_settled, change, listeners_of, part_of, pools_of
 
-OVN = "ovn"
-DEFAULT_IDLE_TIMEOUT = 3600  # Octavia's 50 s would cut `kubectl logs -f` and `exec`
+DEFAULT_IDLE_TIMEOUT = 3600  # Octavia's 50 s would cut `kubectl logs -f`, `exec` and WebSockets
 _MONITOR = {"type": "TCP", "delay": 10, "timeout": 5, "max_retries": 5, "max_retries_down": 3}
 _QUICK_MONITOR = {"delay": 3, "timeout": 3, "max_retries": 1}
 # An API server opens its port long before it serves. It answers 401 where anonymous requests are turned off.
 _READYZ_MONITOR = {"type": "HTTPS", "http_method": "GET", "url_path": "/readyz", "expected_codes": "200,401"}
+_UNWANTED = "no longer asked for"
 
 
-def plan_balancer(ctx: Context, api: ApiSpec, infra: Infrastructure, always_allowed: list[str], tags: Sources) -> None:
-    if not infra.api_subnet or not ctx.lookup.has_service(BALANCER, "api.load_balancer"):
-        return
-    allowed = None if api.allowed_cidrs is None else [*api.allowed_cidrs, *always_allowed] if api.allowed_cidrs else []
-    current = ctx.owned.one("load_balancer", "balancer")
+@dataclass(frozen=True)
+class DesiredBalancer:
+    spec: OctaviaSpec
+    label: str  # empty for the API's
+    subnet: Record
+    targets: Mapping[int, int]  # the members' port, by the listener's
+    allowed: list[str] | None  # None: the listeners keep theirs, and a new one gets `allowed_anew`
+    tags: Sources
+    allowed_anew: list[str] = field(default_factory=list)
+    address: str = ""
+    protocol: str = "TCP"  # towards the members
+    readyz_port: int | None = None  # on which we install an API server
+    notes: Mapping[str, str | None] = field(default_factory=dict)
+    after: tuple[int, ...] = ()  # the steps that its own record waits for
+
+    def name(self, ctx: Context, port: int | None = None) -> str:
+        return f"{ctx.cluster}-{self.label or 'api'}" + (f"-{port}" if port else "")
+
+
+def plan_balancer(ctx: Context, desired: DesiredBalancer) -> Balancer:
+    """Returns it as it will be. Its members are left to the caller."""
+    current = ctx.owned.one("load_balancer", part_of("balancer", desired.label))
     if not current:
-        _create(ctx, api, infra, infra.api_subnet, allowed, always_allowed, tags)
-        return
-    balancer = infra.balancer = Balancer(current)
-    if api.provider and api.provider != current.record["provider"]:
-        ctx.plan.refuse("api.provider", f"the load balancer uses {current.record['provider']}, and that cannot change")
-    if current.record["provider"] == OVN:
-        allowed = []
+        return _create(ctx, desired)
+    balancer = Balancer(current)
+    _refuse_changes(ctx, desired.spec, current.record)
     if current.record["provisioning_status"] not in ("ACTIVE", "ERROR"):
-        _await_settled(ctx, balancer)
-    ctx.snapshot.need(ctx.snapshot.listing(kind) for kind in ("listener", "balancer_pool"))
-    _plan_tags(ctx, balancer, tags)
-    listeners = _listeners(ctx, balancer)
-    # A port added later is as closed as the others, even if the option is omitted this time.
-    inherited = next((each.record.get("allowed_cidrs") for each in listeners.values()), None)
-    for port in [port for port in listeners if port not in infra.api_ports]:
-        _change(
-            ctx, balancer, "delete", "listener", listeners[port].name, Delete(listeners[port].id), "no longer asked for"
-        )
-        del listeners[port]
-    for pool in ctx.owned.all("balancer_pool"):
-        if int(pool.label) not in infra.api_ports:
-            _change(ctx, balancer, "delete", "balancer_pool", pool.name, Delete(pool.id), "no longer asked for")
-    for port in infra.api_ports:
-        sources = allowed
-        if allowed is None and port not in listeners:
-            sources = inherited or _last_resort(ctx, infra, always_allowed)
-        _plan_listener(ctx, api, infra, balancer, port, sources)
-    plan_members(ctx, infra)
-    for fault in balancer_faults(ctx, infra, with_health=False):
-        ctx.plan.warn(fault)
+        await_settled(ctx, balancer)
+    listeners, pools = listeners_of(ctx, balancer), pools_of(ctx, balancer)
+    _plan_own_record(ctx, balancer, desired)
+    for port in [port for port in listeners if port not in desired.targets]:
+        listener = listeners.pop(port)
+        change(ctx, balancer, "delete", "listener", listener.name, Delete(listener.id), _UNWANTED)
+    for port, pool in list(pools.items()):
+        if port not in desired.targets or (desired.label and pool.record["protocol"] != desired.protocol):
+            reason = "proxy_protocol" if port in desired.targets else _UNWANTED
+            change(ctx, balancer, "delete", "balancer_pool", pool.name, Delete(pools.pop(port).id), reason)
+    for port in desired.targets:
+        _plan_listener(ctx, desired, balancer, port, _plan_pool(ctx, desired, balancer, port))
+    return balancer
 
 
-def listed_sources(ctx: Context, infra: Infrastructure) -> set[str]:
-    listeners = _listeners(ctx, infra.balancer).values() if infra.balancer else ()
-    return {cidr for each in listeners for cidr in each.record.get("allowed_cidrs") or ()}
-
-
-def _last_resort(ctx: Context, infra: Infrastructure, always_allowed: list[str]) -> list[str]:
-    """The listeners were the only record of the user's sources. A restricted API must not come back open."""
-    if not infra.note(Note.API_RESTRICTED):
-        return []
-    ctx.plan.warn("The API's listeners are made again, and admit only the cluster: give api.allowed_cidrs again.")
-    return always_allowed
-
-
-def _provider(ctx: Context, api: ApiSpec) -> tuple[str | None, bool]:
+def provider_for(ctx: Context, spec: OctaviaSpec) -> tuple[str | None, bool]:
     """The one that a new balancer gets, as far as it matters, and whether that is known. Octavia hides its default."""
     names = [each["name"] for each in ctx.snapshot.all("provider")]
-    if api.provider and api.provider not in names:
-        ctx.plan.refuse("api.provider", f"Octavia has no provider {api.provider!r}; {nearest(api.provider, names)}")
-    if api.provider or OVN not in names:
-        return api.provider, True
+    if spec.provider and spec.provider not in names:
+        hint = nearest(spec.provider, names)
+        ctx.plan.refuse(f"{spec.where}.provider", f"Octavia has no provider {spec.provider!r}; {hint}")
+    if spec.provider or OVN not in names:
+        return spec.provider, True
     return (OVN, True) if names == [OVN] else (None, False)
 
 
-def _create(
-    ctx: Context,
-    api: ApiSpec,
-    infra: Infrastructure,
-    subnet: Record,
-    allowed: list[str] | None,
-    always_allowed: list[str],
-    tags: Sources,
-) -> None:
-    provider, known = _provider(ctx, api)
-    if provider == OVN:
-        allowed = []
-    elif allowed is None:
-        allowed = _last_resort(ctx, infra, always_allowed)
-    if not known and api.allowed_cidrs and infra.note(Note.UNMANAGED):
-        ctx.plan.warn(
-            "If this cloud's default provider is ovn, it refuses api.allowed_cidrs: name one in api.provider."
-        )
-    name, change = f"{ctx.cluster}-api", settle((), tags, {})
-    mark = ctx.mark("balancer").noting(change.notes)
+def _flavor_id(ctx: Context, spec: OctaviaSpec) -> str | None:
+    found = ctx.lookup.one("balancer_flavor", spec.flavor, lambda each: each["enabled"]) if spec.flavor else None
+    return found["id"] if found else None
+
+
+def _zone(ctx: Context, spec: OctaviaSpec) -> str | None:
+    if zone := spec.availability_zone:
+        zones = [each["name"] for each in ctx.snapshot.all("balancer_zone") if each["enabled"]]
+        if zone not in zones:
+            ctx.plan.refuse(f"{spec.where}.availability_zone", f"Octavia has no zone {zone!r}; {nearest(zone, zones)}")
+    return zone
+
+
+def _refuse_changes(ctx: Context, spec: OctaviaSpec, record: Record) -> None:
+    for key in ("provider", "availability_zone"):
+        if getattr(spec, key) not in (None, record.get(key)):
+            ctx.plan.refuse(
+                f"{spec.where}.{key}", f"the load balancer uses {record.get(key) or 'none'}, and that cannot change"
+            )
+    if spec.flavor:
+        held = ctx.snapshot.by("balancer_flavor", "id").get(record["flavor_id"], [{"id": record["flavor_id"]}])[0]
+        if not spec.flavor.matches(held):
+            name = held.get("name") or held["id"] or "none"
+            ctx.plan.refuse(spec.flavor.where, f"the load balancer uses {name}, and that cannot change")
+
+
+def _create(ctx: Context, desired: DesiredBalancer) -> Balancer:
+    spec, subnet_id, name = desired.spec, desired.subnet["id"], desired.name(ctx)
+    provider, known = provider_for(ctx, spec)
+    tags = settle((), desired.tags, {})
+    mark = ctx.mark(part_of("balancer", desired.label)).noting({**desired.notes, **tags.notes})
+    pools = {port: _pool_body(ctx, desired, port, provider) for port in desired.targets}
     listeners = [
-        _listener_body(ctx, api, port, allowed, provider)
-        | {
-            "default_pool": _pool_body(ctx, port, provider)
-            | {"healthmonitor": _monitor_body(ctx, infra, port, provider)}
-        }
-        for port in infra.api_ports
+        _listener_body(ctx, desired, port, provider)
+        | {"default_pool": pool | {"healthmonitor": _monitor_body(ctx, desired, port, provider)}}
+        for port, pool in pools.items()
     ]
-    body = {"name": name, "description": described(ctx, name, mark), "vip_subnet_id": subnet["id"]}
-    optional = {"vip_address": infra.note(Note.API_FIXED_IP), "provider": provider, "tags": change.add}
-    body |= {"listeners": listeners} if known else {}  # else the next round sees which provider it got
+    body = {"name": name, "description": described(ctx, name, mark), "vip_subnet_id": subnet_id}
+    optional: Record = {"vip_address": desired.address, "provider": provider, "tags": tags.add}
+    optional |= {"flavor_id": _flavor_id(ctx, spec), "availability_zone": _zone(ctx, spec)}
+    optional["listeners"] = listeners if known else None  # else the next round sees which provider it got
     body |= {key: value for key, value in optional.items() if value}
     uses = {f"{BALANCER}:{each}": len(listeners) for each in ("listener", "pool", "healthmonitor")}
-    uses |= {f"{NETWORK}:port": 1, f"addresses:{subnet['id']}": 1}
-    ports = ", ".join(map(str, infra.api_ports))
-    reason = f"missing; with a listener, a pool and a monitor for {ports}"
+    uses |= {f"{NETWORK}:port": 1, f"addresses:{subnet_id}": 1}
+    reason = f"missing; with a listener, a pool and a monitor for {', '.join(map(str, desired.targets))}"
     # Amphorae learn their routes when they start, so the router comes first.
-    after = ctx.routes[subnet["id"]].after if subnet["id"] in ctx.routes else ()
+    after = (*desired.after, *(ctx.routes[subnet_id].after if subnet_id in ctx.routes else ()))
     key = ctx.plan.add("create", "load_balancer", name, Create(body), reason, uses=uses, after=after)
-    made = {field: later(key, field) for field in ("id", "vip_address", "vip_port_id")}
-    infra.balancer = Balancer(Resource("load_balancer", mark, body | made), listeners={})
-    _await_settled(ctx, infra.balancer)
-    plan_members(ctx, infra)
+    made = {each: later(key, each) for each in ("id", "vip_address", "vip_port_id")}
+    planned = {
+        port: Resource("balancer_pool", _pool_mark(ctx, desired, port), pool | {"id": later(key)})
+        for port, pool in pools.items()
+    }
+    balancer = Balancer(Resource("load_balancer", mark, body | made), listeners={}, pools=planned)
+    await_settled(ctx, balancer)
+    return balancer
 
 
-def _listeners(ctx: Context, balancer: Balancer) -> dict[int, Resource]:
-    if balancer.listeners is None:
-        balancer.listeners = {int(resource.label): resource for resource in ctx.owned.all("listener")}
-    return balancer.listeners
-
-
-def _listener_body(ctx: Context, api: ApiSpec, port: int, allowed: list[str] | None, provider: str | None) -> Record:
-    name = f"{ctx.cluster}-api-{port}"
-    body: Record = {"name": name, "description": str(ctx.mark(f"listener:{port}"))}
-    body |= {"protocol": "TCP", "protocol_port": port} | ({"allowed_cidrs": sorted(set(allowed))} if allowed else {})
-    if provider != OVN:  # which keeps no connections of its own
-        body |= _timeouts(api.idle_timeout or DEFAULT_IDLE_TIMEOUT)
-    return body
+def _listener_body(ctx: Context, desired: DesiredBalancer, port: int, provider: str | None) -> Record:
+    mark = ctx.mark(part_of("listener", desired.label, port))
+    body: Record = {"name": desired.name(ctx, port), "description": str(mark), "protocol": "TCP", "protocol_port": port}
+    if provider == OVN:  # which keeps neither a list nor connections of its own
+        return body
+    allowed = desired.allowed_anew if desired.allowed is None else desired.allowed
+    body |= {"allowed_cidrs": sorted(set(allowed))} if allowed else {}
+    return body | _timeouts(desired.spec.idle_timeout or DEFAULT_IDLE_TIMEOUT)
 
 
 def _timeouts(seconds: int) -> Record:
     return dict.fromkeys(("timeout_client_data", "timeout_member_data"), seconds * 1000)
 
 
-def _pool_body(ctx: Context, port: int, provider: str | None) -> Record:
-    algorithm = "SOURCE_IP_PORT" if provider == OVN else "ROUND_ROBIN"
-    name, description = f"{ctx.cluster}-api-{port}", str(ctx.mark(f"pool:{port}"))
-    return {"name": name, "description": description, "protocol": "TCP", "lb_algorithm": algorithm}
+def _pool_notes(desired: DesiredBalancer, port: int) -> dict[str, str]:
+    return {Note.TARGET_PORT: "" if desired.targets[port] == port else str(desired.targets[port])}
 
 
-def _monitor_body(ctx: Context, infra: Infrastructure, port: int, provider: str | None) -> Record:
-    body = {"name": f"{ctx.cluster}-api-{port}", **_MONITOR}
-    if infra.note(Note.POD_CIDR) and port == infra.api_ports[0]:  # we install what listens there
-        body |= _QUICK_MONITOR | ({} if provider == OVN else _READYZ_MONITOR)
-    return body
+def _pool_mark(ctx: Context, desired: DesiredBalancer, port: int) -> Mark:
+    return ctx.mark(part_of("pool", desired.label, port)).noting(_pool_notes(desired, port))
 
 
-def _plan_listener(
-    ctx: Context, api: ApiSpec, infra: Infrastructure, balancer: Balancer, port: int, allowed: list[str] | None
-) -> None:
-    name, provider = f"{ctx.cluster}-api-{port}", balancer.resource.record["provider"]
-    listeners = _listeners(ctx, balancer)
-    pool = ctx.owned.one("balancer_pool", f"pool:{port}")
-    if pool:
-        pool_id = pool.id
-    else:
-        body = _pool_body(ctx, port, provider) | {"loadbalancer_id": balancer.resource.id}
-        pool_id = later(_change(ctx, balancer, "create", "balancer_pool", name, Create(body)))
-    if not pool or not pool.record.get("healthmonitor_id"):
-        monitor = Create(_monitor_body(ctx, infra, port, provider) | {"pool_id": pool_id})
-        _change(ctx, balancer, "create", "monitor", name, monitor)
-    if port not in listeners:
-        body = _listener_body(ctx, api, port, allowed, provider)
-        body |= {"loadbalancer_id": balancer.resource.id, "default_pool_id": pool_id}
-        key = _change(ctx, balancer, "create", "listener", name, Create(body))
-        listeners[port] = Resource(
-            "listener", ctx.mark(f"listener:{port}"), {"allowed_cidrs": None, **body, "id": later(key)}
-        )
+def _pool_body(ctx: Context, desired: DesiredBalancer, port: int, provider: str | None) -> Record:
+    return {
+        "name": desired.name(ctx, port),
+        "description": str(_pool_mark(ctx, desired, port)),
+        "protocol": desired.protocol,
+        "lb_algorithm": "SOURCE_IP_PORT" if provider == OVN else "ROUND_ROBIN",
+    }
+
+
+def _monitor_body(ctx: Context, desired: DesiredBalancer, port: int, provider: str | None) -> Record:
+    body = {"name": desired.name(ctx, port), **_MONITOR}
+    if desired.label or port == desired.readyz_port:
+        body |= _QUICK_MONITOR
+    return body | (_READYZ_MONITOR if port == desired.readyz_port and provider != OVN else {})
+
+
+def _plan_pool(ctx: Context, desired: DesiredBalancer, balancer: Balancer, port: int) -> str:
+    name, provider, pools = desired.name(ctx, port), balancer.resource.record["provider"], pools_of(ctx, balancer)
+    if not (pool := pools.get(port)):
+        body = _pool_body(ctx, desired, port, provider) | {"loadbalancer_id": balancer.resource.id}
+        made = change(ctx, balancer, "create", "balancer_pool", name, Create(body))
+        pool = pools[port] = Resource("balancer_pool", _pool_mark(ctx, desired, port), body | {"id": later(made)})
+    elif (mark := pool.mark.noting(_pool_notes(desired, port))) != pool.mark:
+        send = Send("PUT", f"/lbaas/pools/{pool.id}", {"pool": {"description": _redescribed(ctx, pool, mark)}})
+        change(ctx, balancer, "update", "balancer_pool", pool.name, send, "target_port")
+        pools[port] = Resource(pool.kind, mark, pool.record)
+    if not pool.record.get("healthmonitor_id"):
+        monitor = Create(_monitor_body(ctx, desired, port, provider) | {"pool_id": pool.id})
+        change(ctx, balancer, "create", "monitor", name, monitor)
+    return pool.id
+
+
+def _plan_listener(ctx: Context, desired: DesiredBalancer, balancer: Balancer, port: int, pool_id: str) -> None:
+    provider, listeners = balancer.resource.record["provider"], listeners_of(ctx, balancer)
+    if port in listeners:
+        seconds = desired.spec.idle_timeout
+        values = {"default_pool_id": pool_id} | (_timeouts(seconds) if seconds and provider != OVN else {})
+        update_listener(ctx, balancer, port, values, None if provider == OVN else desired.allowed)
         return
-    values = {"default_pool_id": pool_id} | (_timeouts(api.idle_timeout) if api.idle_timeout else {})
-    _update_listener(ctx, balancer, port, values, allowed)
+    body = _listener_body(ctx, desired, port, provider)
+    body |= {"loadbalancer_id": balancer.resource.id, "default_pool_id": pool_id}
+    key = change(ctx, balancer, "create", "listener", body["name"], Create(body))
+    mark = ctx.mark(part_of("listener", desired.label, port))
+    listeners[port] = Resource("listener", mark, {"allowed_cidrs": None, **body, "id": later(key)})
 
 
-def _update_listener(
+def update_listener(
     ctx: Context, balancer: Balancer, port: int, values: Record, allowed: Collection[str] | None
 ) -> None:
-    listeners = _listeners(ctx, balancer)
+    listeners = listeners_of(ctx, balancer)
     listener = listeners[port]
     body = {key: value for key, value in values.items() if listener.record.get(key) != value}
     if allowed is not None and set(allowed) != set(listener.record.get("allowed_cidrs") or ()):
         body["allowed_cidrs"] = sorted(set(allowed))
     if body:
         send = Send("PUT", f"/lbaas/listeners/{listener.id}", {"listener": body})
-        _change(ctx, balancer, "update", "listener", listener.name, send, ", ".join(body))
+        change(ctx, balancer, "update", "listener", listener.name, send, ", ".join(body))
         listeners[port] = Resource("listener", listener.mark, listener.record | body)
 
 
-def readmit(ctx: Context, infra: Infrastructure, old: Collection[str], new: Collection[str]) -> list[int]:
-    """Swap the bastion's address on the listeners that admit only some."""
-    balancer, start = infra.balancer, len(ctx.plan.steps)
-    if balancer and infra.note(Note.API_RESTRICTED):
-        for port, listener in list(_listeners(ctx, balancer).items()):
-            if cidrs := listener.record.get("allowed_cidrs"):
-                _update_listener(ctx, balancer, port, {}, (set(cidrs) - set(old)) | set(new) or cidrs)
-    return ctx.plan.since(start)
+def _redescribed(ctx: Context, resource: Resource, mark: Mark) -> str:
+    return described(ctx, resource.name, mark, text_beside_mark(resource.record["description"]))
 
 
-def plan_members(ctx: Context, infra: Infrastructure) -> tuple[int, ...]:
-    """Make the control plane the members of every pool. Returns the steps after which that holds."""
-    balancer, start = infra.balancer, len(ctx.plan.steps)
-    if not balancer or not infra.api_subnet:
-        return ()
-    desired = {(slot.name, address) for slot, address in infra.backends.items()}
-    if is_later(balancer.resource.id):  # its pools' ids are known only in the next round
-        pool = f"{ctx.cluster}-api-{infra.api_ports[0]}"
-        for name, address in sorted(desired - balancer.members.get("", set())):
-            ctx.plan.foresee("create", "member", name, f"missing in {pool}")
-            balancer.members.setdefault("", set()).add((name, address))
-        return ()
-    pools = {port: each.record.get("default_pool_id") for port, each in _listeners(ctx, balancer).items()}
-    queries = {pool: Query.of("member", pool=pool) for pool in pools.values() if pool and not is_later(pool)}
-    ctx.snapshot.need(queries.values())
-    for port, pool_id in pools.items():
-        found = ctx.snapshot.read(queries[pool_id]) if pool_id in queries else []
-        current = balancer.members.setdefault(pool_id or "", {(each["name"], each["address"]) for each in found})
-        if pool_id and current != desired:
-            _replace_members(ctx, infra, balancer, port, pool_id, desired)
-    return tuple(ctx.plan.since(start))
-
-
-def plan_serving(ctx: Context, infra: Infrastructure, machines: Collection[str], *, serving: bool) -> None:
-    """Turns their members on or off, which the monitor would take several checks to do."""
-    if not (balancer := infra.balancer):
-        return
-    for pool in filter(None, (each.record.get("default_pool_id") for each in _listeners(ctx, balancer).values())):
-        for member in ctx.snapshot.read(Query.of("member", pool=pool)):
-            if member["name"] in machines and member["admin_state_up"] != serving:
-                send = Send(
-                    "PUT", f"/lbaas/pools/{pool}/members/{member['id']}", {"member": {"admin_state_up": serving}}
-                )
-                _change(
-                    ctx, balancer, "update", "member", member["name"], send, "turned on" if serving else "turned off"
-                )
-
-
-def _replace_members(
-    ctx: Context, infra: Infrastructure, balancer: Balancer, port: int, pool_id: str, desired: set[tuple[str, str]]
-) -> None:
-    current = balancer.members[pool_id]
-    subnet_id = (infra.api_subnet or {})["id"]
-    members = [
-        {"name": name, "address": ip, "protocol_port": port, "subnet_id": subnet_id} for name, ip in sorted(desired)
-    ]
-    changes: Mapping[str, set[tuple[str, str]]] = {"add": desired - current, "remove": current - desired}
-    reason = "; ".join(
-        f"{verb} {', '.join(sorted(name or ip for name, ip in who))}" for verb, who in changes.items() if who
-    )
-    send = Send("PUT", f"/lbaas/pools/{pool_id}/members", {"members": members})
-    uses = dict.fromkeys(KINDS["member"].uses, len(desired) - len(current))
-    _change(ctx, balancer, "update", "member", f"{ctx.cluster}-api-{port}", send, reason, uses)
-    balancer.members[pool_id] = desired
-
-
-def _plan_tags(ctx: Context, balancer: Balancer, tags: Sources) -> None:
+def _plan_own_record(ctx: Context, balancer: Balancer, desired: DesiredBalancer) -> None:
     resource = balancer.resource
     current = resource.record.get("tags") or []
-    change = settle(current, tags, resource.mark.notes)
-    mark = resource.mark.noting(change.notes)
-    if change.add or change.remove or mark != resource.mark:
-        kept = [tag for tag in current if tag not in change.remove]
-        body = {"loadbalancer": {"tags": kept + change.add, "description": described(ctx, resource.name, mark)}}
-        _change(
-            ctx,
-            balancer,
-            "update",
-            "load_balancer",
-            resource.name,
-            Send("PUT", f"/lbaas/loadbalancers/{resource.id}", body),
-            "tags",
-        )
-
-
-def _change(
-    ctx: Context,
-    balancer: Balancer,
-    action: str,
-    kind: str,
-    name: str,
-    operation: Operation,
-    reason: str = "missing",
-    uses: Mapping[str, int] | None = None,
-) -> int:
-    resource = balancer.resource
-    if resource.record.get("provisioning_status") == "ERROR":
-        ctx.plan.refuse(
-            "api.load_balancer",
-            f"{resource.name} is in ERROR, so Octavia would refuse to {action} the {kind.replace('_', ' ')} {name} "
-            f"({reason}). {FAIL_OVER}",
-        )
-    with ctx.plan.about(None):
-        if not balancer.ready and resource.record["provisioning_status"] != "ACTIVE":
-            _await_settled(ctx, balancer)
-        key = ctx.plan.add(action, kind, name, operation, reason, after=balancer.ready, uses=uses)
-        _await_settled(ctx, balancer, key)
-    return key
-
-
-def _await_settled(ctx: Context, balancer: Balancer, *after: int) -> None:
-    resource = balancer.resource
-    goal = Await(resource.id, ("ACTIVE",), KINDS["load_balancer"].failed)
-    balancer.ready = (ctx.plan.wait("load_balancer", resource.name, goal, after=after, advice=("ERROR", FAIL_OVER)),)
+    tags = settle(current, desired.tags, resource.mark.notes)
+    mark = resource.mark.noting({**desired.notes, **tags.notes})
+    if tags.add or tags.remove or mark != resource.mark:
+        kept = [tag for tag in current if tag not in tags.remove]
+        body = {"tags": kept + tags.add, "description": _redescribed(ctx, resource, mark)}
+        send = Send("PUT", f"/lbaas/loadbalancers/{resource.id}", {"loadbalancer": body})
+        reason = "tags" if tags.add or tags.remove else "settings"
+        change(ctx, balancer, "update", "load_balancer", resource.name, send, reason, after=desired.after)
+        balancer.resource = Resource(resource.kind, mark, resource.record | body)

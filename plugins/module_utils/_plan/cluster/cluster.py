@@ -12,10 +12,11 @@ from ..._spec.rules import NODE_ROLES
 from ..common.context import Context
 from ..common.infrastructure import Infrastructure
 from ..common.ledger import OWN_TAGS
-from .api import api_notes, plan_api
+from .api import api_notes, own_sources, plan_api
 from .network import choose_network, plan_network
 from .pod_network import pod_network_notes
-from .security import FOR_API, FOR_CLUSTER, allows_all, cluster_rules, plan_group, plan_rules
+from .pool_balancers import can_have_balancers, plan_pool_balancers, unlisted_balancers
+from .security import FOR_API, FOR_BALANCERS, FOR_CLUSTER, allows_all, cluster_rules, plan_group, plan_rules
 
 
 def plan_cluster(ctx: Context, spec: ClusterSpec, infra: Infrastructure) -> None:
@@ -32,7 +33,10 @@ def plan_cluster(ctx: Context, spec: ClusterSpec, infra: Infrastructure) -> None
     notes |= pod_network_notes(ctx, spec.kubernetes, infra, network)
     notes[Note.PROTECTED] = None if spec.protected is None else "1" if spec.protected else ""
     notes[Note.UNMANAGED] = None if security is None else "" if security.managed else "1"
+    notes[Note.HAS_BALANCERS] = "1" if can_have_balancers(ctx, spec, infra) else None
+    start = len(ctx.plan.steps)
     infra.anchor = infra.groups[CONTROL_PLANE] = plan_group(ctx, CONTROL_PLANE, infra.anchor, notes, tags)
+    noted = tuple(ctx.plan.since(start))  # without the anchor's note, no run would look for a balancer
     managed = not infra.note(Note.UNMANAGED)
     if managed:
         infra.groups["worker"] = plan_group(ctx, "worker", infra.groups.get("worker"), {}, tags)
@@ -43,7 +47,11 @@ def plan_cluster(ctx: Context, spec: ClusterSpec, infra: Infrastructure) -> None
 
     outbound = plan_network(ctx, spec.network, network, infra, tags)
     api = plan_api(ctx, spec.api, infra, outbound, tags, attached_before)
+    inside, way_out = own_sources(infra, outbound), bool(spec.load_balancers) and network.has_way_out(ctx)
+    balanced = plan_pool_balancers(ctx, spec, infra, inside, tags, way_out=way_out, after=noted)
     # With no word on security, the basic rules are repaired and no other is touched.
     basic = SecuritySpec(managed, allow_all_in_cluster=allows_all(infra))
-    rules = {FOR_CLUSTER: cluster_rules(security or basic, infra), FOR_API: api if managed else []}
-    plan_rules(ctx, infra, NODE_ROLES, rules, spared=() if security else (FOR_CLUSTER,))
+    rules = {FOR_CLUSTER: cluster_rules(security or basic, infra), FOR_API: api * managed}
+    rules[FOR_BALANCERS] = balanced * managed
+    spared = [FOR_CLUSTER] * (not security) + [FOR_BALANCERS] * bool(unlisted_balancers(spec, infra))
+    plan_rules(ctx, infra, NODE_ROLES, rules, spared=spared)

@@ -20,7 +20,7 @@ from ..common.infrastructure import VIP, Infrastructure, group_part
 from ..common.ledger import Sources
 
 # Who asks for a rule. Each call answers only for its own sources.
-FOR_CLUSTER, FOR_API, FOR_BASTION = "cluster", "api", "bastion"
+FOR_CLUSTER, FOR_API, FOR_BASTION, FOR_BALANCERS = "cluster", "api", "bastion", "lb"
 TCP, UDP, VRRP = "6", "17", "112"
 _RULE = "security_group_rule"
 _ANYWHERE = {"IPv4": "0.0.0.0/0", "IPv6": "::/0"}
@@ -154,10 +154,12 @@ def _settle_group(
         current = {Rule.of(record): record for record in group.record["security_group_rules"]}
     # Waiting for every group lets all of one group's rules go in one request.
     groups_made = list(steps_named_in([each.id for each in infra.groups.values()]))
+    names = {each["id"]: each["name"] for each in ctx.snapshot.all("security_group")}
+    names |= {each.id: each.name for each in infra.groups.values()}
     made = []
     for rule, (source, text) in desired.items():
         if rule not in current:
-            name = f"{group.name}: {_spelt(infra, rule)}"
+            name = f"{group.name}: {spelt(names, rule)}"
             mark = ctx.mark("rule").noting({Note.RULE_SOURCE: source, Note.RULE_DIGEST: digest(rule.body(), 6)})
             body = rule.body() | {"security_group_id": group.id, "description": marked.described(ctx, name, mark, text)}
             made.append(ctx.plan.add("create", _RULE, name, Create(body), after=groups_made))
@@ -166,12 +168,12 @@ def _settle_group(
     for rule, record in current.items():
         old = mark_of(_RULE, record)
         if rule not in desired and old and old.slot == group.mark.slot and old.note(Note.RULE_SOURCE) in sources:
-            name = f"{group.name}: {_spelt(infra, rule)}"
+            name = f"{group.name}: {spelt(names, rule)}"
             ctx.plan.add("delete", _RULE, name, Delete(record["id"]), "no longer asked for", after=standing)
 
 
-def _spelt(infra: Infrastructure, rule: Rule) -> str:
-    names = {group.id: group.name for group in infra.groups.values()}
+def spelt(names: Mapping[str, str], rule: Rule) -> str:
+    """`names` are those of groups, by id."""
     ports = "" if rule.low is None else f" {rule.low}" + (f"-{rule.high}" if rule.high not in (None, rule.low) else "")
     remote = names.get(rule.group or "", rule.group) or rule.prefix or "anywhere"
     way = "from" if rule.direction == "ingress" else "to"

@@ -22,8 +22,11 @@ _WAYS_OUT = {
     **dict.fromkeys(("volumes", "gigabytes", "per_volume_gigabytes"), "ask for less in root_volume and data_volumes"),
     **dict.fromkeys(("volumes_", "gigabytes_"), "name another type in root_volume and data_volumes"),
     **dict.fromkeys(("network", "subnet", "router"), "name your own in network.network or network.router"),
-    **dict.fromkeys(("loadbalancer", "listener", "pool", "member"), "use api.vip in place of api.load_balancer"),
-    "floatingip": "set floating_ip: false in api, bastion and the pools' templates",
+    **dict.fromkeys(
+        ("loadbalancer", "listener", "pool", "member"),
+        "use api.vip in place of api.load_balancer, or ask for less in load_balancers",
+    ),
+    "floatingip": "set floating_ip: false in api, bastion, load_balancers and the pools' templates",
     "security_group_rule": "give fewer security.rules and allowed_cidrs",
 }
 _LEASE = {f"{NETWORK}:security_group": 1, f"{NETWORK}:security_group_rule": 2}
@@ -66,6 +69,7 @@ def _peak_needs(ctx: Context) -> Counter[str]:
     by_machine: dict[object, Counter[str]] = defaultdict(Counter)
     for step in ctx.plan.steps:
         by_machine[step.machine].update(step.uses)
+    by_machine[None].update(ctx.plan.foreseen_uses)
     total: Counter[str] = Counter()
     for needs in by_machine.values():
         total.update(+needs)

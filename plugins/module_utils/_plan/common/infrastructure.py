@@ -10,6 +10,7 @@ That is how a pool learns of them with no definition at hand.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..._model.kinds import BALANCER
 from ..._model.marks import Note, Slot
@@ -26,14 +27,30 @@ DEFAULT_API_PORT = 6443
 ID_START = 13  # characters of an id that a mark records
 
 
+class Member(NamedTuple):
+    name: str
+    address: str
+    port: int
+
+
 @dataclass
 class Balancer:
-    """A load balancer as the plan so far leaves it."""
+    """A load balancer as the plan so far leaves it. Its listeners and pools go by the listener's port."""
 
     resource: Resource
     ready: tuple[int, ...] = ()  # Octavia takes the next change only after these steps
     listeners: dict[int, Resource] | None = None
-    members: dict[str, set[tuple[str, str]]] = field(default_factory=dict)
+    pools: dict[int, Resource] | None = None
+    members: dict[int, set[Member]] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        """Its name in `load_balancers`; empty for the API's."""
+        return self.resource.label
+
+    @property
+    def machine_pools(self) -> list[str]:
+        return list(filter(None, self.resource.mark.note(Note.POOLS).split(",")))
 
 
 @dataclass
@@ -45,6 +62,7 @@ class Infrastructure:
     tags: tuple[str, ...] | None = None
     vip: Resource | None = None
     balancer: Balancer | None = None
+    pool_balancers: dict[str, Balancer] = field(default_factory=dict)  # by label
     floating_ip: Record | None = None
     backends: dict[Slot, str] = field(default_factory=dict)  # the control plane's addresses
 
@@ -89,6 +107,13 @@ class Infrastructure:
         return None
 
     @property
+    def balancers(self) -> list[Balancer]:
+        return [*filter(None, [self.balancer]), *self.pool_balancers.values()]
+
+    def balancers_of(self, pool: str) -> list[Balancer]:
+        return [each for each in self.pool_balancers.values() if pool in each.machine_pools]
+
+    @property
     def api_address(self) -> str | None:
         return str(self.floating_ip["floating_ip_address"]) if self.floating_ip else self.private_api_address
 
@@ -107,9 +132,12 @@ class Infrastructure:
         on_network = (port for port in ports if self.network and port.record["network_id"] == self.network["id"])
         return next(on_network, ports[0] if ports else None)
 
-    def enlist(self, slot: Slot, ports: list[Resource]) -> None:
+    def address_among(self, ports: list[Resource]) -> str | None:
         port = self.management_port(ports)
-        if address := self.address_of(port) if port else None:
+        return self.address_of(port) if port else None
+
+    def enlist(self, slot: Slot, ports: list[Resource]) -> None:
+        if address := self.address_among(ports):
             self.backends[slot] = address
 
 
@@ -132,6 +160,10 @@ def read_infrastructure(ctx: Context) -> Infrastructure:
     if infra.api_mode == BALANCED and BALANCER in ctx.snapshot.services:
         balancer = owned.one("load_balancer", "balancer")
         infra.balancer = Balancer(balancer) if balancer else None
+    if infra.note(Note.HAS_BALANCERS) and BALANCER in ctx.snapshot.services:
+        labelled = [each for each in owned.all("load_balancer") if each.label]
+        owned.refuse_twins(labelled)
+        infra.pool_balancers = {each.label: Balancer(each) for each in sorted(labelled, key=lambda each: each.label)}
     ours, own_address = owned.one("floating_ip", API_ADDRESS), infra.note(Note.API_FLOATING)
     users = (each for each in ctx.snapshot.all("floating_ip") if each["floating_ip_address"] == own_address)
     infra.floating_ip = next(users, ours.record if ours and own_address != "0" else None)

@@ -5,14 +5,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from ..._model.kinds import KINDS, deleted_before
 from ..._model.marks import Slot
 from ..._model.resources import Resource
-from ..._model.steps import GONE, Await, Barrier, Create, Operation, Step, readable, steps_named_in
+from ..._model.steps import GONE, Await, Barrier, Create, Foreseen, Operation, Step, readable, steps_named_in
 from ..._spec.problems import Problems
 
 
@@ -22,7 +22,10 @@ class Plan:
         self.problems = Problems()
         self.warnings: dict[str, None] = {}
         self.leftovers: list[str] = []  # what cannot be removed; the run does the rest, then fails
-        self.foreseen: list[dict[str, str]] = []  # steps that a later round or stage will plan
+        self.deferred: list[str] = []  # the warnings that tell of work for another playbook
+        self.foreseen: list[Foreseen] = []
+        self.foreseen_uses: Counter[str] = Counter()
+        self._subjects: tuple[str, ...] = ()
         self.prerequisites: frozenset[int] = frozenset()
         self._faulty_input = faulty_input
         self._machine: Slot | None = None
@@ -42,7 +45,9 @@ class Plan:
     def summary(self, *, with_optional: bool = True) -> list[dict[str, str]]:
         """The writes, and the waits for what is already under way."""
         steps = (step for step in self.steps if with_optional or not step.is_optional)
-        return [step.summary() for step in steps if step.writes or not step.after] + self.foreseen
+        return [step.summary() for step in steps if step.writes or not step.after] + [
+            each.summary() for each in self.foreseen
+        ]
 
     def all_problems(self) -> list[str]:
         return self._faulty_input.lines(self.problems)
@@ -54,8 +59,29 @@ class Plan:
     def warn(self, text: str) -> None:
         self.warnings[text] = None
 
-    def foresee(self, action: str, kind: str, name: str, reason: str) -> None:
-        self.foreseen.append({"action": action, "kind": kind, "name": name, "reason": reason})
+    def defer(self, text: str) -> None:
+        self.deferred.append(text)
+        self.warn(text)
+
+    def foresee(
+        self,
+        action: str,
+        kind: str,
+        name: str,
+        reason: str,
+        *,
+        uses: Mapping[str, int] | None = None,
+        last: bool = False,
+    ) -> None:
+        self.foreseen.append(Foreseen(action, kind, name, reason, (name, *self._subjects), last or action == "delete"))
+        self.foreseen_uses.update(uses or {})
+
+    @contextmanager
+    def concerning(self, subject: str) -> Iterator[None]:
+        """Steps added inside are shown under the stage that works on this machine or part."""
+        outer, self._subjects = self._subjects, (subject, *self._subjects)
+        yield
+        self._subjects = outer
 
     @contextmanager
     def about(self, machine: Slot | None, after: Iterable[int] = ()) -> Iterator[None]:
@@ -86,7 +112,11 @@ class Plan:
             quotas |= KINDS[kind].uses
         if action == "delete":
             earlier = earlier.union(self.removals_before(kind))
-        step = Step(key, action, kind, name, reason, operation, earlier, self._machine, quotas, advice, destroys)
+        machine = self._machine
+        subjects = (machine.name, *self._subjects) if machine else self._subjects
+        step = Step(
+            key, action, kind, name, reason, operation, earlier, machine, quotas, advice, destroys, subjects=subjects
+        )
         self.steps.append(step)
         self._by_machine.setdefault(self._machine, []).append(step)
         if action == "delete" or (isinstance(operation, Await) and operation.done == (GONE,)):

@@ -38,13 +38,13 @@ def plan_renewal(ctx: Context, definition: Definition, planned: DefinitionPlan, 
     down = any(each.certificates_expire and each.certificates_expire <= seen.time for each in seen.machines.values())
     authorities = [each.authority_expires for each in seen.machines.values() if each.authority_expires]
     if authorities and min(authorities) - seen.time < _RENEWED_AT:
-        ctx.plan.warn(f"An authority of the cluster ends on {min(authorities):%Y-%m-%d}. No run renews that one.")
+        ctx.plan.defer(f"An authority of the cluster ends on {min(authorities):%Y-%m-%d}. No run renews that one.")
     if why and not (asked or planned.leads):
         advice = f"The certificates need renewing, since {why}. The playbook rolling_update does that, on all pools."
         if down and not definition.restore:
             ctx.plan.refuse("", advice)
         else:
-            ctx.plan.warn(advice)
+            ctx.plan.defer(advice)
         why = None
     plane = {each.slot for each in ctx.owned.control_plane()}
     for machine in ctx.owned.machines() if definition.roll else ():

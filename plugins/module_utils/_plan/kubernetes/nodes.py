@@ -30,7 +30,7 @@ def plan_kubernetes(
     plan_renewal(ctx, definition, planned, seen)
     plan_recovery(ctx, definition, planned, seen)
     if seen.unknown and not (seen.lost or work.renews or work.restores):
-        ctx.plan.warn(f"Kubernetes could not be read, so the plan may lack work on it. {seen.unknown}")
+        ctx.plan.defer(f"Kubernetes could not be read, so the plan may lack work on it. {seen.unknown}")
     if seen.version and not work.restores:
         plan_updates(ctx, definition, planned, spec, seen)
     work.has_work = _plan_nodes(ctx, definition, planned, spec, seen) or bool(seen.unknown) or work.restores

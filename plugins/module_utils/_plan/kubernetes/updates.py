@@ -52,19 +52,21 @@ def plan_updates(
         work.configures = called_off or unsent or seen.moved or bool(seen.uncertified_names)
         work.configures |= seen.own_addons_are_due and not work.upgrades
         if work.configures or work.upgrades:
-            ctx.plan.foresee("update", "kubernetes", ctx.cluster, "its settings, CoreDNS and kube-proxy")
+            ctx.plan.foresee(
+                "update", "kubernetes", ctx.cluster, "its settings, CoreDNS and kube-proxy", last=work.upgrades
+            )
     elif present != spec.version:
-        ctx.plan.warn(
+        ctx.plan.defer(
             f"The cluster runs Kubernetes {present}, not {spec.version}, and new nodes get that too. The playbook "
             "rolling_update upgrades it, from the control plane on."
         )
     elif unsent or seen.own_addons_are_due:
-        ctx.plan.warn(
+        ctx.plan.defer(
             "kubeadm's settings have changed. The playbook rolling_update rolls that out, from the control plane on."
         )
     waiting = _choose(ctx, definition, planned, spec, seen, spec.version if planned.leads else present)
     if waiting and present == spec.version and not unsent:
-        ctx.plan.warn(f"The playbook rolling_update has another version or other settings for {', '.join(waiting)}.")
+        ctx.plan.defer(f"The playbook rolling_update has another version or other settings for {', '.join(waiting)}.")
 
 
 def _choose(
@@ -97,7 +99,7 @@ def _choose(
             elif is_down or not (planned.leads if plane else definition.outdated):
                 waiting.append(machine.name)
             else:
-                ctx.plan.foresee("update", "node", machine.name, f"in place: {why}")
+                ctx.plan.foresee("update", "node", machine.name, f"in place: {why}", last=True)
                 work.updates[machine.name] = why
                 chosen.append((not node.paused, not node.ready, machine.name))
         if not plane:

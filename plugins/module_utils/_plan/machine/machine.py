@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from ..._model.marks import Note
 from ..._model.resources import CONTROL_PLANE, Resource
 from ..._model.steps import is_later, steps_named_in
+from ..._spec.pool import BASTION
 from ..._spec.rules import NODE_ROLES
 from ..common import marked
 from ..common.context import Context
@@ -24,7 +25,7 @@ from .ports import PlannedPorts, plan_ports, remove_trial_ports, try_new_ports
 from .removal import remove_server
 from .server import await_boot, need_for_boot, plan_boot, refuse_taken_name, repair_server, resolve_for_boot
 from .state import DesiredMachine, MachineDiff, Placement
-from .volumes import note, plan_boot_volumes, repair_volumes
+from .volumes import is_root, note, plan_boot_volumes, repair_volumes
 
 NO_ADDRESS = "no"
 _SETTLED = ("ACTIVE", "SHUTOFF")
@@ -69,7 +70,7 @@ def _build(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Pla
     found = resolve_for_boot(ctx, spec, place.zone)
     refuse_taken_name(ctx, desired.slot.name, current.server)
     layout = ports_for_boot(ctx, infra, spec, current)
-    _warn_of_surprises(ctx, infra, desired, layout)
+    _check_for_surprises(ctx, infra, desired, layout)
     notes = _port_notes(machine, place.zone)
     # The old server stays until the cloud has accepted the new one's key, group and ports.
     accepted = list(steps_named_in([plan_key(ctx, spec), place.group_id]))
@@ -90,7 +91,7 @@ def _build(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Pla
     return address
 
 
-def _warn_of_surprises(
+def _check_for_surprises(
     ctx: Context, infra: Infrastructure, desired: DesiredMachine, layout: list[DesiredPort] | None
 ) -> None:
     slot = desired.slot
@@ -100,6 +101,8 @@ def _warn_of_surprises(
             f"Nova gives {names} other host names, since it keeps only small letters, digits and '-'. "
             "The cloud controller then cannot find a server by its Node's name, but only by the kubelet's provider id."
         )
+    if desired.role == BASTION and not (desired.spec.key_name or desired.spec.ssh_public_key or desired.spec.user_data):
+        ctx.plan.warn(f"{slot.name} gets no key, so nobody can log in to it. Give ssh_public_key or key_name.")
     is_apart = layout and infra.network and all(port.network["id"] != infra.network["id"] for port in layout)
     if is_apart and desired.role in NODE_ROLES and infra.note(Note.POD_CIDR):
         ctx.plan.refuse(
@@ -127,6 +130,11 @@ def _clear(
     elif replace:
         reason = f"replaced: {why_replaced(machine)}"
         notes[Note.REPLACES] = server.id[:8]
+        if ctx.run.purge_volumes and not all(map(is_root, ctx.owned.volumes(current.slot))):
+            ctx.plan.warn(
+                "purge_volumes deletes only the volumes of machines that are removed, and a replacement always keeps "
+                "its data volumes. For a blank one, give it another name in data_volumes."
+            )
         if lost := omitted_now(machine.desired.spec, server):
             ctx.plan.warn(f"{server.name} was built with {', '.join(lost)}, which its replacement is not given.")
         if current.ports:  # so that its parts are no orphans, and a killed roll resumes
@@ -184,6 +192,7 @@ def _plan_addresses(ctx: Context, infra: Infrastructure, machine: MachineDiff, p
     if not port:
         return None
     target = _target(port, ports, tuple(each.id for each in current.ports))
+    machine.address = infra.address_of(port)
     if desired.role == CONTROL_PLANE:
         infra.enlist(desired.slot, ports.ports)
         if infra.api_mode == ON_MACHINE and infra.floating_ip:

@@ -44,6 +44,7 @@ class MachineDiff:
     layout_is_current: bool = True  # the server was built with these ports, so a missing one is put back
     drift: list[str] = field(default_factory=list)
     failed_earlier: bool = False  # an earlier run's server that never booted
+    address: str | None = None  # on the cluster's network, once its ports are planned
 
     @property
     def name(self) -> str:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -14,7 +15,7 @@ from ..._model.steps import GONE, Await, Step, later
 from ..._spec.machine import MachineSpec
 from ..._spec.pool import PoolSpec
 from ..._spec.problems import nearest
-from ..cluster.balancer import plan_members
+from ..cluster.members import plan_members, plan_pool_members
 from ..common.context import Context
 from ..common.infrastructure import ON_MACHINE, Infrastructure
 from ..machine.drift import compare
@@ -26,6 +27,7 @@ from .quorum import check_quorum
 from .roll import Roll, RollRequest, choose_roll
 from .server_group import GroupChoice, choose_group, plan_group, remove_group, remove_groups
 from .slots import choose_slots, has_anything_to_remove, is_surge, members_of, standing_surge, surge_slots
+from .traffic import admit_batch
 from .zones import choose_zones
 
 
@@ -42,6 +44,7 @@ class PoolPlan:
     roll: Roll = field(default_factory=Roll)
     group: GroupChoice | None = None  # None: the pool is absent
     has_work: bool = False
+    rejoining: list[str] = field(default_factory=list)  # they stand, and only their balancers' members change
 
     @property
     def lasting(self) -> list[MachineDiff]:
@@ -130,7 +133,9 @@ def _choose_machines(
             machine.drift.append("server_group")
         return machine
 
-    pool.machines = [diff(each) for each in choose_slots(ctx, spec, members, gated=bool(request.gates))]
+    pool.machines = [
+        diff(each) for each in choose_slots(ctx, spec, members, request.removed, gated=bool(request.gates))
+    ]
     regular = {each.current.slot for each in pool.machines}
     standing = {each.slot: diff(each, surge=True) for each in standing_surge(ctx, members, regular)}
     pool.roll = choose_roll(ctx, spec, pool.role, pool.machines, list(standing.values()), request)
@@ -138,7 +143,9 @@ def _choose_machines(
     pool.extras = [standing.get(each.slot) or diff(each, surge=True) for each in slots]
     staying = regular | {each.slot for each in slots}
     # With no size, the pool keeps what it has, but for a surge.
-    surplus = [each for each in members if each.slot not in staying and (spec.size is not None or is_surge(each))]
+    named = {*request.removed, *(stage.surplus if stage else ())}
+    unwanted = (each for each in members if spec.size is not None or is_surge(each) or each.slot.name in named)
+    surplus = [each for each in unwanted if each.slot not in staying]
     pool.leaving = [each for each in surplus if has_anything_to_remove(ctx, each)]
 
 
@@ -146,6 +153,9 @@ def _check_request(ctx: Context, pool: PoolPlan, standing: list[CurrentMachine])
     names = [each.name for each in pool.machines]
     for name in sorted(set(pool.request.members).difference(names, (each.slot.name for each in standing))):
         ctx.plan.refuse("members", f"the pool has no machine {name!r}; {nearest(name, names)}")
+    for name in () if ctx.run.stage else pool.request.removed:
+        if not re.fullmatch(rf"{re.escape(ctx.cluster)}-{re.escape(pool.name)}-[0-9]+", name):
+            ctx.plan.refuse("remove_machines", f"the pool has no machine {name!r}; {nearest(name, names)}")
     if ctx.run.stage and ctx.run.stage.passed:
         for machine in _in_scope(ctx, pool.machines + pool.extras):
             if not machine.current.healthy:
@@ -195,6 +205,8 @@ def _plan_machines(ctx: Context, infra: Infrastructure, pool: PoolPlan, group_id
     earlier: list[int] = []
     for batch in (first, *pool.roll.batches):
         after = [ctx.plan.barrier(earlier)] if earlier else []
+        going = [each.name for each in _in_scope(ctx, batch) if each in targets]
+        after += plan_pool_members(ctx, infra, pool.name, {}, going, after)
         steps: list[int] = []
         last_in_zone: dict[str | None, Step] = {}
         for machine in _in_scope(ctx, batch):
@@ -206,7 +218,9 @@ def _plan_machines(ctx: Context, infra: Infrastructure, pool: PoolPlan, group_id
                 if (step.action, step.kind) == ("create", "server"):
                     last_in_zone[zone] = step
             steps += keys
-        earlier = steps or after
+        admitted, rejoining = admit_batch(ctx, infra, pool.name, _in_scope(ctx, batch), targets, pool.request, steps)
+        pool.rejoining += rejoining
+        earlier = [*steps, *admitted] or after
 
 
 def _await_host(ctx: Context, create: Step | None) -> tuple[int, ...]:
@@ -223,8 +237,19 @@ def _plan_leaving(ctx: Context, infra: Infrastructure, pool: PoolPlan, reason: s
     for machine in removed:
         infra.backends.pop(machine.slot, None)
     unlisted = plan_members(ctx, infra) if pool.role == CONTROL_PLANE else ()
+    going = {*(each.slot.name for each in removed), *(ctx.run.stage.withdrawn if ctx.run.stage else ())}
+    unlisted += plan_pool_members(ctx, infra, pool.name, {}, going)
     for machine in removed:
-        remove_machine(ctx, machine, "surge" if is_surge(machine) else reason, unlisted)
+        remove_machine(
+            ctx,
+            machine,
+            "surge"
+            if is_surge(machine)
+            else "remove_machines"
+            if machine.slot.name in pool.request.removed
+            else reason,
+            unlisted,
+        )
     return removed
 
 

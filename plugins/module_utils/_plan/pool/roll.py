@@ -22,6 +22,7 @@ class RollRequest:
     surge: int | None = None  # hold this many extra machines, whatever is left to replace
     # Given in the plan of a role's run. A module call cannot prove a machine, so it goes by Nova's word alone.
     gates: Gates | None = None
+    removed: Collection[str] = ()  # when the pool shrinks, these go
 
     def is_unproven(self, machine: MachineDiff) -> bool:
         return bool(self.gates and machine.pending_gates)

@@ -6,10 +6,12 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Collection
 
 from ..._model.marks import Note, Slot
 from ..._model.resources import CurrentMachine
 from ..._spec.pool import LONGEST_NAME, PoolSpec
+from ..._spec.problems import nearest
 from ..common.context import Context
 from ..machine.volumes import is_kept, is_root
 
@@ -23,9 +25,15 @@ def is_surge(machine: CurrentMachine) -> bool:
     return bool(machine.note(Note.SURGE))
 
 
-def choose_slots(ctx: Context, spec: PoolSpec, members: list[CurrentMachine], *, gated: bool) -> list[CurrentMachine]:
-    """Growing fills the lowest free indexes. Shrinking takes those with no server, the unproven, then the highest."""
-    regular = [each for each in _not_surplus(ctx, members) if (each.server or each.ports) and not is_surge(each)]
+def choose_slots(
+    ctx: Context, spec: PoolSpec, members: list[CurrentMachine], removed: Collection[str], *, gated: bool
+) -> list[CurrentMachine]:
+    """Growing fills the lowest free indexes.
+
+    Shrinking takes the `removed`, then those with no server, then the unproven, then the highest.
+    """
+    standing = [each for each in _not_surplus(ctx, members) if (each.server or each.ports) and not is_surge(each)]
+    regular = [each for each in standing if each.slot.name not in removed]
     if spec.size is None:
         return [each for each in regular if each.server or each.being_replaced]
 
@@ -33,8 +41,40 @@ def choose_slots(ctx: Context, spec: PoolSpec, members: list[CurrentMachine], *,
         return not (machine.server or machine.being_replaced), gated and bool(machine.noted_gates)
 
     staying = sorted(regular, key=goes_first)[: spec.size]
-    new = _free_slots(ctx, spec, {each.slot for each in staying}, members, spec.size - len(staying))
-    return sorted(staying + new, key=lambda each: each.slot.order)
+    if removed and not ctx.run.stage:
+        _check_removal(ctx, spec, spec.size, standing, staying, removed)
+    taken = {each.slot.name for each in staying}.union(removed)
+    return sorted(staying + _free_slots(ctx, spec, taken, members, spec.size - len(staying)), key=_order)
+
+
+def _order(machine: CurrentMachine) -> tuple[str, int, str]:
+    return machine.slot.order
+
+
+def _check_removal(
+    ctx: Context,
+    spec: PoolSpec,
+    size: int,
+    standing: list[CurrentMachine],
+    staying: list[CurrentMachine],
+    removed: Collection[str],
+) -> None:
+    """A name that is gone already is no fault, so that a rerun passes. But it must not cost another machine."""
+    live = [each.slot.name for each in standing if each.server]
+    named, kept = [name for name in live if name in removed], {each.slot.name for each in staying}
+    if named and len(staying) < size:
+        ctx.plan.refuse(
+            "remove_machines",
+            f"{', '.join(named)} would go, and the pool {spec.name} would get a new machine instead. Lower its size "
+            f"to {len(staying)}, or use replace_machines",
+        )
+    unknown = sorted(set(removed) - {each.slot.name for each in standing})
+    if unknown and (others := [name for name in live if name not in kept]):
+        ctx.plan.refuse(
+            "remove_machines",
+            f"the pool {spec.name} has no machine {', '.join(unknown)}, so {', '.join(others)} would go instead; "
+            f"{nearest(unknown[0], live)}",
+        )
 
 
 def standing_surge(ctx: Context, members: list[CurrentMachine], regular: set[Slot]) -> list[CurrentMachine]:
@@ -46,8 +86,10 @@ def surge_slots(
     ctx: Context, spec: PoolSpec, members: list[CurrentMachine], regular: set[Slot], count: int
 ) -> list[CurrentMachine]:
     standing = standing_surge(ctx, members, regular)[:count]
-    taken = regular | {each.slot for each in members if each.server}
-    return standing + _free_slots(ctx, spec, taken, members, count - len(standing))
+    # Above the regular ones: a gap may hold the kept volumes of a machine that was removed.
+    start = max((slot.index or 0 for slot in regular), default=-1) + 1
+    taken = {each.slot.name for each in members if each.server}
+    return standing + _free_slots(ctx, spec, taken, members, count - len(standing), start)
 
 
 def has_anything_to_remove(ctx: Context, machine: CurrentMachine) -> bool:
@@ -66,11 +108,11 @@ def _not_surplus(ctx: Context, members: list[CurrentMachine]) -> list[CurrentMac
 
 
 def _free_slots(
-    ctx: Context, spec: PoolSpec, taken: set[Slot], members: list[CurrentMachine], count: int
+    ctx: Context, spec: PoolSpec, taken: set[str], members: list[CurrentMachine], count: int, start: int = 0
 ) -> list[CurrentMachine]:
     known = {each.slot: each for each in members}
-    candidates = (Slot.in_pool(ctx.cluster, spec.name, index) for index in itertools.count())
-    free = (slot for slot in candidates if slot not in taken and slot.name not in _surplus(ctx))
+    candidates = (Slot.in_pool(ctx.cluster, spec.name, index) for index in itertools.count(start))
+    free = (slot for slot in candidates if slot.name not in taken and slot.name not in _surplus(ctx))
     chosen = [known.get(slot) or CurrentMachine(slot, [], [], []) for slot in itertools.islice(free, count)]
     if chosen and len(name := chosen[-1].slot.name) > LONGEST_NAME:
         ctx.plan.refuse(spec.at("name"), f"the machine name {name!r} would be longer than {LONGEST_NAME} characters")

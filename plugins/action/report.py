@@ -1,0 +1,90 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+import json
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ..module_utils._files import write_privately
+from ..module_utils._spec.fields import to_flag
+from ..plugin_utils._ending import Ending, of_a_backup, of_a_destroy, of_a_failed_call, of_a_run, of_a_status, report_of
+from ..plugin_utils._text import as_text
+
+
+class ActionModule(ActionBase):
+    _supports_check_mode = True
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        given = json.loads(json.dumps(self._task.args, default=str))
+        name, playbook, result = given["name"], given["playbook"], given["result"]
+        ending = self._ending(given)
+        try:
+            if result.get("holds_lease"):
+                self._release(given["lease"] | {"run_id": result["run_id"]}, task_vars or {})
+            self._keep_ssh_config(given.get("ssh_config_path"), ending, destroyed=playbook == "destroy")
+            if given.get("path"):
+                failed = (each.get("msg") for each in (result, *given.get("calls", ())) if each.get("failed"))
+                report = report_of(name, playbook, result, ending, next(failed, None))
+                report |= {"time": datetime.now(UTC).isoformat(timespec="seconds")}
+                write_privately(Path(given["path"]).expanduser(), json.dumps(report, indent=2) + "\n")
+        except OSError as error:
+            ending.failure = f"Cannot write {error.filename}: {error.strerror}. {ending.failure or ''}".strip()
+        if ending.lines and not given.get("quiet"):
+            Display().display("\n".join(ending.lines))
+        outcome = {"failed": True, "msg": ending.failure} if ending.failure else {}
+        return dict(as_text({"changed": False, **outcome, **self._artifacts(name, playbook, ending)}))
+
+    def _ending(self, given: dict[str, Any]) -> Ending:
+        playbook, result = given["playbook"], given["result"]
+        modes = {"check_mode": bool(self._task.check_mode)}
+        if result.get("failed") or not result:
+            return of_a_failed_call(result, writes=playbook == "destroy")
+        if playbook == "status":
+            fail_on_drift = to_flag(given.get("fail_on_drift") or False)
+            return of_a_status(result, fail_on_drift=fail_on_drift, with_values=bool(self._task.diff))
+        if playbook == "destroy":
+            return of_a_destroy(result, **modes, with_values=bool(self._task.diff))
+        if playbook == "backup":
+            return of_a_backup(result)
+        return of_a_run(result, given["seen"], finished=given["finished"] == result["run_id"], **modes)
+
+    def _release(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> None:
+        task = self._task.copy()
+        task.action, task.args = "capo.infra.os_capo_lease", arguments | {"state": "absent"}
+        parts = (self._connection, self._play_context, self._loader, self._templar, self._shared_loader_obj)
+        action = self._shared_loader_obj.action_loader.get(task.action, task, *parts)
+        # A playbook has given the host its own Python back by now.
+        own_python = {"ansible_python_interpreter": sys.executable} if task_vars.get("__capo_interpreter") else {}
+        if (result := action.run(task_vars=task_vars | own_python)).get("failed"):
+            Display().warning(f"The lease could not be released, and expires by itself. {result['msg']}")
+
+    def _keep_ssh_config(self, name: str | None, ending: Ending, *, destroyed: bool) -> None:
+        """It is no change: the file only mirrors the cloud, and an AWX job starts without it every time."""
+        if not name or self._task.check_mode or ending.outcome not in ("changed", "unchanged"):
+            return
+        path = Path(name).expanduser().resolve()
+        if destroyed and path.is_file():
+            path.unlink()
+        elif ending.cluster and (ending.cluster["ssh_config"] or path.exists()):
+            write_privately(path, ending.cluster["ssh_config"])
+
+    def _artifacts(self, name: str, playbook: str, ending: Ending) -> dict[str, Any]:
+        """For later jobs, with one entry for each cluster of a fleet."""
+        data: dict[str, Any] = {}
+        if ending.cluster and ending.outcome != "failed":
+            data = {"capo_results": {name: ending.cluster}}
+        elif "backup" in ending.more:
+            data = {"capo_backups": {name: ending.more["backup"]}}
+        elif playbook == "destroy" and ending.more and not self._task.check_mode:
+            data = {"capo_destroyed": {name: ending.more}}
+        return {"ansible_stats": {"data": data, "per_host": False, "aggregate": True}} if data else {}

@@ -1,0 +1,112 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""How a playbook ends: what it prints last, and the report that it writes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..module_utils._model.snapshot import Record
+from ..module_utils._report.plan_text import done_line, plan_text, total, total_line
+from ..module_utils._report.text import address_lines, headline, machine_table, placement_notes
+
+FORMAT = 1  # see docs/reports.md
+_AGAIN = "Run the playbook again to go on from there."
+
+
+@dataclass
+class Ending:
+    outcome: str
+    lines: list[str] = field(default_factory=list)
+    failure: str | None = None  # a reason to fail that no earlier task has given
+    cluster: Record | None = None
+    findings: list[str] = field(default_factory=list)
+    more: Record = field(default_factory=dict)
+
+
+def of_a_failed_call(result: Mapping[str, Any], *, writes: bool) -> Ending:
+    if result.get("problems") or not writes:
+        return Ending("refused" if result.get("problems") else "failed", ["Nothing was changed."])
+    return Ending("failed", [f"The run stopped. {_AGAIN}"])
+
+
+def of_a_run(plan: Mapping[str, Any], seen: Mapping[str, Any], *, finished: bool, check_mode: bool) -> Ending:
+    """`seen` is the cluster as the run last read it."""
+    changes, cluster = plan["changes"], seen["cluster"]
+    if not finished:
+        return Ending("failed", [f"The run stopped before the end of its plan. {_AGAIN}"], cluster=cluster)
+    if check_mode and changes:
+        return Ending("planned", ["Nothing was changed. Run again without --check to do this."], cluster=cluster)
+    if seen["left"] and not check_mode:
+        failure = f"The run did not converge. Still to do: {'; '.join(seen['left'])}."
+        return Ending("failed", failure=failure, cluster=cluster)
+    touched = {each["name"] for each in changes if each["kind"] in ("server", "node", "certificates")}
+    machines = [each for each in cluster["machines"] if each["name"] in touched]
+    findings = seen["findings"]
+    lines = [headline(cluster), *address_lines(cluster), *machine_table(machines), *[""] * bool(machines)]
+    lines += placement_notes(cluster, {each["pool"] for each in machines})
+    lines.append(done_line(changes) if changes else "Nothing to do: the cloud holds what this playbook would make.")
+    lines += [f"Next: {each}" for each in findings or _ways_in(cluster)]
+    return Ending("changed" if changes else "unchanged", lines, cluster=cluster, findings=findings)
+
+
+def _ways_in(cluster: Record) -> list[str]:
+    if kubeconfig := (cluster["kubernetes"] or {}).get("kubeconfig"):
+        return [f"kubectl --kubeconfig {kubeconfig} get nodes"]
+    return ["the playbook status shows the whole cluster."]
+
+
+def of_a_status(plan: Mapping[str, Any], *, fail_on_drift: bool, with_values: bool) -> Ending:
+    findings, changes, lines = plan["findings"], plan["changes"], list(plan["table"])
+    if plan["exists"] and changes:
+        lines += ["", "Missing, or not as defined:"]
+        lines += plan_text([each | {"stage": None} for each in changes], [], with_values=with_values)
+    shown = plan["cluster"]["faults"] if plan["exists"] else findings
+    verdict = [each for each in findings if each not in shown] if findings else ["All is healthy, and as defined."]
+    lines += ["", *verdict] if verdict else []
+    failure = f"The cluster {plan['cluster']['name']} has drifted. {' '.join(findings)}"
+    outcome = "drifted" if findings else "unchanged"
+    return Ending(outcome, lines, failure if findings and fail_on_drift else None, plan["cluster"], findings)
+
+
+def of_a_destroy(result: Mapping[str, Any], *, check_mode: bool, with_values: bool) -> Ending:
+    changes, summary = result["changes"], list(result["summary"])
+    more = {"kept_volumes": result["kept_volumes"]}
+    if not changes:
+        return Ending("unchanged", summary, more=more)
+    if not check_mode:
+        return Ending("changed", [done_line(changes), *summary], more=more)
+    rest = [line for line in summary if not line.startswith(("Still to do:", "delete "))]
+    lines = [*plan_text(changes, [], with_values=with_values), "", total_line(changes), *rest]
+    return Ending("planned", [*lines, "Nothing was changed. Run again without --check to do this."], more=more)
+
+
+def of_a_backup(result: Mapping[str, Any]) -> Ending:
+    if not (backup := result.get("backup")):
+        return Ending("planned", ["Nothing was written. Run again without --check to write the backup."])
+    advice = "Next: it holds the cluster's keys and all its Secrets, so encrypt it, and keep it elsewhere."
+    return Ending("changed", [f"Done: the backup is in {backup['path']}.", advice], more={"backup": backup})
+
+
+def report_of(name: str, playbook: str, plan: Mapping[str, Any], ending: Ending, message: str | None) -> Record:
+    changes = plan.get("changes", [])
+    return {
+        "format": FORMAT,
+        "name": name,
+        "playbook": playbook,
+        "outcome": ending.outcome,
+        "message": ending.failure or message,
+        "problems": plan.get("problems", []),
+        "plan": {
+            "stages": [each["name"] for each in plan.get("stages", ())],
+            "changes": changes,
+            "total": total(changes),
+        },
+        "findings": ending.findings,
+        "cluster": ending.cluster,
+        "kept_volumes": (ending.cluster or {}).get("kept_volumes", []),
+        "backup": None,
+    } | ending.more

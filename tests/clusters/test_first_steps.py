@@ -1,0 +1,106 @@
+"""The commands of the walkthrough, in one shell. Only what is particular to the sandbox is put in."""
+
+import re
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import requests
+import yaml
+from support.clusters import SANDBOX, cluster_site, with_programs
+from support.driver import ROOT, environment
+
+OF_THE_SANDBOX = {
+    "export OS_CLOUD=mycloud": "",
+    "IMAGE=debian-12": "IMAGE=debian-12-kube-1.33",
+    "docker.io/library/busybox:1.36": "registry.lab.test/busybox:latest",
+    "{version: 1.33.4}": yaml.safe_dump(SANDBOX | {"version": "1.33.4"}, default_flow_style=True, width=9999).strip(),
+}
+END = "=== the section is done"
+
+
+def sections():
+    """The commands under each heading."""
+    text = (ROOT / "docs/walkthrough.md").read_text()
+    for theirs, ours in OF_THE_SANDBOX.items():
+        assert text.count(theirs) == 1, theirs
+        text = text.replace(theirs, ours)
+    parts = (part.partition("\n") for part in text.split("\n## ")[1:])
+    return {title: "".join(re.findall(r"(?s)```sh\n(.*?)```", body)) for title, _, body in parts}
+
+
+@contextmanager
+def shell(site):
+    env = environment(site.project) | with_programs(site.desk)
+    env["PATH"] += f":{Path(sys.executable).parent}"
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(["bash", "-e"], cwd=site.desk.home, env=env, text=True, **streams) as bash:
+
+        def run(commands):
+            bash.stdin.write(f"{{\n{commands}\n}} </dev/null\necho {END}\n")
+            bash.stdin.flush()
+            output = ""
+            while END not in (line := bash.stdout.readline()):
+                assert line, output
+                output += line
+            print(output)
+            return output
+
+        yield run
+
+
+@contextmanager
+def fetching(address):
+    """Yields the list of all answers. No request is tried twice."""
+    answers, done = [], threading.Event()
+
+    def fetch():
+        while not done.wait(0.1):
+            try:
+                with requests.Session() as session:
+                    session.trust_env = False
+                    answers.append(session.get(f"http://{address}/", timeout=20).text)
+            except requests.RequestException as error:
+                answers.append(repr(error))
+
+    thread = threading.Thread(target=fetch)
+    thread.start()
+    try:
+        yield answers
+    finally:
+        done.set()
+        thread.join()
+
+
+@pytest.fixture
+def site():
+    with cluster_site() as site:
+        yield site
+
+
+def test_the_walkthrough_serves_a_page_all_through_a_surge_roll(site):
+    steps = sections()
+    with shell(site) as run:
+        for title in ("Before you start", "Describe the cluster", "Read the plan, and build"):
+            output = run(steps.pop(title))
+        assert len(re.findall(r"shop-\S+ +Ready .*v1\.33\.4", output)) == 3
+        assert run(steps.pop("Serve a page")).endswith("Hello\n")
+
+        before = site.held("servers")
+        with fetching(run("echo $ADDRESS").strip()) as answers:
+            run(steps.pop("Replace the workers"))
+        assert (set(answers), len(answers) > 100) == ({"Hello\n"}, True)
+        assert {name for name, each in site.held("servers").items() if each["id"] != before[name]["id"]} == {
+            "shop-worker-0",
+            "shop-worker-1",
+        }
+        print(f"{len(answers)} requests")
+
+        run(steps.pop("Upgrade Kubernetes"))
+        assert len(re.findall(r"shop-\S+ +Ready .*v1\.34\.3", run("kubectl get nodes"))) == 3
+
+        run(steps.pop("Destroy it"))
+    assert (steps, site.project.census()) == ({}, {})
