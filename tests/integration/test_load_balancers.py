@@ -7,7 +7,7 @@ from labcloud.client import admin
 from labcloud.profiles import PROFILES
 from support.driver import SMALL
 from support.runs import build, destroy, ids, killed_after, roll
-from support.steps import addresses, floating, ingress, own_address
+from support.steps import addresses, floating, ingress, own_address, wait_until
 
 WEB = {"name": "web", "pools": ["w"], "ports": [{"port": 80, "target_port": 8080}]}
 
@@ -76,6 +76,7 @@ def test_it_is_changed_in_place_repaired_and_removed(op):
     assert {rule[1] for rule in ingress(op, "c-worker")["IPv4"]} == {443, 9080, 10250, 30000}
 
     octavia.delete_load_balancer(ids(op, "loadbalancers")["c-web"], cascade=True)
+    wait_until(lambda: not op.held("loadbalancers"))
     build(op, cluster(changed))
     assert members(op) == {"c-web-80": ["c-w-0:9080"], "c-web-443": ["c-w-0:443"]}
     assert floating(op)[mine] == op.held("loadbalancers")["c-web"]["vip_port_id"]
@@ -134,7 +135,7 @@ def test_with_ovn_the_groups_keep_the_list(op):
 
 
 @pytest.mark.variation
-@pytest.mark.parametrize("request_", ["POST /v2/lbaas/loadbalancers", "POST /v2.0/floatingips", "PUT .*/members"])
+@pytest.mark.parametrize("request_", ["POST .*/loadbalancers", "POST /v2.0/floatingips", "PUT .*/members"])
 def test_a_killed_run_is_finished_by_the_next(op, request_):
     killed_after(op, request_, lambda: build(op, cluster(WEB)))
     build(op, cluster(WEB))
