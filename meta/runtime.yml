@@ -3,6 +3,7 @@ requires_ansible: ">=2.18.0"
 action_groups:
   openstack:
     - os_bastion
+    - os_capo_adopt
     - os_capo_cluster
     - os_capo_info
     - os_capo_instance

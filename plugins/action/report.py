@@ -15,7 +15,16 @@ from ansible.utils.display import Display
 
 from ..module_utils._files import write_privately
 from ..module_utils._spec.fields import to_flag
-from ..plugin_utils._ending import Ending, of_a_backup, of_a_destroy, of_a_failed_call, of_a_run, of_a_status, report_of
+from ..plugin_utils._ending import (
+    Ending,
+    of_a_backup,
+    of_a_destroy,
+    of_a_failed_call,
+    of_a_run,
+    of_a_status,
+    of_an_adoption,
+    report_of,
+)
 from ..plugin_utils._text import as_text
 
 
@@ -48,12 +57,14 @@ class ActionModule(ActionBase):
         playbook, result = given["playbook"], given["result"]
         modes = {"check_mode": bool(self._task.check_mode)}
         if result.get("failed") or not result:
-            return of_a_failed_call(result, writes=playbook == "destroy")
+            return of_a_failed_call(result, writes=playbook in ("destroy", "adopt"))
         if playbook == "status":
             fail_on_drift = to_flag(given.get("fail_on_drift") or False)
             return of_a_status(result, fail_on_drift=fail_on_drift, with_values=bool(self._task.diff))
         if playbook == "destroy":
             return of_a_destroy(result, **modes, with_values=bool(self._task.diff))
+        if playbook == "adopt":
+            return of_an_adoption(result, given.get("dest"), **modes)
         if playbook == "backup":
             return of_a_backup(result)
         return of_a_run(result, given["seen"], finished=given["finished"] == result["run_id"], **modes)

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..module_utils._spec.fields import to_flag
-from ..plugin_utils._arguments import check_role_variables
+from ..plugin_utils._arguments import ADOPT_VARIABLES, check_role_variables
 from ..plugin_utils._tasks import tasks_for
 
 DOCUMENTATION = r"""
@@ -19,7 +19,7 @@ options:
   _terms:
     description:
       - What the arguments are for. One of V(plan), V(lease), V(cluster), V(bastion), V(pool), V(kubernetes),
-        V(destroy) and V(kube_node).
+        V(adopt), V(destroy) and V(kube_node).
       - V(hooks) gives the full paths of the task files C(before_delete) and C(after_create), where they are set.
       - V(tasks) gives what the role includes to carry out O(plan), and V(call) the arguments of one O(call) of those.
         Their forms may change between releases.
@@ -75,6 +75,7 @@ _NEEDED = {
     "hooks": HOOKS,
     "tasks": (*HOOKS, "add_hosts"),
     "lease": ("name", "connection", "timeout"),
+    "adopt": (*ADOPT_VARIABLES, "connection", "report_path"),
     "destroy": DESTROY_VARIABLES,
 }
 
@@ -93,7 +94,7 @@ class LookupModule(LookupBase):
             arguments |= self.get_option("scope")
         elif call["use"] == "kube_node":
             machines = variables["ansible_facts"]["capo_seen"]["cluster"]["machines"]
-            named = [each for each in machines if each["name"] in call["machines"]]
+            named = [each for each in machines if each["slot"] in call["machines"]]
             arguments["machines"] = call.get("without_servers", named)
         return arguments
 
@@ -118,12 +119,11 @@ class LookupModule(LookupBase):
             ]
             return {"tasks": tasks_for(self.get_option("plan"), hooks, delegating)}
         check_role_variables(values)
-        return arguments_for(use, self._login(values, variables) | without_blanks(values), pool)
+        uses_ssh = use == "adopt" or installs_kubernetes(without_blanks(values))
+        return arguments_for(use, (self._login(values, variables) if uses_ssh else {}) | without_blanks(values), pool)
 
     def _login(self, values: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         """Ansible's own user and key, as from -u and --private-key or from AWX's Machine credential."""
-        if not installs_kubernetes(without_blanks(values)):
-            return {}
         key = variables.get("ansible_ssh_private_key_file") or variables.get("ansible_private_key_file")
         login = {"ssh_private_key_file": self._templar.template(key) or configured_key_file()}
         if not value_at(values, "bastion.ssh_user"):

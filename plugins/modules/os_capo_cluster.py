@@ -72,7 +72,7 @@ cluster:
       description: The cluster's name.
       type: str
     api_mode:
-      description: V(load_balancer), V(vip) or V(machine).
+      description: V(load_balancer), V(vip), V(machine), or V(external) where an adopted endpoint is not ours.
       type: str
     api_address:
       description: The API's floating address, or else its private one.

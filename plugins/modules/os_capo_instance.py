@@ -112,6 +112,14 @@ machine:
     flavor:
       description: The flavor's name.
       type: str
+    slot:
+      description: The name that its next server gets. It differs from the name only while an adopted server stands.
+      type: str
+      version_added: 0.2.0
+    adopted:
+      description: Whether another tool made its server.
+      type: bool
+      version_added: 0.2.0
     image:
       description: The name of the image that it booted from, or its id if Glance no longer shows it.
       type: str

@@ -57,6 +57,9 @@ options:
   ssh_config_path:
     description: Where the SSH config is kept.
     type: str
+  dest:
+    description: Where an adoption wrote its definition.
+    type: str
   fail_on_drift:
     description: Whether a status with findings fails.
     type: bool

@@ -39,6 +39,7 @@ VARIABLES = PLAN_VARIABLES | {
 }
 _PACE = ("timeout", "concurrency")
 DESTROY_VARIABLES = ("name", "connection", *_PACE, "purge_volumes", "purge_services", "report_path")
+ADOPT_VARIABLES = ("name", *_PACE, "ssh_user", "ssh_private_key_file")
 _KUBE_NODE = {
     "kubeconfig": "kubeconfig",
     "kube_context": "context",
@@ -63,6 +64,8 @@ def arguments_for(use: str, variables: Mapping[str, Any], pool: str | None = Non
         return common | only(given, ("timeout",)) | {"cluster": given.get("name")}
     if use == "destroy":
         return common | only(given, ("name", *_PACE, "purge_volumes", "purge_services"))
+    if use == "adopt":
+        return common | only(given, ADOPT_VARIABLES)
     definition = only(given, PLAN_VARIABLES) | _pool_sizes(given)
     if not installs_kubernetes(given):  # other tasks use some of these, and check them for themselves
         definition = {name: value for name, value in definition.items() if name not in InstallSpec.options()}
@@ -77,7 +80,9 @@ def arguments_for(use: str, variables: Mapping[str, Any], pool: str | None = Non
     if use == "pool":
         by_name = {str(each["name"]): each for each in split.pools}
         return common | only(given, ("force", "remove_machines")) | by_name[str(pool)]
-    raise ValueError(f"{use!r} is not one of plan, lease, cluster, bastion, pool, kubernetes, destroy, kube_node")
+    raise ValueError(
+        f"{use!r} is not one of plan, lease, cluster, bastion, pool, kubernetes, adopt, destroy, kube_node"
+    )
 
 
 def _connection(given: Mapping[str, Any]) -> dict[str, Any]:

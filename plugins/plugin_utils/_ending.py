@@ -11,9 +11,10 @@ from typing import Any
 
 from ..module_utils._model.snapshot import Record
 from ..module_utils._report.plan_text import done_line, plan_text, total, total_line
-from ..module_utils._report.text import address_lines, headline, machine_table, placement_notes
+from ..module_utils._report.text import address_lines, headline, machine_table, placement_notes, table
 
 FORMAT = 1  # see docs/reports.md
+_ONLY_PLANNED = "Nothing was changed. Run again without --check to do this."
 _AGAIN = "Run the playbook again to go on from there."
 
 
@@ -39,12 +40,12 @@ def of_a_run(plan: Mapping[str, Any], seen: Mapping[str, Any], *, finished: bool
     if not finished:
         return Ending("failed", [f"The run stopped before the end of its plan. {_AGAIN}"], cluster=cluster)
     if check_mode and changes:
-        return Ending("planned", ["Nothing was changed. Run again without --check to do this."], cluster=cluster)
+        return Ending("planned", [_ONLY_PLANNED], cluster=cluster)
     if seen["left"] and not check_mode:
         failure = f"The run did not converge. Still to do: {'; '.join(seen['left'])}."
         return Ending("failed", failure=failure, cluster=cluster)
     touched = {each["name"] for each in changes if each["kind"] in ("server", "node", "certificates")}
-    machines = [each for each in cluster["machines"] if each["name"] in touched]
+    machines = [each for each in cluster["machines"] if touched & {each["name"], each["slot"]}]
     findings = seen["findings"]
     lines = [headline(cluster), *address_lines(cluster), *machine_table(machines), *[""] * bool(machines)]
     lines += placement_notes(cluster, {each["pool"] for each in machines})
@@ -81,7 +82,7 @@ def of_a_destroy(result: Mapping[str, Any], *, check_mode: bool, with_values: bo
         return Ending("changed", [done_line(changes), *summary], more=more)
     rest = [line for line in summary if not line.startswith(("Still to do:", "delete "))]
     lines = [*plan_text(changes, [], with_values=with_values), "", total_line(changes), *rest]
-    return Ending("planned", [*lines, "Nothing was changed. Run again without --check to do this."], more=more)
+    return Ending("planned", [*lines, _ONLY_PLANNED], more=more)
 
 
 def of_a_backup(result: Mapping[str, Any]) -> Ending:
@@ -89,6 +90,28 @@ def of_a_backup(result: Mapping[str, Any]) -> Ending:
         return Ending("planned", ["Nothing was written. Run again without --check to write the backup."])
     advice = "Next: it holds the cluster's keys and all its Secrets, so encrypt it, and keep it elsewhere."
     return Ending("changed", [f"Done: the backup is in {backup['path']}.", advice], more={"backup": backup})
+
+
+def of_an_adoption(result: Mapping[str, Any], dest: str | None, *, check_mode: bool) -> Ending:
+    headings = {"adopted": "ADOPTED", "referred_to": "REFERRED-TO", "left_out": "LEFT-OUT", "given_back": "GIVEN-BACK"}
+    lists = {key: result[key] for key in headings if key in result}
+    lines = []
+    for key, entries in lists.items():
+        rows = [[" ".join(each["name"].split()), each["kind"].replace("_", " "), each["reason"]] for each in entries]
+        lines += table(f"{headings[key]} KIND REASON", rows)
+    lines += ["", *(f"Note: {each}" for each in result.get("notes", ()))]
+    outcome = "unchanged" if not result["changed"] else "planned" if check_mode else "changed"
+    if outcome == "planned":
+        lines.append(_ONLY_PLANNED)
+    elif "given_back" in result:
+        lines.append(
+            "Done: the marks are off." if result["changed"] else "Nothing to do: nothing has that cluster's mark."
+        )
+    else:
+        lines.append(
+            f"Done: it is adopted. Next: read the comments in {dest}, and run the playbook status with that file."
+        )
+    return Ending(outcome, lines[1:], more={"adoption": lists})
 
 
 def report_of(name: str, playbook: str, plan: Mapping[str, Any], ending: Ending, message: str | None) -> Record:
@@ -109,4 +132,5 @@ def report_of(name: str, playbook: str, plan: Mapping[str, Any], ending: Ending,
         "cluster": ending.cluster,
         "kept_volumes": (ending.cluster or {}).get("kept_volumes", []),
         "backup": None,
+        "adoption": None,
     } | ending.more

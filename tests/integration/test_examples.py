@@ -13,7 +13,11 @@ TYPES = {"str": str, "int": int, "float": (int, float), "bool": bool, "list": li
 ANSIBLE_KEYS = {"changed", "failed", "warnings", "invocation", "diff"}
 # These have the keys of another module's result too, and document only their own.
 BORROWED = {"bastion": ("os_capo_instance", "machine"), "clusters": ("os_capo_cluster", "cluster")}
-LEFT_STANDING = {"os_capo_instance": ["gateway"], "os_capo_info": ["demo-worker-0"]}
+LEFT_STANDING = {
+    "os_capo_instance": ["gateway"],
+    "os_capo_info": ["demo-worker-0"],
+    "os_capo_adopt": ["prod-md-0-b4v9q"],
+}
 
 
 def text_of(module, section):
@@ -45,7 +49,9 @@ def check_against(documented, records, where):
 def test_examples_run_and_return_what_is_documented(op, module, tmp_path):
     if module in ("os_capo_instance", "os_capo_cluster"):
         op.network("office", "10.9.0.0/24")
-    if module not in ("os_capo_cluster", "os_capo_plan"):
+    if module == "os_capo_adopt":
+        op.server_by_hand("prod-md-0-b4v9q", op.network()[0])
+    elif module not in ("os_capo_cluster", "os_capo_plan"):
         op.cluster(name="demo", network={"cidr": "10.6.0.0/24"}, control_plane_size=0)
     if module == "os_capo_info":
         op.pool(cluster="demo", name="worker", role="worker", size=1, template=SMALL)

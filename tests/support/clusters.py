@@ -84,7 +84,7 @@ class ClusterSite(Site):
         }
         assert self.ready_nodes() == plane + workers
         assert [name for name, node in nodes.items() if node["spec"].get("unschedulable")] == []
-        assert eventually(self.etcd_members) == plane
+        assert eventually(lambda: self.etcd_members(plane[0])) == plane
 
     def ready_nodes(self):
         return sorted(name for name, node in self.nodes().items() if condition(node, "Ready"))

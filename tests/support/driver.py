@@ -9,7 +9,15 @@ import tempfile
 from pathlib import Path
 
 from ansible_collections.capo.infra.plugins.module_utils._apply.engine import Host
-from ansible_collections.capo.infra.plugins.module_utils._jobs import cluster, info, kubernetes, lease, machines, plan
+from ansible_collections.capo.infra.plugins.module_utils._jobs import (
+    adopt,
+    cluster,
+    info,
+    kubernetes,
+    lease,
+    machines,
+    plan,
+)
 from ansible_collections.capo.infra.plugins.module_utils._jobs.call import call
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -24,6 +32,7 @@ MODULES = {
     "lease": lease.LEASE,
     "plan": plan.PLAN,
     "info": info.INFO,
+    "adopt": adopt.ADOPT,
 }
 
 

@@ -20,6 +20,8 @@ CHANCE = {
 def assert_golden(name, output):
     """Columns may be of other widths, since addresses are."""
     for pattern, text in CHANCE.items():
+        if text.endswith(".x"):  # in a table, an address keeps its column's width
+            output = re.sub(f"{pattern}  +", lambda found, text=text: f"{text}  ".ljust(len(found[0])), output)
         output = re.sub(pattern, text, output)
     path, output = ROOT / f"tests/fixtures/golden/{name}.txt", output.strip() + "\n"
     if os.environ.get("CAPO_TEST_BLESS"):

@@ -45,7 +45,7 @@ def walk(op, definition, options=None, outside=None):
             elif step["do"] not in ("hook", "nodes"):
                 call(step["do"], **step["arguments"])
             elif outside:
-                outside(step, [each for each in latest["cluster"]["machines"] if each["name"] in step["machines"]])
+                outside(step, [each for each in latest["cluster"]["machines"] if each["slot"] in step["machines"]])
         left = plan(**run, stage={})
         assert not left["writes"], f"The run did not converge: {left['plan_lines']}"
     finally:

@@ -17,6 +17,7 @@ MAY_IMPORT = {
     "_plan/cluster": (*COMMON, "_plan.cluster"),
     "_plan/machine": (*COMMON, "_plan.machine"),
     "_plan/pool": (*COMMON, "_plan.cluster", "_plan.machine", "_plan.pool"),
+    "_plan/adoption": (*COMMON, "_plan.cluster", "_plan.machine", "_plan.adoption"),
     "_plan/kubernetes": ("_model", "_spec", "_plan"),
     "_plan": ("_model", "_spec", "_plan"),
 }

@@ -185,11 +185,13 @@ class Engine:
 
     def _let_go(self, lease: Lease) -> None:
         if lease.held and not self.run.shared and not self.host.abandoned():
-            self.cloud.http.deadline = time.monotonic() + 30
+            deadline, self.cloud.http.deadline = self.cloud.http.deadline, time.monotonic() + 30
             try:
                 lease.release()
             except Failure as error:
                 self.journal.warnings.append(f"The lease could not be released, and expires by itself. {error}")
+            self.cloud.http.deadline = deadline
+            self.snapshot.forget(["security_group"])  # a call that goes on must not find that lease
 
     def _may_write(self, lease: Lease) -> None:
         if self.host.abandoned():

@@ -39,7 +39,9 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
 
     def work(engine: Engine) -> Record:
         ctx = engine.plan(job_on(engine, given.name, lambda ctx: None), capacity=False)[0]
-        cluster = engine.reading(lambda: cluster_of(ctx, definition))
+        cluster = engine.reading(
+            lambda: cluster_of(ctx, definition.install, definition.node_settings, definition.dns_name)
+        )
         if not cluster or not read_infrastructure(ctx).note(Note.POD_CIDR):
             raise Failure(f"The cluster {given.name} is not set up for Kubernetes; run the playbook cluster.")
         if archive and (why := against_restoring(archive, given.name, read_infrastructure(ctx))):

@@ -80,7 +80,7 @@ def _bastion_job(fields: Fields, run: Run) -> Job[Report]:
         if not spec:
             plan_bastion_removal(ctx, infra)
             return lambda: {"bastion": None}
-        plan_bastion_group(ctx, infra)
+        plan_bastion_group(ctx, infra, spec)
         machine = plan_bastion(ctx, infra, spec, outdated=run.replace, named=run.force)[0]
         return lambda: {"bastion": _with_ssh_config(ctx, describe_with_drift(ctx, read_infrastructure(ctx), machine))}
 
@@ -121,7 +121,11 @@ def _pool_job(fields: Fields, run: Run) -> Job[Report]:
     def plan(ctx: Context) -> Report:
         ctx.unconfirmed = frozenset(request.members if run.shared else ())
         infra = read_infrastructure(ctx)
-        pool = plan_pool(ctx, infra, spec, request) if spec else plan_pool_removal(ctx, infra, name)
+        asked = request
+        if infra.note(Note.ADOPTED) and not run.stage:
+            members, removed = map(ctx.owned.slot_names, (request.members, request.removed))
+            asked = replace(request, members=members, removed=removed)
+        pool = plan_pool(ctx, infra, spec, asked) if spec else plan_pool_removal(ctx, infra, name)
         return lambda: {
             "server_group": _describe(ctx, name, pool, spec) if spec else None,
             "kept_volumes": kept_volumes(ctx, members_of(ctx, name)),

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -24,15 +24,18 @@ from .._plan.cluster.members import plan_serving
 from .._plan.common import marked
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
-from .._plan.definition import Definition
 from .._report.machines import describe_machine
+from .._spec.kubernetes import InstallSpec
+from .._spec.nodes import NodeSettings
 from .._spec.problems import Problems
 
 
-def cluster_of(ctx: Context, definition: Definition) -> Cluster | None:
+def cluster_of(
+    ctx: Context, install: InstallSpec, pools: Mapping[str, NodeSettings], dns_name: str | None
+) -> Cluster | None:
     infra = read_infrastructure(ctx)
     machines = [describe_machine(ctx, infra, each) for each in ctx.owned.machines() if each.server and not each.deleted]
-    return read_cluster(ctx, infra, machines, definition.install, definition.node_settings, definition.dns_name)
+    return read_cluster(ctx, infra, machines, install, pools, dns_name)
 
 
 def job_on(engine: Engine, cluster: str, add_steps: Callable[[Context], None]) -> Job[None]:

@@ -31,7 +31,9 @@ def prepare_survey(
     archive = read_backup(definition.install, problems) if definition.restore else None
 
     def of_the_cluster(engine: Engine, ctx: Context, planned: DefinitionPlan, *, fetch: bool) -> Survey:
-        cluster = engine.reading(lambda: cluster_of(ctx, definition))
+        cluster = engine.reading(
+            lambda: cluster_of(ctx, definition.install, definition.node_settings, definition.dns_name)
+        )
         # A private address may well be some other computer's, where the controller stands.
         if not cluster or (opens_the_way(ctx, planned) and not cluster.has_public_way_in):
             infra = read_infrastructure(ctx)

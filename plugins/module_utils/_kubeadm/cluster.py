@@ -5,8 +5,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 from pathlib import Path
 
@@ -14,12 +14,13 @@ from .._model.marks import Note
 from .._model.resources import CONTROL_PLANE
 from .._model.snapshot import Record
 from .._plan.common.context import Context
-from .._plan.common.infrastructure import VIP, Infrastructure
+from .._plan.common.infrastructure import BY_NAME, FLOATING, PRIVATE, VIP, Infrastructure
 from .._report.ssh import Route, routes
 from .._spec.kubernetes import InstallSpec, KubernetesSpec
 from .._spec.nodes import NodeSettings, Taint
 from .._spec.pool import BASTION
 
+_NO_RANGE = IPv4Network(0)
 _CONTROL_PLANE_TAINT = Taint("node-role.kubernetes.io/control-plane", "", "NoSchedule")
 
 
@@ -36,11 +37,11 @@ class Member:
 
     @property
     def name(self) -> str:
-        return self.machine["name"]
+        return self.machine["slot"]
 
     @property
     def node_name(self) -> str:
-        return self.name.lower()
+        return self.machine["name"].lower()
 
     @property
     def id(self) -> str:
@@ -71,27 +72,30 @@ class Member:
 
 @dataclass(frozen=True)
 class Cluster:
+    """The defaults are for one that is yet to be adopted, and is only read."""
+
     name: str
-    life: str
     install: InstallSpec
     spec: KubernetesSpec
-    identity: str  # of the Kubernetes in it, which a restore may bring from an earlier life
-    initialised: bool
-    force: bool
     members: list[Member]
-    control_plane: list[str]  # the names of its machines, also of those that have no server
-    servers: frozenset[str]
-    subnet: IPv4Network
-    pods: IPv4Network
-    services: IPv4Network
-    routed: bool
-    mtu: int
-    private_address: str  # the API's, as are the next three
-    address: str
-    port: int
-    dns_name: str | None
-    has_vip: bool
-    cloud_ids: Mapping[str, str | None]  # for the cloud controller
+    port: int  # the API's, as are the next three
+    private_address: str = ""
+    address: str = ""
+    dns_name: str | None = None
+    life: str = ""
+    identity: str = ""  # of the Kubernetes in it, which a restore may bring from an earlier life
+    initialised: bool = False
+    force: bool = False
+    control_plane: Sequence[str] = ()  # the names of its machines, also of those that have no server
+    servers: frozenset[str] = frozenset()
+    subnet: IPv4Network = _NO_RANGE
+    pods: IPv4Network = _NO_RANGE
+    services: IPv4Network = _NO_RANGE
+    routed: bool = False
+    mtu: int = 0
+    has_vip: bool = False
+    cloud_ids: Mapping[str, str | None] = field(default_factory=dict)  # for the cloud controller
+    adopted_host: str | None = None  # of the endpoint that another tool gave the nodes
 
     @property
     def kubeconfig_path(self) -> Path:
@@ -103,8 +107,12 @@ class Cluster:
         return all(hop.machine["floating_ip"] for hop in first_hops)
 
     @property
+    def endpoint_host(self) -> str:
+        return self.adopted_host or self.private_address
+
+    @property
     def endpoint(self) -> str:
-        return f"{self.private_address}:{self.port}"
+        return f"{self.endpoint_host}:{self.port}"
 
     def api_of(self, member: Member) -> str:
         return f"https://{member.address}:{self.port}"
@@ -115,7 +123,8 @@ class Cluster:
 
     @property
     def api_names(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (self.private_address, self.address, self.dns_name))))
+        addresses = (self.adopted_host,) if self.adopted_host else (self.private_address, self.address)
+        return list(dict.fromkeys(filter(None, (*addresses, self.dns_name))))
 
 
 def read_cluster(
@@ -154,6 +163,7 @@ def read_cluster(
         port=infra.api_ports[0],
         dns_name=dns_name,
         has_vip=infra.api_mode == VIP,
+        adopted_host={PRIVATE: private, FLOATING: infra.api_address, BY_NAME: dns_name}.get(infra.note(Note.ENDPOINT)),
         cloud_ids={
             "subnet-id": subnet["id"],
             "floating-network-id": infra.floating_ip["floating_network_id"] if infra.floating_ip else None,

@@ -33,6 +33,8 @@ T = TypeVar("T")
 
 # kubeadm mounts the system's own trusted certificates under these names.
 _SYSTEM_MOUNT = re.compile("(.*-)?ca-certificates|ca-certs|etc-pki(-.*)?")
+# An API server that has just started refuses even the admin, until it has read the roles.
+_STARTING = re.compile(r'is forbidden: User "[^"]+" cannot ')
 _PATIENCE = 120  # an API server stalls while etcd gains a member
 _TOKEN_LABEL = "capo.infra/join"
 _TOKEN_LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789"
@@ -52,6 +54,8 @@ class Control:
 
     def kubectl(self, *arguments: str, body: object = None) -> str:
         status, output, errors = self.try_kubectl(*arguments, text="" if body is None else json.dumps(body))
+        if status and _STARTING.search(errors):
+            raise Unavailable(errors.strip())
         if status:
             raise failure_of(status, errors)
         return output
@@ -93,14 +97,16 @@ class Control:
         return kubeconfig_text(self.cluster.name, f"https://{host}:{self.cluster.port}", authority, user)
 
     def admin_kubeconfig(self, configuration: Record) -> str:
-        name, certified_names = self.cluster.dns_name, configuration.get("apiServer", {}).get("certSANs", [])
-        return self._kubeconfig(
-            name if name and name in certified_names else self.cluster.address, self._admin["users"][0]["user"]
+        cluster = self.cluster
+        certified = [*configuration.get("apiServer", {}).get("certSANs", []), cluster.adopted_host]
+        hosts = (
+            each for each in (cluster.dns_name, cluster.address, cluster.adopted_host) if each and each in certified
         )
+        return self._kubeconfig(next(hosts, cluster.address), self._admin["users"][0]["user"])
 
     def discovery(self) -> str:
         """The kubeconfig with which a node joins."""
-        return self._kubeconfig(self.cluster.private_address, {"token": self._fresh_token()})
+        return self._kubeconfig(self.cluster.endpoint_host, {"token": self._fresh_token()})
 
     def _fresh_token(self) -> str:
         with self._token_lock:

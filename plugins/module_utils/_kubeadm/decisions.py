@@ -37,13 +37,16 @@ class Holds(Enum):
     OTHER_DATA = auto()
 
 
-def holds(facts: Facts, life: str) -> Holds:
+def holds(facts: Facts, life: str, *, adopted: bool = False) -> Holds:
+    """An `adopted` node has no note of ours until we work on it."""
     ours = {INITIALISING: Holds.HALF_AN_INIT, JOINED: Holds.OUR_CLUSTER}
     ours |= dict.fromkeys((JOINING, RESTORING), Holds.HALF_A_JOIN)
     if facts.life == life and facts.progress in ours:
         return ours[facts.progress]
     if facts.only_etcd and not facts.progress:
         return Holds.OLD_ETCD
+    if adopted and facts.data and not facts.progress:
+        return Holds.OUR_CLUSTER
     return Holds.OTHER_DATA if facts.data or facts.progress else Holds.NOTHING
 
 

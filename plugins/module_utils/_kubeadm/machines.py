@@ -132,7 +132,8 @@ class Machines:
                 try:
                     places = {"address": member.address, "etcd_folder": etcd_folder(self.cluster)}
                     facts = Facts(**(remote.call if patience else remote.ask)(look, **places, booted=bool(patience)))
-                    return Visit(remote, facts, holds(facts, self.cluster.life))
+                    adopted = member.machine["adopted"] and self.cluster.initialised
+                    return Visit(remote, facts, holds(facts, self.cluster.life, adopted=adopted))
                 except Disconnected:  # user data may reboot the machine
                     if time.monotonic() >= deadline:
                         raise

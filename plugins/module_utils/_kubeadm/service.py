@@ -56,7 +56,15 @@ def annotate(control: Control, member: Member, annotations: Mapping[str, str | N
 def on_nodes(machines: Machines, control: Control, members: Sequence[Member], work: Callable[[Job], None]) -> None:
     deadline = Deadline(machines.cluster.install.node_timeout, longest_pause=1)
     try:
-        work(Job(control.api, [Machine(each.name, each.id) for each in members], deadline, False, machines.around.warn))
+        work(
+            Job(
+                control.api,
+                [Machine(each.machine["name"], each.id) for each in members],
+                deadline,
+                False,
+                machines.around.warn,
+            )
+        )
     except KubeError as error:
         raise Failure(str(error)) from None
 

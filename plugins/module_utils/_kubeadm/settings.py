@@ -24,7 +24,7 @@ from .yaml_text import dump
 
 # Stored formats: see docs/stored-format.md.
 SETTINGS = "capo.infra/settings"
-_RECORD = "capo-infra"
+RECORD = "capo-infra"
 _SYSTEM = "--namespace=kube-system"
 _OWN_ADDONS = {"coredns": "deployment", "kube-proxy": "daemonset"}
 
@@ -55,7 +55,7 @@ def check_upgrade(control: Control) -> None:
 
 def recorded(control: Control) -> dict[str, str]:
     """Empty until the first join after `kubeadm init`."""
-    request = ("get", "configmap", _RECORD, _SYSTEM, "--ignore-not-found", "--output=json")
+    request = ("get", "configmap", RECORD, _SYSTEM, "--ignore-not-found", "--output=json")
     return json.loads(control.patiently(partial(control.kubectl, *request)) or "{}").get("data", {})
 
 
@@ -65,7 +65,7 @@ def to_record(cluster: Cluster, version: str) -> dict[str, str]:
 
 
 def record(control: Control, settings: dict[str, str]) -> dict[str, str]:
-    body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": _RECORD}, "data": settings}
+    body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": RECORD}, "data": settings}
     request = ("apply", _SYSTEM, "--server-side", "--force-conflicts", "--validate=false", "--field-manager=capo.infra")
     control.patiently(partial(control.kubectl, *request, "--filename=-", body=body))
     return settings

@@ -115,6 +115,6 @@ def _read(machines: Machines, control: Control, addons: Iterable[Addon], *, thor
         current_addons=frozenset(addon.name for addon in addons if addon.is_current(control)),
         settings=settings,
         own_addons_are_due=settings.get(OWN_ADDONS, due) != due,
-        uncertified_names=[each for each in certified_names(cluster) if each not in names],
+        uncertified_names=[each for each in certified_names(cluster) if each not in (*names, cluster.adopted_host)],
         moved=configuration["controlPlaneEndpoint"] != cluster.endpoint,
     )

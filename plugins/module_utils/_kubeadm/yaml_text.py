@@ -41,3 +41,7 @@ def dump(value: Any) -> str:
 def _without_content(error: Exception) -> ValueError:
     place = getattr(error, "problem_mark", None)
     return ValueError("is not YAML" + (f", at line {place.line + 1}" if place else ""))
+
+
+def load_all(text: str) -> list[Any]:
+    return list(yaml.load_all(text, SafeLoader))

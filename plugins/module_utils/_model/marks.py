@@ -65,6 +65,11 @@ class Note(StrEnum):
     INITIALISED = "init"
     UNMANAGED = "um"
     PROTECTED = "lock"
+    ADOPTED = "ad"
+    ADOPTING = "half"  # an adoption, or its undoing, is unfinished
+    SERVER_GROUPS = "sg"
+    ENDPOINT = "ep"
+    NOVAS = "nv"  # Nova made the port, and deletes it with its server
     HOLDER = "by"
     LEASE_SECONDS = "ttl"
     BEAT = "beat"
@@ -152,6 +157,12 @@ def mark_text(kind: str, record: Record) -> str:
 def text_beside_mark(description: str) -> str:
     last = [*_MARK.finditer(description)][-1]
     return (description[: last.start()].strip() + " " + description[last.end() :].strip()).strip()
+
+
+def text_before_mark(description: str) -> str:
+    """Exactly what `Mark.beside` was given."""
+    last = [*_MARK.finditer(description)][-1]
+    return description[: last.start()].removesuffix(" ") + description[last.end() :]
 
 
 def digest(value: Any, length: int = 8) -> str:

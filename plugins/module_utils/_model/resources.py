@@ -31,6 +31,10 @@ class Resource:
         return str(self.record.get("name") or self.record.get("floating_ip_address") or self.id)
 
     @property
+    def adopted(self) -> bool:
+        return bool(self.mark.note(Note.ADOPTED))
+
+    @property
     def label(self) -> str:
         """A port's suffix or a volume's name."""
         return self.mark.part.partition(":")[2]
@@ -48,6 +52,11 @@ class CurrentMachine:
     @property
     def server(self) -> Resource | None:
         return self.servers[0] if self.servers else None
+
+    @property
+    def name(self) -> str:
+        """An adopted server keeps its own, by which Kubernetes knows it."""
+        return self.server.name if self.server and self.server.adopted else self.slot.name
 
     @property
     def status(self) -> str:

@@ -27,7 +27,8 @@ _MADE_ANEW = {
 
 def expiry() -> list[str]:
     """The first end of a certificate, and of an authority."""
-    found = json.loads(run("kubeadm", "certs", "check-expiration", "--config", CONFIG, "--output=json"))
+    config = [f"--config={CONFIG}"] * Path(CONFIG).exists()  # an adopted node has none
+    found = json.loads(run("kubeadm", "certs", "check-expiration", *config, "--output=json"))
     kinds = ("certificates", "certificateAuthorities")
     return [min(each["expirationDate"] for each in found[kind] if not each.get("missing")) for kind in kinds]
 

@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 
 from .containers import CTR, running
-from .system import attempt
+from .system import attempt, run
 
 PKI = "/etc/kubernetes/pki"
 ADMIN_CONF = "/etc/kubernetes/admin.conf"
@@ -40,3 +40,8 @@ def etcdctl(arguments: list[str]) -> tuple[int, str, str]:
     if done.returncode:
         _etcd.clear()
     return done.returncode, done.stdout, done.stderr
+
+
+def kubeadm_defaults() -> str:
+    components = "--component-configs=KubeletConfiguration,KubeProxyConfiguration"
+    return run("kubeadm", "config", "print", "init-defaults", components)

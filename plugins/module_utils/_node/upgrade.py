@@ -18,7 +18,7 @@ from .system import run, write
 
 _FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
 _COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
-_KUBEADMS_FLAGS = (
+KUBEADMS_FLAGS = (
     "container-runtime-endpoint",
     "pod-infra-container-image",
     "hostname-override",
@@ -63,10 +63,13 @@ def kubeadm_upgrade(arguments: list[str]) -> None:
             shutil.rmtree(folder)
 
 
+def kubelet_flags() -> list[str]:
+    return Path(_FLAGS).read_text(encoding="utf-8").partition("=")[2].strip().strip('"').split()
+
+
 def update_kubelet(version: str, download_url: str, programs: list[str], flags: list[str]) -> None:
     """It counts from the kubelet's next start. kubeadm writes the flags only at a join."""
     for program in programs:
         install_program(program, version, download_url)
-    held = Path(_FLAGS).read_text(encoding="utf-8").partition("=")[2].strip().strip('"').split()
-    kept = [each for each in held if each.lstrip("-").partition("=")[0] in _KUBEADMS_FLAGS]
+    kept = [each for each in kubelet_flags() if each.lstrip("-").partition("=")[0] in KUBEADMS_FLAGS]
     write(_FLAGS, f'KUBELET_KUBEADM_ARGS="{" ".join(kept + flags)}"\n')

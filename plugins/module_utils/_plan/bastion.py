@@ -25,8 +25,17 @@ from .teardown import ports_in_group
 _SSH = RuleSpec(TCP, 22, 22, description="SSH")
 
 
-def plan_bastion_group(ctx: Context, infra: Infrastructure) -> None:
+def plan_bastion_group(ctx: Context, infra: Infrastructure, spec: BastionSpec) -> None:
     """Comes before the cluster's rules where both are planned, since those may name it."""
+    has_old_groups = spec.machine.security_groups or any(port.security_groups for port in spec.machine.ports or ())
+    if (
+        infra.note(Note.ADOPTED)
+        and infra.note(Note.UNMANAGED)
+        and has_old_groups
+        and spec.allowed_cidrs is None
+        and BASTION not in infra.groups
+    ):
+        return  # ours would open it to everyone
     infra.groups[BASTION] = plan_group(ctx, BASTION, infra.groups.get(BASTION), {}, {OWN_TAGS: infra.tags})
 
 
@@ -49,7 +58,8 @@ def plan_bastion(
     # Omitted, the sources stay as they are; only a bastion that never had any is open to all.
     if spec.allowed_cidrs is not None:
         _note_restriction(ctx, infra)
-    if spec.allowed_cidrs is not None or not infra.groups[BASTION].mark.note(Note.API_RESTRICTED):
+    group = infra.groups.get(BASTION)
+    if group and (spec.allowed_cidrs is not None or not group.mark.note(Note.API_RESTRICTED)):
         sources = ("0.0.0.0/0",) if spec.allowed_cidrs is None else spec.allowed_cidrs
         own = [*EGRESS, *(replace(_SSH, remote_ip_prefix=cidr) for cidr in sources)]
         plan_rules(ctx, infra, [BASTION], {FOR_BASTION: [replace(rule, roles=(BASTION,)) for rule in own]})

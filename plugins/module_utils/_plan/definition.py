@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._model.gates import GATE_OPTIONS, READY, Gates
 from .._model.marks import Note, Slot
@@ -116,12 +116,16 @@ def plan_definition(ctx: Context, definition: Definition) -> DefinitionPlan:
     )
     infra = read_infrastructure(ctx)
     planned = DefinitionPlan(infra)
+    named, removed = map(ctx.owned.slot_names, (definition.named, definition.removed))
+    definition = replace(definition, named=named, removed=removed)
     if definition.roll and not (infra.anchor or ctx.owned.all("server")):
         ctx.plan.refuse("name", f"there is no cluster {ctx.cluster} in this project, so nothing can be rolled")
     _plan_cluster_and_bastion(ctx, infra, definition, planned)
     for spec in sorted(definition.pools, key=lambda pool: pool.role != CONTROL_PLANE):
-        named = {name for name in definition.named if _pool_of(ctx, name) == spec.name}
-        removed = {name for name in definition.removed if _pool_of(ctx, name) == spec.name}
+        named, removed = (
+            [name for name in names if _pool_of(ctx, name) == spec.name]
+            for names in (definition.named, definition.removed)
+        )
         request = RollRequest(named, outdated=definition.outdated, gates=definition.gates, removed=removed)
         with ctx.plan.concerning(pool_subject(spec.name)):
             planned.pools.append(plan_pool(ctx, infra, spec, request))
@@ -154,7 +158,7 @@ def _plan_cluster_and_bastion(
         if definition.cluster and definition.cluster.tags is not None:
             infra.tags = definition.cluster.tags
         with ctx.plan.concerning(bastion_name):
-            plan_bastion_group(ctx, infra)
+            plan_bastion_group(ctx, infra, definition.bastion)
     after_group = ctx.plan.length
     if definition.cluster:
         with ctx.plan.concerning(CLUSTER):
@@ -234,7 +238,7 @@ def _check_definition(ctx: Context, definition: Definition, planned: DefinitionP
     for name in definition.named:
         if name not in known and _pool_of(ctx, name) not in pool_names:
             ctx.plan.refuse("replace_machines", f"the definition has no machine {name!r}; {nearest(name, known)}")
-    for name in definition.removed:
+    for name in () if definition.under_way else definition.removed:
         if _pool_of(ctx, name) not in (definition.all_pool_names or [_pool_of(ctx, name) or ""]):
             ctx.plan.refuse("remove_machines", f"no pool of the definition has {name!r}; {nearest(name, known)}")
     going = [each for pool in planned.pools for each in (*pool.leaving, *(m.current for m in pool.roll.targets))]

@@ -211,11 +211,13 @@ class _Stages:
         steps += self._take_down(PoolCall(pool, names, names, pool.roll.surge), booted)
         restores = pool.role == CONTROL_PLANE and self.work.hands_over
         steps += self._join_and_prove([(pool, batch)], replaced=True, restores=restores)
-        described = ", ".join(f"{each.name} ({why_replaced(each)})" for each in batch)
+        described = ", ".join(f"{each.current.name} ({why_replaced(each)})" for each in batch)
         return self._stage(f"Replace {described}{', with the API down' * restores}", steps, booted, names)
 
     def _remove(self, call: PoolCall, booted: list[str]) -> Record:
-        return self._stage(f"Remove {', '.join(call.machines)}", self._take_down(call, booted), booted)
+        known_as = {each.slot.name: each.name for each in call.pool.leaving}
+        names = ", ".join(known_as.get(name, name) for name in call.machines)
+        return self._stage(f"Remove {names}", self._take_down(call, booted), booted)
 
     def _bastion_stage(self, verb: str, **arguments: Any) -> Record:
         steps = [self.calls.call("bastion", [self.bastion_name], **arguments)]

@@ -81,7 +81,10 @@ class _Teardown:
                 unplug_first = kind in ("router", "subnet", "network") or (
                     kind == "security_group" and self.users_router
                 )
-                marked.delete(ctx, resource, _REASON, self.unplugged if unplug_first else ())
+                after = [*(self.unplugged if unplug_first else ())]
+                if resource.mark.note(Note.SERVER_GROUPS):
+                    after += [step.key for step in ctx.plan.steps if step.kind == "server_group"]
+                marked.delete(ctx, resource, _REASON, after)
                 if kind == "security_group":
                     _warn_of_rules_that_go(ctx, resource)
 

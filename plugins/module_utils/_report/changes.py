@@ -31,7 +31,8 @@ def describe_changes(ctx: Context, stages: Sequence[Record] = (), *, with_option
         change |= {"values": reader.of(step), "risk": _risk(step)}
         if step.kind == "port" and step.machine in rebuilt and _is_bookkeeping(step, change["values"]):
             continue
-        key = (step.kind, change["name"], step.machine, step.key if step.kind == "member" else None)
+        name = None if step.kind == "server" else change["name"]  # an adopted server's successor has another
+        key = (step.kind, name, step.machine, step.key if step.kind == "member" else None)
         changes[key] = _merged(changes[key], change) if key in changes else change
     listed = list(changes.values())
     for each in ctx.plan.foreseen:
@@ -79,6 +80,7 @@ def _merged(first: Record, then: Record) -> Record:
         }
         values |= {key: (was[0], "none") for key, was in old.items() if key not in new and key.startswith("metadata")}
         values |= {key: ("none", now[1]) for key, now in new.items() if key not in old and key.startswith("metadata")}
+        values |= {"name": (first["name"], then["name"])} if first["name"] != then["name"] else {}
         reason = first["reason"].removeprefix("replaced: ")
         values |= {"user_data": (HIDDEN, "(changed)")} if "user_data" in reason.split(", ") else {}
         return first | {"action": "replace", "reason": reason, "values": values, "risk": risk}

@@ -18,7 +18,7 @@ from .._model.survey import Survey
 from .._plan.cluster.balancer_faults import balancer_faults
 from .._plan.cluster.security import spelt
 from .._plan.common.context import Context
-from .._plan.common.infrastructure import BALANCED, ON_MACHINE, VIP, Infrastructure
+from .._plan.common.infrastructure import BALANCED, EXTERNAL, ON_MACHINE, VIP, Infrastructure
 from .._plan.machine.state import MachineDiff
 from .._plan.orphans import orphans
 from .._plan.pool.server_group import groups_of, per_host
@@ -29,7 +29,7 @@ from .balancers import describe_balancer
 from .machines import describe_machine, describe_with_drift, kept_volumes, machine_faults, need_images
 from .ssh import ssh_config
 
-_API_MODES = {BALANCED: "load_balancer", VIP: "vip", ON_MACHINE: "machine"}
+_API_MODES = {BALANCED: "load_balancer", VIP: "vip", ON_MACHINE: "machine", EXTERNAL: "external"}
 _ROLE_ORDER = {BASTION: 0, CONTROL_PLANE: 1}
 
 

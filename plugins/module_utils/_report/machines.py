@@ -41,7 +41,9 @@ def describe_machine(ctx: Context, infra: Infrastructure, current: CurrentMachin
     style = "gardener" if current.note(Note.ID_STYLE) == "gardener" else "capo"
     return {
         "id": server.get("id"),
-        "name": current.slot.name,
+        "name": current.name,
+        "slot": current.slot.name,
+        "adopted": bool(current.server and current.server.adopted),
         "status": current.status,
         "healthy": current.healthy,
         "proven": current.proven,

@@ -75,7 +75,7 @@ class ValueReader:
                 kept = [each for each in held.get(key) or () if each not in operation.remove.get(key, ())]
                 body[key] = kept + operation.add.get(key, [])
             return self._compared(held, body)
-        return self._sent(operation) if isinstance(operation, Send) and operation.body else {}
+        return self._sent(operation) if isinstance(operation, Send) and step.action != "detach" else {}
 
     def _sent(self, send: Send) -> Values:
         body, words = send.body or {}, send.path.split("/")
@@ -86,7 +86,7 @@ class ValueReader:
             return {"members": (self._member_list(old), self._member_list(body["members"]))}
         if "metadata" in body:
             return self._compared(held, {"metadata": held.get("metadata", {}) | body["metadata"]})
-        inner = next(iter(body.values()))
+        inner: Any = next(iter(body.values()), {})
         return self._compared(held | {"new_size": held.get("size")}, inner if isinstance(inner, dict) else body)
 
     def _member_list(self, members: list[Record]) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from .._provider_id import server_id
+from .adoption import AdoptionSpec
 from .cluster import ClusterSpec
 from .connection import CONNECTION_OPTIONS
 from .definition import CLUSTER_NAME, DEFINITION_OPTIONS
@@ -218,6 +219,9 @@ OS_SERVER_GROUP = (
 )
 OS_CAPO_CLUSTER = (
     _WRITING | NamedCluster.options() | ClusterSpec.options() | Run.options("prune", "purge_services", "stage")
+)
+OS_CAPO_ADOPT = (
+    CONNECTION_OPTIONS | NamedCluster.options() | AdoptionSpec.options() | Run.options("timeout", "concurrency")
 )
 OS_CAPO_INFO = CONNECTION_OPTIONS | InfoCall.options()
 OS_CAPO_LEASE = (

@@ -1,12 +1,13 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A conversion as the text of a variables file."""
+"""A definition as the text of a variables file."""
 
 from __future__ import annotations
 
 import re
 import textwrap
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import yaml
@@ -37,19 +38,23 @@ _Dumper.add_representer(str, _represent_text)
 
 
 def variables_file(conversion: Conversion) -> str:
-    lines = [
-        "---",
-        f"# Converted from a {conversion.title} file by capo.infra.convert.",
-        "# This defines a new cluster. It adopts nothing that exists.",
-        "#",
-        "# Check before building:",
+    heading = [
+        f"Converted from a {conversion.title} file by capo.infra.convert.",
+        "This defines a new cluster. It adopts nothing that exists.",
+        "",
+        "Check before building:",
     ]
-    for warning in conversion.warnings:
+    return commented(heading, conversion.warnings, conversion.variables)
+
+
+def commented(heading: Iterable[str], warnings: Iterable[str], variables: Mapping[str, Any]) -> str:
+    lines = ["---", *(f"# {line}".rstrip() for line in heading)]
+    for warning in warnings:
         printable = "".join(char if char.isprintable() else " " for char in warning)
         lines += textwrap.wrap(
             printable, _WIDTH, initial_indent="# - ", subsequent_indent="#   ", break_on_hyphens=False
         )
-    body = yaml.dump(conversion.variables, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)
+    body = yaml.dump(variables, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)
     spaced = re.sub(
         r"(?m)^(?=capo_cluster_(?:machine_defaults|network|api|security|bastion|kubernetes|pools):$)", "\n", body
     )

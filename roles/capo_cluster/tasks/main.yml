@@ -39,7 +39,7 @@
             file: "{{ 'result_and_hosts.yml' if __capo_cluster_adds_hosts else 'result.yml' }}"
             key: "{{ __capo_cluster_plan.run_id }}"
         capo_machines: >-  # noqa: var-naming[no-role-prefix] (for the user's hooks)
-          {{ ansible_facts.capo_seen.cluster.machines | selectattr('name', 'in', __capo_cluster_task.machines | default([])) | list }}
+          {{ ansible_facts.capo_seen.cluster.machines | selectattr('slot', 'in', __capo_cluster_task.machines | default([])) | list }}
   always:
     - name: Say what changed
       capo.infra.report:

@@ -16,8 +16,8 @@ from ..common.infrastructure import Infrastructure
 from ..common.ledger import Sources
 from .balancer import DesiredBalancer, plan_balancer, provider_for, update_listener
 from .balancer_faults import balancer_faults
-from .members import plan_members
-from .octavia import OVN, listeners_of
+from .members import plan_members, target_port
+from .octavia import OVN, listeners_of, pools_of
 
 
 def plan_api_balancer(
@@ -26,11 +26,12 @@ def plan_api_balancer(
     if not infra.api_subnet or not ctx.lookup.has_service(BALANCER, "api.load_balancer"):
         return
     allowed = None if api.allowed_cidrs is None else [*api.allowed_cidrs, *always_allowed] if api.allowed_cidrs else []
+    held = pools_of(ctx, infra.balancer) if infra.balancer else {}  # an adopted one may lead to other ports
     desired = DesiredBalancer(
         api,
         "",
         infra.api_subnet,
-        {port: port for port in infra.api_ports},
+        {port: target_port(port, held[port]) if port in held else port for port in infra.api_ports},
         allowed,
         tags,
         allowed_anew=[] if allowed is not None else _allowed_anew(ctx, api, infra, always_allowed),

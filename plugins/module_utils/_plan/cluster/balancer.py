@@ -188,7 +188,7 @@ def _plan_pool(ctx: Context, desired: DesiredBalancer, balancer: Balancer, port:
         send = Send("PUT", f"/lbaas/pools/{pool.id}", {"pool": {"description": _redescribed(ctx, pool, mark)}})
         change(ctx, balancer, "update", "balancer_pool", pool.name, send, "target_port")
         pools[port] = Resource(pool.kind, mark, pool.record)
-    if not pool.record.get("healthmonitor_id"):
+    if not (pool.record.get("healthmonitor_id") or pool.adopted):
         monitor = Create(_monitor_body(ctx, desired, port, provider) | {"pool_id": pool.id})
         change(ctx, balancer, "create", "monitor", name, monitor)
     return pool.id

@@ -21,7 +21,7 @@ from ..common.ledger import Sources
 from ..common.lookup import shown
 from ..common.routes import external_networks, gateway_of, interfaces_on, route_from, routers_on
 
-_ISOLATED = "none"
+ISOLATED = "none"
 
 
 @dataclass
@@ -38,7 +38,7 @@ class NetworkChoice:
     def has_way_out(self, ctx: Context) -> bool:
         if self.cidrs:
             return bool(self.external_id) and ":" not in self.cidrs[0]
-        if not self.own_subnets or self.own_subnets[0]["ip_version"] != 4 or self.notes[Note.EXTERNAL] == _ISOLATED:
+        if not self.own_subnets or self.own_subnets[0]["ip_version"] != 4 or self.notes[Note.EXTERNAL] == ISOLATED:
             return False
         return bool((route_from(ctx, self.own_subnets[0]) or Route(self.external_id)).external_id)
 
@@ -106,7 +106,7 @@ def _choose_way_out(ctx: Context, spec: ClusterNetworkSpec, infra: Infrastructur
     if spec.external_network:
         external = ctx.lookup.one("network", spec.external_network, lambda each: bool(each.get("router:external")))
         choice.external_id = external["id"] if external else None
-    elif not spec.isolated and noted != _ISOLATED and not choice.own_router:
+    elif not spec.isolated and noted != ISOLATED and not choice.own_router:
         candidates = [each for each in external_networks(ctx) if each["id"].startswith(noted)]
         choice.external_id = candidates[0]["id"] if len(candidates) == 1 and (choice.cidrs or noted) else None
         if len(candidates) > 1 and choice.cidrs and not spec.router:
@@ -120,7 +120,7 @@ def _choose_way_out(ctx: Context, spec: ClusterNetworkSpec, infra: Infrastructur
         _refuse_overlap(ctx, router, choice.cidrs)
         choice.external_id = gateway_of(router)
         choice.notes[Note.ROUTER] = router["id"][:ID_START]
-    choice.notes[Note.EXTERNAL] = _ISOLATED if spec.isolated else (choice.external_id or "")[:ID_START] or noted
+    choice.notes[Note.EXTERNAL] = ISOLATED if spec.isolated else (choice.external_id or "")[:ID_START] or noted
 
 
 def _refuse_overlap(ctx: Context, router: Record, cidrs: list[str]) -> None:

@@ -21,7 +21,8 @@ from ..._spec.pool import BASTION
 from .context import Context
 from .ledger import OWN_TAGS, recorded_in
 
-BALANCED, VIP, ON_MACHINE = "lb", "vip", "machine"
+BALANCED, VIP, ON_MACHINE, EXTERNAL = "lb", "vip", "machine", "external"
+PRIVATE, FLOATING, BY_NAME = "private", "floating", "name"  # how an adopted Kubernetes knows its API
 API_PORT, API_ADDRESS = "api-port", "api-address"
 DEFAULT_API_PORT = 6443
 ID_START = 13  # characters of an id that a mark records
@@ -154,6 +155,10 @@ def read_infrastructure(ctx: Context) -> Infrastructure:
     found = {role: owned.one("security_group", group_part(role)) for role in (CONTROL_PLANE, "worker", BASTION)}
     groups = {role: group for role, group in found.items() if group}
     infra = Infrastructure(anchor=groups.get(CONTROL_PLANE), groups=groups, vip=owned.one("port", API_PORT))
+    if infra.note(Note.ADOPTING):
+        ctx.plan.refuse(
+            "", f"The adoption of {ctx.cluster}, or its undoing, was stopped. Run the playbook adopt again."
+        )
     _read_network(ctx, infra)
     if infra.anchor:
         infra.tags = recorded_in(infra.note(OWN_TAGS), sorted(infra.anchor.record.get("tags") or ()))

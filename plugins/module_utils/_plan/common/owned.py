@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from ..._model.kinds import VOLUME
@@ -123,6 +123,11 @@ class OwnedResources:
             servers += [resource] if resource and resource.mark.slot == slot else []
         ports = sorted(self.of("port", slot), key=lambda port: int(port.mark.note(Note.POSITION) or 0))
         return CurrentMachine(slot, servers, ports, self.of("floating_ip", slot))
+
+    def slot_names(self, names: Collection[str]) -> list[str]:
+        """The user may call an adopted machine by its server's name."""
+        slots = {each.name: each.slot.name for each in self.machines()} if names else {}
+        return [slots.get(name, name) for name in names]
 
     def control_plane(self) -> list[CurrentMachine]:
         ports = self.all("port")

@@ -11,7 +11,7 @@ from ..._spec.machine import MachineSpec
 from ..._spec.nodes import DNS_NAME
 from ..._spec.pool import BASTION, PoolSpec
 from ..common.context import Context
-from ..common.infrastructure import ON_MACHINE, Infrastructure
+from ..common.infrastructure import BY_NAME, ON_MACHINE, Infrastructure
 from ..definition import Definition, DefinitionPlan
 
 
@@ -28,6 +28,8 @@ def check_kubernetes(ctx: Context, definition: Definition, planned: DefinitionPl
     for pool in definition.pools:
         if not DNS_NAME.fullmatch(name := f"{ctx.cluster}-{pool.name}-0".lower()):
             ctx.plan.refuse(pool.at("name"), f"Kubernetes refuses the node name {name!r}: use letters, digits and '-'")
+    if infra.note(Note.ENDPOINT) == BY_NAME and not definition.dns_name:
+        ctx.plan.refuse("api.dns_name", "is required, since the nodes of this adopted cluster know the API by a name")
     _check_access(ctx, definition, infra)
     going = [each.slot.name for pool in planned.pools if pool.role == CONTROL_PLANE for each in pool.leaving]
     if going and infra.note(Note.INITIALISED) and infra.api_mode == ON_MACHINE:

@@ -86,7 +86,7 @@ def _lacks_a_node(machine: MachineDiff, seen: Survey) -> bool:
     if seen.unknown:
         return READY in machine.pending_gates
     node = seen.nodes.get(machine.current.server.id) if machine.current.server else None
-    if node and seen.etcd and machine.desired.role == CONTROL_PLANE and not seen.etcd.of(machine.name, None):
+    if node and seen.etcd and machine.desired.role == CONTROL_PLANE and not seen.etcd.of(machine.current.name, None):
         return True
     return not (node and node.joined)
 

@@ -49,6 +49,13 @@ def fingerprints(desired: DesiredMachine, ids: Mapping[str, str], ports: list[De
     return " ".join(f"{_CODES[option]}={text}" for option, text in found.items())
 
 
+def adopted_fingerprints(refs: Mapping[str, tuple[str, str]], root_type: str | None) -> str:
+    """`refs` has the definition's text and the server's own id, so only another text outdates the server."""
+    found = {option: f"{digest(text)}.{digest(id_)}" for option, (text, id_) in refs.items()}
+    found |= {"root_volume": f"{digest(root_type)}."} if root_type else {}
+    return " ".join(f"{_CODES[option]}={text}" for option, text in found.items())
+
+
 def _plain_values(spec: MachineSpec) -> dict[str, Any]:
     placeholders = ["placeholders"] if spec.user_data_placeholders else []
     data = spec.user_data
@@ -170,7 +177,9 @@ def _differences(ctx: Context, desired: DesiredMachine, server: Resource, built:
     differs["root_volume"] = _root_differs(ctx, desired, built.get("root_volume"))
     recorded = [int(number) for number in built.get("generation", ()) if number.isdigit()] + [0, 0]
     differs["generation"] = any(new > old for new, old in zip(desired.generation, recorded, strict=False))
-    return [option for option, different in differs.items() if different]
+    # The cloud cannot show what an adopted server was given, and a key pair's name may be another user's.
+    unknown = (*_plain_values(spec), "key_name") if server.adopted else ()
+    return [option for option, different in differs.items() if different and option not in unknown]
 
 
 def _ref_differs(ctx: Context, kind: str, ref: Ref, built: list[str], server: Record) -> bool:

@@ -16,7 +16,7 @@ from ..._spec.rules import NODE_ROLES
 from ..common import marked
 from ..common.context import Context
 from ..common.floating_ips import FloatingIpRequest, Target, attach, plan_floating_ip
-from ..common.infrastructure import ON_MACHINE, Infrastructure
+from ..common.infrastructure import EXTERNAL, ON_MACHINE, Infrastructure
 from ..common.ledger import CLUSTER_TAGS, MACHINE_TAGS
 from .drift import ZONE, omitted_now, ports_for_boot
 from .keys import plan_key
@@ -109,7 +109,7 @@ def _check_for_surprises(
             desired.spec.at("ports" if desired.spec.ports else "networks"),
             "Kubernetes needs a port on the cluster's own network: add one that names no network",
         )
-    elif is_apart and desired.role == CONTROL_PLANE and infra.api_mode not in ("", ON_MACHINE):
+    elif is_apart and desired.role == CONTROL_PLANE and infra.api_mode not in ("", ON_MACHINE, EXTERNAL):
         ctx.plan.warn(f"The API's endpoint will not lead to {names}, for lack of a port on the cluster's network.")
 
 
@@ -134,6 +134,12 @@ def _clear(
             ctx.plan.warn(
                 "purge_volumes deletes only the volumes of machines that are removed, and a replacement always keeps "
                 "its data volumes. For a blank one, give it another name in data_volumes."
+            )
+        joins = machine.desired.spec.user_data or machine.desired.gates
+        if server.adopted and machine.desired.role != BASTION and not joins:
+            ctx.plan.warn(
+                "The user data of adopted servers cannot be read, and their replacements get none, so nothing joins "
+                "them to Kubernetes. Give user_data, or a hook in capo_cluster_after_create."
             )
         if lost := omitted_now(machine.desired.spec, server):
             ctx.plan.warn(f"{server.name} was built with {', '.join(lost)}, which its replacement is not given.")

@@ -60,6 +60,7 @@ def plan_ports(
     start, planned = len(ctx.plan.steps), PlannedPorts()
     existing = {port.label: port for port in machine.current.ports}
     fitting = {port.suffix for port in desired if port.suffix in existing and port.fits(existing[port.suffix])}
+    fitting -= {label for label, port in existing.items() if boots and port.mark.note(Note.NOVAS)}
     cleared = [
         remove_port(ctx, port, "no longer fits") for label, port in existing.items() if boots and label not in fitting
     ]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..._model.kinds import COMPUTE
 from ..._model.marks import Note
 from ..._model.resources import CurrentMachine, Resource
 from ..._model.snapshot import Record
@@ -31,7 +32,13 @@ from .volumes import (
 
 
 def remove_server(
-    ctx: Context, current: CurrentMachine, reason: str, *, purge: bool = False, group_id: str = ""
+    ctx: Context,
+    current: CurrentMachine,
+    reason: str,
+    *,
+    purge: bool = False,
+    group_id: str = "",
+    for_good: bool = False,
 ) -> list[int]:
     """With its root volume. Returns the steps after which both are out of the way."""
     volumes = ctx.owned.volumes(current.slot) if ctx.owned.with_volumes or _has_volumes(current) else []
@@ -45,6 +52,7 @@ def remove_server(
         saved = [
             detach(ctx, server, each, "not ours, and Nova would delete it") for each in _at_risk(ctx, server, volumes)
         ]
+        saved += [_spare(ctx, server, each) for each in _doomed(server, volumes) if not (for_good and _goes(ctx, each))]
         freed = server_quota(server.record["flavor"], -1) | ({f"members:{group_id}": -1} if group_id else {})
         # A soft-deleted server goes on holding its ports and volumes.
         force = Send("POST", f"/servers/{server.id}/action", {"forceDelete": None}, if_repeated=(404, 409))
@@ -58,6 +66,28 @@ def remove_server(
         goal = Await(server.id, (GONE,), nudge=None if soft else ("SOFT_DELETED", force), stuck=("ERROR",))
         gone.append(ctx.plan.wait("server", server.name, goal, after=[key]))
     return [*gone, *retired, *(delete_volume(ctx, each, reason, gone) for each in roots if each not in kept)]
+
+
+def _goes(ctx: Context, volume: Resource) -> bool:
+    return ctx.run.purge_volumes or not is_kept(volume)
+
+
+def _doomed(server: Resource, volumes: list[Resource]) -> list[Resource]:
+    """The data volumes that Nova would delete with the server, as another tool may have asked."""
+    ids = {each["id"] for each in server.record.get(ATTACHED) or () if each.get("delete_on_termination")}
+    return [each for each in volumes if each.id in ids and not is_root(each)]
+
+
+def _spare(ctx: Context, server: Resource, volume: Resource) -> int:
+    if not ctx.snapshot.supports(COMPUTE, (2, 85)):
+        ctx.plan.refuse(
+            "",
+            f"Nova would delete the volume {volume.name} along with {server.name}, and only Nova 2.85 can be told not "
+            "to. Stop what uses the volume, detach it and attach it again by hand, which also clears that.",
+        )
+    body = {"volumeAttachment": {"volumeId": volume.id, "delete_on_termination": False}}
+    send = Send("PUT", f"/servers/{server.id}/os-volume_attachments/{volume.id}", body, "2.85", via="server")
+    return ctx.plan.add("update", "volume", volume.name, send, "Nova is not to delete it with its server")
 
 
 def _has_volumes(current: CurrentMachine) -> bool:
@@ -74,13 +104,13 @@ def _at_risk(ctx: Context, server: Resource, ours: list[Resource]) -> list[Recor
     own_ids = {volume.id for volume in ours}
     doomed = [each["id"] for each in server.record.get(ATTACHED) or () if each.get("delete_on_termination")]
     found = (ctx.snapshot.get("volume", volume_id) for volume_id in doomed if volume_id not in own_ids)
-    return [volume for volume in found if volume and not _is_root_device(volume, server)]
+    return [volume for volume in found if volume and not is_root_device(volume, server.record)]
 
 
-def _is_root_device(volume: Record, server: Resource) -> bool:
+def is_root_device(volume: Record, server: Record) -> bool:
     """The root volume of our server is ours, even if it has lost its mark; it cannot be detached."""
-    devices = {each["device"] for each in volume["attachments"] if each["server_id"] == server.id}
-    return not server.record.get("image") and bool(devices & {"/dev/vda", "/dev/sda", "/dev/xvda"})
+    devices = {each["device"] for each in volume["attachments"] if each["server_id"] == server["id"]}
+    return not server.get("image") and bool(devices & {"/dev/vda", "/dev/sda", "/dev/xvda"})
 
 
 def _held_by_others(ctx: Context, volume: Resource, current: CurrentMachine) -> list[str]:
@@ -94,7 +124,7 @@ def remove_machine(ctx: Context, current: CurrentMachine, reason: str, after: It
     with ctx.plan.about(current.slot, after):
         volumes = ctx.owned.volumes(current.slot)
         ctx.owned.refuse_twins(volumes)
-        gone = remove_server(ctx, current, reason, purge=purge)
+        gone = remove_server(ctx, current, reason, purge=purge, for_good=True)
         gone = [key for key in gone if ctx.plan.steps[key].kind == "server"]
         for address in current.floating_ips:
             release(ctx, address, reason)
@@ -105,7 +135,7 @@ def remove_machine(ctx: Context, current: CurrentMachine, reason: str, after: It
             else:
                 remove_port(ctx, port, reason)
         for volume in volumes:
-            goes = purge or not is_kept(volume)
+            goes = _goes(ctx, volume)
             if others := _held_by_others(ctx, volume, current):
                 if goes:
                     ctx.plan.leftovers.append(f"the volume {volume.name} ({volume.id}), attached to {others[0]}")

@@ -31,7 +31,7 @@ from .volume_types import attach_version
 from .volumes import Disks
 from .zones import check_zone
 
-_LEDGER_KEYS = {MACHINE_TAGS: "capo:tags", CLUSTER_TAGS: "capo:cluster_tags", METADATA: "capo:metadata"}
+LEDGER_KEYS = {MACHINE_TAGS: "capo:tags", CLUSTER_TAGS: "capo:cluster_tags", METADATA: "capo:metadata"}
 _BOOTED = ("ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED")
 _NO_HOST = "No valid host"
 
@@ -115,7 +115,7 @@ def plan_boot(
     tags = settle((), {key: sources[key] for key in (MACHINE_TAGS, CLUSTER_TAGS)}, {})
     if len(tags.add) > MOST_TAGS:
         ctx.plan.refuse(spec.at("tags"), f"with the cluster's they are {len(tags.add)}; the most is {MOST_TAGS}")
-    ledger = {_LEDGER_KEYS[key]: text for key, text in settle((), sources, {}).notes.items() if text}
+    ledger = {LEDGER_KEYS[key]: text for key, text in settle((), sources, {}).notes.items() if text}
     old = ctx.owned.machine(slot).server
     inherited: dict[str, str] = {key: old.mark.note(key) for key in (Note.ID_STYLE, Note.SSH_USER)} if old else {}
     mark = ctx.mark("server", slot).noting(inherited).noting(_notes(desired))
@@ -224,7 +224,7 @@ def repair_server(
 ) -> None:
     spec, record, path = machine.desired.spec, server.record, f"/servers/{server.id}"
     current, sources = record["metadata"], _sources(infra, spec)
-    notes = {key: current.get(name, "") for key, name in _LEDGER_KEYS.items()}
+    notes = {key: current.get(name, "") for key, name in LEDGER_KEYS.items()}
     tags = settle(record["tags"], {key: sources[key] for key in (MACHINE_TAGS, CLUSTER_TAGS)}, notes)
     keys = settle([key for key in current if not key.startswith("capo:")], {METADATA: sources[METADATA]}, notes)
     first = plan_tags(ctx, "server", server.name, path, tags)
@@ -232,7 +232,7 @@ def repair_server(
         # Nova reads, changes and writes all of the metadata, so its requests must not overlap.
         remove = Send("DELETE", f"{path}/metadata/{quote(key, safe='')}")
         first = [ctx.plan.add("update", "server", server.name, remove, f"remove the metadata {key}", after=first)]
-    ours = {_LEDGER_KEYS[key]: text for key, text in (tags.notes | keys.notes).items()}
+    ours = {LEDGER_KEYS[key]: text for key, text in (tags.notes | keys.notes).items()}
     mark = server.mark.noting(_notes(machine.desired))
     if machine.desired.passed and machine.pending_gates:
         mark = mark.noting({Note.GATES: gates_note(machine.pending_gates - machine.desired.passed)})

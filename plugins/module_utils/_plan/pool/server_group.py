@@ -9,10 +9,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..._model.kinds import COMPUTE
+from ..._model.marks import Note
+from ..._model.resources import CONTROL_PLANE
 from ..._model.snapshot import Record
 from ..._model.steps import Create, Delete, later
 from ..._spec.pool import PoolSpec
 from ..common.context import Context
+from ..common.infrastructure import group_part
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,13 @@ def remove_group(ctx: Context, group: Record, leaving: Collection[str], reason: 
 
 
 def remove_groups(ctx: Context, pool: str | None, leaving: Collection[str], reason: str) -> None:
-    for group in groups_of(ctx, pool):
+    for group in [*groups_of(ctx, pool), *(() if pool else _adopted_groups(ctx))]:
         if staying := remove_group(ctx, group, leaving, reason):
             ctx.plan.leftovers.append(f"the server group {group['name']}, which holds the servers {', '.join(staying)}")
+
+
+def _adopted_groups(ctx: Context) -> list[Record]:
+    """A group cannot be renamed, so the anchor names these."""
+    anchor = ctx.owned.one("security_group", group_part(CONTROL_PLANE))
+    starts = tuple(filter(None, anchor.mark.note(Note.SERVER_GROUPS).split(","))) if anchor else ()
+    return [each for each in ctx.snapshot.all("server_group") if each["id"].startswith(starts)]

@@ -1,0 +1,92 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Joins an adoption to the work on the cluster's nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from .._apply.engine import Engine
+from .._kubeadm import adopting
+from .._kubeadm.cluster import Cluster, Member
+from .._kubeadm.control import Control
+from .._kubeadm.machines import Machines
+from .._model.adoption import FoundKubernetes
+from .._model.marks import Slot
+from .._plan.adoption.cluster import Adoption
+from .._plan.common.infrastructure import DEFAULT_API_PORT
+from .._plan.definition import Definition
+from .._report.ssh import routes
+from .._spec.adoption import AdoptionSpec
+from .._spec.kubernetes import InstallSpec, KubernetesSpec
+from .._spec.nodes import NodeSettings
+from .._spec.pool import BASTION
+from .._spec.problems import Failure
+from .nodes import cluster_of, job_on, open_machines
+
+_PATIENCE = 30  # seconds; its machines have long been up
+
+
+def read_found_kubernetes(engine: Engine, name: str, spec: AdoptionSpec, adoption: Adoption) -> FoundKubernetes:
+    if not adoption.may_be_kubeadms:
+        return FoundKubernetes(
+            f"{adoption.tool} set it up in its own way" if adoption.plane else "it has no control plane"
+        )
+    if not spec.ssh_user:
+        return FoundKubernetes("no capo_cluster_ssh_user was given. With one, the playbook adopt takes it over too")
+    with open_machines(engine, _before_its_marks(name, spec, adoption)) as machines:
+        return adopting.read_kubernetes(machines)
+
+
+def _before_its_marks(name: str, spec: AdoptionSpec, adoption: Adoption) -> Cluster:
+    """Just enough to reach its machines and read it."""
+    machines = [
+        {
+            "id": each.server["id"],
+            "name": each.server["name"],
+            "slot": each.server["name"],
+            "pool": each.slot.pool,
+            "role": each.role,
+            "status": each.server["status"],
+            "healthy": each.server["status"] == "ACTIVE",
+            "proven": True,
+            "adopted": True,
+            "private_ip": each.ports[0]["ip"].get("4"),
+            "floating_ip": (each.floating_ip or {}).get("floating_ip_address"),
+        }
+        for each in adoption.machines
+    ]
+    members = [Member(each, None) for each in routes(machines, spec.ssh_user) if each.machine["role"] != BASTION]
+    port = next(iter(adoption.balancer.targets.values())) if adoption.balancer else DEFAULT_API_PORT
+    return Cluster(name=name, install=_login(spec), spec=KubernetesSpec(), members=members, port=port)
+
+
+def _login(spec: AdoptionSpec) -> InstallSpec:
+    key = spec.ssh_private_key_file
+    return InstallSpec(KubernetesSpec(), ssh_user=spec.ssh_user, ssh_private_key_file=key, node_timeout=_PATIENCE)
+
+
+@contextmanager
+def _through_the_marks(
+    engine: Engine, name: str, install: InstallSpec, pools: Mapping[str, NodeSettings], dns_name: str | None
+) -> Iterator[tuple[Machines, Control]]:
+    with engine.holding(Slot(name), needed=True):
+        ctx = engine.plan(job_on(engine, name, lambda ctx: None), capacity=False)[0]
+        if not (cluster := engine.reading(lambda: cluster_of(ctx, install, pools, dns_name))):
+            raise Failure(f"The API of {name} has no address any more.")
+        with open_machines(engine, cluster) as machines:
+            if not (control := machines.find_control()):
+                raise Failure("\n".join(["No control-plane machine serves the cluster's API.", *machines.silences()]))
+            yield machines, control
+
+
+def mark_kubernetes(engine: Engine, name: str, definition: Definition) -> None:
+    with _through_the_marks(engine, name, definition.install, definition.node_settings, definition.dns_name) as way:
+        adopting.mark(*way)
+
+
+def unmark_kubernetes(engine: Engine, name: str, spec: AdoptionSpec) -> None:
+    with _through_the_marks(engine, name, _login(spec), {}, None) as way:
+        adopting.unmark(*way)
