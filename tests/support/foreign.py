@@ -1,4 +1,4 @@
-"""Clusters in the shapes that other tools give them, made with plain openstacksdk. The shapes follow those tools' source."""
+"""Clusters in the shapes that the source of other tools gives them, made with plain openstacksdk."""
 
 import base64
 from concurrent.futures import ThreadPoolExecutor
