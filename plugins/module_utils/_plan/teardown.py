@@ -67,7 +67,7 @@ class _Teardown:
 
     def remove_all(self, kind: str) -> None:
         ctx = self.ctx
-        for resource in ctx.owned.of(kind, ctx.owned.owner):
+        for resource in sorted(ctx.owned.of(kind, ctx.owned.owner), key=lambda each: each.name):
             if resource.mark.part == LEASE or (kind == "subnet" and self.foreign_ports):
                 continue
             if users := self._users_of(resource):
