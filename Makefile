@@ -24,7 +24,7 @@ quick: $(READY)
 
 generate: $(READY)
 	PYTHONPATH=.work/collections python -P tests/support/role_files.py
-	python tests/packaging/reference.py
+	python -P tests/support/reference.py
 
 lint: $(READY)
 	ruff check . && ruff format --check . && mypy

@@ -2,7 +2,7 @@ import tarfile
 from pathlib import Path, PurePosixPath
 
 import yaml
-from reference import pages
+from support.reference import pages
 
 ROOT = Path(__file__).resolve().parents[2]
 SHIPPED = {"changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles"}

@@ -25,7 +25,7 @@
     # The plan has decided all: which steps there are, their order, and the machines of each. A failure stops the run.
     - name: Carry it out
       ansible.builtin.include_tasks: "{{ __capo_cluster_task.file }}"
-      loop: "{{ __capo_cluster_work + __capo_cluster_ssh_wait * __capo_cluster_waits + __capo_cluster_result }}"
+      loop: "{{ [__capo_cluster_work, __capo_cluster_ssh_wait if __capo_cluster_waits else [], __capo_cluster_result] | flatten(1) }}"
       loop_control:
         loop_var: __capo_cluster_task
         label: "{{ __capo_cluster_task.name }}"

@@ -6,8 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".work/packaging"
 
 
@@ -15,7 +14,8 @@ def install_tools():
     uv = Path(sys.executable).with_name("uv")
     if not (TOOLS / "bin/python").exists():
         subprocess.run([uv, "venv", "--quiet", "--clear", "--python", sys.executable, TOOLS], check=True)
-    subprocess.run([uv, "pip", "sync", "--quiet", "--python", TOOLS, HERE / "requirements.txt"], check=True)
+    requirements = ROOT / "tests/packaging/requirements.txt"
+    subprocess.run([uv, "pip", "sync", "--quiet", "--python", TOOLS, requirements], check=True)
 
 
 def pages():
