@@ -3,10 +3,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 from __future__ import annotations
 
-from ..module_utils._spec.fields import to_flag
-from ..plugin_utils._arguments import ADOPT_VARIABLES, check_role_variables
-from ..plugin_utils._tasks import tasks_for
-
 DOCUMENTATION = r"""
 name: arguments
 short_description: Module arguments from the capo_cluster variables
@@ -65,11 +61,21 @@ from ansible.plugins.lookup import LookupBase
 from ansible.utils.display import Display
 
 from ..module_utils._spec.definition import installs_kubernetes
-from ..module_utils._spec.fields import is_blank, without_blanks
+from ..module_utils._spec.fields import is_blank, to_flag, without_blanks
 from ..module_utils._spec.kubernetes import value_at
 from ..module_utils._spec.problems import Failure, nearest
-from ..plugin_utils._arguments import DESTROY_VARIABLES, HOOKS, PREFIX, VARIABLES, arguments_for, is_known
+from ..plugin_utils._arguments import (
+    ADOPT_VARIABLES,
+    DESTROY_VARIABLES,
+    HOOKS,
+    PREFIX,
+    VARIABLES,
+    arguments_for,
+    check_role_variables,
+    is_known,
+)
 from ..plugin_utils._hosts import configured_key_file, configured_user
+from ..plugin_utils._tasks import tasks_for
 
 _NEEDED = {
     "hooks": HOOKS,
