@@ -7,6 +7,7 @@ from support.guests import KUBE
 from support.runs import build, eventually, ids, roll
 
 from .by_hand import set_up
+from .kills import kill_rolls
 
 
 @pytest.fixture
@@ -41,7 +42,7 @@ def check_carried_over(site, plane):
     eventually(lambda: site.versions() == {"1.34.3"})
 
 
-def test_it_is_adopted_backed_up_and_rolled_onto_machines_of_a_newer_version(site):
+def test_it_is_adopted_backed_up_and_rolled_onto_machines_of_a_newer_version_through_kills(site):
     set_up(site, control_plane=2)
     with site.writer() as writer:
         wanted = adopt(site)
@@ -50,10 +51,12 @@ def test_it_is_adopted_backed_up_and_rolled_onto_machines_of_a_newer_version(sit
         assert site.kubernetes(**wanted, actions=["backup"], backup_path=str(archive))["backup"]["version"] == "1.33.4"
 
         wanted = with_version(wanted, "1.34.3") | {"image": KUBE["image"], "only_pools": ["control-plane", "md-0"]}
+        kill_rolls(site, wanted, whole_sweep=False)
         site.play("rolling_update", wanted)
 
     check_carried_over(site, ["k-control-plane-0", "k-control-plane-1"])
     assert site.lost_writes(writer) == set()
+    print(f"{len(writer.acknowledged)} writes")
 
 
 @pytest.mark.variation

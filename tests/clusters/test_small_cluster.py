@@ -104,6 +104,7 @@ def test_the_vip_moves_to_where_the_api_server_is_healthy(site):
     site.sh(holder, "systemctl start kubelet")
 
 
+@pytest.mark.variation
 def test_the_control_plane_grows_to_three_and_shrinks_to_one_also_with_only_a_kubeconfig(site):
     build(site, definition(site, 3, 1))
     site.check_whole([*PLANE, "k-cp-2"], ["k-w-0"])
@@ -117,6 +118,7 @@ def test_the_control_plane_grows_to_three_and_shrinks_to_one_also_with_only_a_ku
     site.check_whole(["k-cp-0"], ["k-w-0"])
 
 
+@pytest.mark.variation
 def test_new_settings_reach_the_api_server_and_the_kubelets(site):
     provider = {"aescbc": {"keys": [{"name": "one", "secret": base64.b64encode(b"k" * 32).decode()}]}}
     encryption = {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration"}
@@ -135,6 +137,7 @@ def test_new_settings_reach_the_api_server_and_the_kubelets(site):
     assert roll(site, definition(site, 1, 1))["stages"] == []
 
 
+@pytest.mark.variation
 def test_a_lone_control_plane_is_replaced_through_a_backup_even_if_the_run_is_killed(site):
     wanted, old = definition(site, 1, 1, replace_machines=["k-cp-0"]), ids(site)["k-cp-0"]
     with pytest.raises(AssertionError, match=r"the API will be down.*capo_cluster_force and capo_cluster_backup_path"):
@@ -175,6 +178,7 @@ def lose_the_apis_addresses(site):
     site.sdk.network.create_port(network_id=port["network_id"], fixed_ips=port["fixed_ips"], name="squatter")
 
 
+@pytest.mark.variation
 def test_a_roll_mends_expired_certificates(site):
     wanted, kubeconfig = definition(site, 1, 1), site.kubeconfig.read_text()
     expire_certificates(site)

@@ -1,17 +1,16 @@
 """The cluster from the stock image is upgraded, rolled, repaired and restored, while a client writes to it."""
 
 import copy
-import itertools
-import random
 import stat
 
 import pytest
 from support.driver import changed_count
 from support.guests import KUBE
-from support.runs import build, eventually, ids, killed_after, killed_before, restore, roll
+from support.runs import build, eventually, ids, killed_after, restore, roll
+
+from .kills import kill_rolls
 
 PLANE, WORKERS = ["k-cp-0", "k-cp-1", "k-cp-2"], ["k-w-0", "k-w-1"]
-SEED = 13
 
 
 @pytest.fixture
@@ -26,31 +25,13 @@ def changed(site, **changes):
     return site.wanted
 
 
-def kill_rolls(site, wanted, *, whole_sweep):
-    """In the whole sweep, each run has to get past the step at which the one before it died."""
-    site.host["lease_seconds"], passed = 6, []
-
-    def kill(chosen):
-        return killed_before(site, chosen, lambda: roll(site, wanted))
-
-    if whole_sweep:
-        while step := kill(lambda step: step not in passed):
-            passed.append(step)
-        assert len(passed) > 15
-    else:
-        for count in random.Random(SEED).sample(range(4, 12), 2):
-            steps = itertools.count(1)
-            passed.append(kill(lambda _, at=count, steps=steps: next(steps) == at))
-        assert all(passed)
-    print(f"killed before {len(passed)} steps: {passed}")
-
-
 def check_service(site, writer, what):
     site.check_whole(PLANE, WORKERS)
     assert site.lost_writes(writer) == set()
     print(f"{what}: {len(writer.acknowledged)} writes, and the longest gap was {writer.longest_gap:.1f} s")
 
 
+@pytest.mark.variation
 def test_an_upgrade_in_place_loses_no_write_and_outlives_kills(site, whole_sweep):
     wanted, servers = changed(site, kubernetes={"version": "1.34.3"}), ids(site)
     site.project.requests()
@@ -96,7 +77,9 @@ def test_certificates_are_renewed_on_request_while_the_api_serves(site):
 
 
 def test_with_one_member_down_a_roll_takes_no_second_and_a_deleted_first_machine_is_repaired(site):
-    wanted = changed(site, machine_defaults={"image": KUBE["image"]})
+    version = site.nodes()["k-cp-0"]["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v")
+    image = f"debian-12-kube-{version.rpartition('.')[0]}"
+    wanted = changed(site, kubernetes={"version": version}, machine_defaults={"image": image})
     site.sh("k-cp-0", "systemctl stop kubelet; pkill -KILL 'containerd-shim|kube-|^etcd'")  # or it takes a minute
     site.stop_by_hand(site.machines["k-cp-0"]["id"])
     servers = ids(site)

@@ -68,7 +68,8 @@ def test_a_fleet_gets_a_cluster_for_each_host(op, awx):
 
 def test_an_empty_slice_of_a_fleet_succeeds_and_does_nothing(op, awx):
     awx.openstack_credential(op.project)
-    awx.inventory({"capo_fleet": {"hosts": [], "vars": load("awx/fleet.yml")["capo_fleet"]["vars"]}})
+    fleet = {"hosts": [], "vars": load("awx/fleet.yml")["capo_fleet"]["vars"]}
+    awx.inventory({"capo_fleet": fleet, "_meta": {"hostvars": {}}})
 
     assert "no hosts matched" in awx.launch("capo fleet").output
     assert op.project.requests() == []
