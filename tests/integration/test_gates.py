@@ -52,7 +52,7 @@ def test_a_failed_gate_outlasts_a_cluster_run(op, hooks):
     build(op, cluster(PLANE))
     before, newer = ids(op), hooks.of(cluster(PLANE) | NEWER, failing=["c-cp-0"])
     output = op.playbook("rolling_update", newer, fails=True)
-    assert output.index('"3. Replace c-cp-2 (image)"') < output.index("before_delete")
+    assert output.index("3. Replace c-cp-2 (image)") < output.index("before_delete")
     assert hooks.calls() == ["before_delete c-cp-0", "after_create c-cp-0"]
     stopped = ids(op)
 

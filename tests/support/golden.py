@@ -18,7 +18,6 @@ CHANCE = {
 
 
 def assert_golden(name, output):
-    """Columns may be of other widths, since addresses are."""
     for pattern, text in CHANCE.items():
         if text.endswith(".x"):  # in a table, an address keeps its column's width
             output = re.sub(f"{pattern}  +", lambda found, text=text: f"{text}  ".ljust(len(found[0])), output)
@@ -28,6 +27,8 @@ def assert_golden(name, output):
         path.write_text(output)
 
     def lines(text):
+        """Columns are as wide as addresses, and the cloud's pace decides which call of a loop finds work."""
+        text = re.sub(r"(?m)^changed(?=: .*item=)", "ok", text)
         return [re.sub(r"(?<=\S)  +", "  ", line) for line in text.splitlines()]
 
     assert lines(output) == lines(path.read_text())
