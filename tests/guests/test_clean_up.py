@@ -32,6 +32,7 @@ SHOW_THE_MACHINE = """
 ONLY_CGROUP_2 = [
     "unshare",
     "--mount",
+    "--cgroup",  # or the mount would set the options of the machine's own hierarchy
     "sh",
     "-ec",
     'umount -Rl /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup; "$@"',
@@ -51,7 +52,9 @@ def processes_in(namespace):
     return output("ps", "-e", "-o", "pidns=,comm=").count(namespace)
 
 
-@pytest.mark.parametrize("prefix", [[], ONLY_CGROUP_2], ids=["own cgroups", "cgroup 2"])
+@pytest.mark.parametrize(
+    "prefix", [[], pytest.param(ONLY_CGROUP_2, marks=pytest.mark.variation)], ids=["own cgroups", "cgroup 2"]
+)
 def test_down_after_a_crash_leaves_nothing(tmp_path_factory, prefix):
     with site_with_guests() as site:
         home = tmp_path_factory.mktemp("lab") / "home"

@@ -21,12 +21,13 @@ def unmarked(record):
     return record | {"description": (record.get("description") or "").partition("[capo/1 ")[0].strip()}
 
 
+@variation
 @pytest.mark.parametrize(
     ("shape", "workers", "successors"),
     [
         (capo, "md-0", ["prod-control-plane-0", "prod-md-0-0"]),
-        pytest.param(kops, "nodes-az1", ["prod-control-plane-az1-0", "prod-nodes-az1-0"], marks=variation),
-        pytest.param(kubespray, "node-nf", ["prod-master-0", "prod-node-nf-0"], marks=variation),
+        (kops, "nodes-az1", ["prod-control-plane-az1-0", "prod-nodes-az1-0"]),
+        (kubespray, "node-nf", ["prod-master-0", "prod-node-nf-0"]),
     ],
 )
 def test_a_cluster_is_adopted_scaled_rolled_and_destroyed_beside_its_neighbour(

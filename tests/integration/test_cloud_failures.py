@@ -25,6 +25,7 @@ def test_a_rejected_balancer_leaves_no_port_and_a_destroy_takes_one_that_was_lef
     assert op.project.census() == {}
 
 
+@pytest.mark.variation
 def test_a_balancer_in_error_shows_and_stops_only_what_needs_it(op):
     pools = [{"name": "cp", "role": "control_plane", "size": 1}, {"name": "w", "size": 0}]
     wanted = BALANCED | {"machine_defaults": SMALL, "pools": pools}

@@ -171,6 +171,7 @@ def test_the_api_on_the_one_machine(op):
     op.unchanged("cluster", **definition)
 
 
+@pytest.mark.variation
 def test_a_load_balancer_is_kept_whole(op):
     octavia = op.sdk.load_balancer
     api = {"load_balancer": True, "additional_ports": [8132], "allowed_cidrs": ["192.0.2.7"], "fixed_ip": "10.6.0.200"}

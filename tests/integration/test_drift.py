@@ -2,11 +2,13 @@
 
 import time
 
+import pytest
 from labcloud.client import admin
 from support.driver import KEY
 from support.steps import addresses, converge, floating, lone, pairs, wait_until
 
 
+@pytest.mark.variation
 def test_what_the_user_drops_goes_and_what_others_added_stays(op):
     op.network()
     net, nova = op.sdk.network, op.sdk.compute

@@ -81,9 +81,10 @@ def test_going_back_to_the_old_image_starts_with_the_machine_that_failed(op, hoo
     ("size", "calls", "volumes"),
     [
         (1, ["after_create c-w-0", "before_delete c-w-1"], ["c-w-0-d", "c-w-1-d"]),
-        pytest.param(2, ["after_create c-w-0"], ["c-w-0-d", "c-w-1-d"], marks=pytest.mark.variation),
+        (2, ["after_create c-w-0"], ["c-w-0-d", "c-w-1-d"]),
     ],
 )
+@pytest.mark.variation
 def test_cluster_after_a_roll_that_was_killed_with_only_the_surge_up(op, hooks, size, calls, volumes):
     pool = {"name": "w", "size": 1, "max_surge": 1, "template": {"data_volumes": [{"name": "d", "size": 1}]}}
     build(op, cluster(pool))

@@ -13,6 +13,8 @@ from support.driver import KEY, ROOT, SMALL, Operator
 ODD = "{{ 7 * 7 }} %h\nHost *"
 KUBESPRAY = {"kube_control_plane", "etcd", "kube_node", "k8s_cluster", "bastion"}
 
+pytestmark = pytest.mark.xdist_group("inventory")  # or each worker builds the fixture
+
 
 @pytest.fixture(scope="module")
 def cloud():

@@ -87,6 +87,7 @@ def test_it_is_changed_in_place_repaired_and_removed(op):
     assert {rule[1] for rule in ingress(op, "c-worker")["IPv4"]} == {10250, 30000}
 
 
+@pytest.mark.variation
 def test_octavias_flavor_and_zone_are_set_and_cannot_change(op):
     name, octavia = f"big-{uuid.uuid4().hex[:8]}", admin().load_balancer
     provider = next(each.name for each in op.sdk.load_balancer.providers() if each.name != "ovn")

@@ -129,6 +129,7 @@ def test_the_management_port_is_the_one_on_the_cluster_network(op):
     assert not floating(op)
 
 
+@pytest.mark.variation
 def test_a_floating_ip_follows_the_definition(op):
     network, _ = op.network(routed=True)
     mine = own_address(op)
@@ -166,6 +167,7 @@ def test_binding_options_need_an_admin(op):
     assert op.unchanged("instance", **machine)["machine"]["drift"] == []
 
 
+@pytest.mark.variation
 def test_a_lone_control_plane_on_another_network_keeps_the_apis_address(op):
     op.network("mine", routed=True)
     template = SMALL | {"ports": [{"network": "mine"}]}

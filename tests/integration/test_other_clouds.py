@@ -44,6 +44,7 @@ def test_older_novas(op, version, works):
         assert "Nova must offer microversion 2.53" in op.refused("pool", **group)
 
 
+@pytest.mark.variation
 def test_soft_deleted_servers(op):
     op.project.switch(soft_delete=True)
     op.network()
@@ -68,6 +69,7 @@ def test_a_list_that_omits_live_servers(op):
     assert sorted(op.project.census()) == ["networks", "subnets"]
 
 
+@pytest.mark.variation
 def test_a_policy_that_forbids_releasing_floating_ips(op):
     op.project.switch(keep_floating_ips=True)
     address = op.cluster(name="c", network=NETWORK)["cluster"]["api_address"]

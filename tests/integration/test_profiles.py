@@ -8,7 +8,6 @@ from support.runs import build, destroy, ids, roll
 NETWORK = {"cidr": "10.6.0.0/24"}
 BALANCED = {"load_balancer": True, "allowed_cidrs": ["203.0.113.0/24"]}
 DISKS = {"root_volume": {"size": 1}, "data_volumes": [{"name": "etcd", "size": 1}]}
-FURTHER = ("octavia-down", "oldest-nova")  # test_other_clouds.py has samples of their kind
 # By profile: what works there, and each wish that it would refuse with the words that must be in the refusal.
 CLOUDS = {
     "ovn": (
@@ -40,7 +39,7 @@ CLOUDS = {
 
 
 @pytest.mark.parametrize(
-    "profile", [pytest.param(each, marks=[pytest.mark.variation] * (each in FURTHER)) for each in PROFILES]
+    "profile", [pytest.param(each, marks=[pytest.mark.variation] * (each != "ovn")) for each in PROFILES]
 )
 def test_a_cluster_lives_and_goes_there_and_what_the_cloud_would_refuse_is_told_first(op, profile):
     PROFILES[profile](op.project)

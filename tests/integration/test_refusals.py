@@ -7,6 +7,8 @@ from labcloud.client import Project
 from support.driver import SMALL, Operator
 from support.steps import lone
 
+pytestmark = pytest.mark.xdist_group("refusals")  # or each worker builds the fixture
+
 
 @pytest.fixture(scope="module")
 def op():

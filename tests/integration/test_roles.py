@@ -20,7 +20,7 @@ SSH_TO="${@: -2:1} $(grep -o 'HostKeyAlias=[^ ]*' <<<"$*")" exec sh -c "${@: -1}
 """
 
 
-@pytest.mark.parametrize("fleet", [False, True], ids=["localhost", "fleet"])
+@pytest.mark.parametrize("fleet", [False, pytest.param(True, marks=pytest.mark.variation)], ids=["localhost", "fleet"])
 def test_a_delegated_task_runs_on_its_machine_and_all_else_on_the_controller(op, tmp_path, fleet):
     build(op, CLUSTER)
     old, address = ids(op)["c-w-0"], op.held("ports")["c-w-0-0"]["fixed_ips"][0]["ip_address"]
@@ -54,6 +54,7 @@ def test_a_delegated_task_runs_on_its_machine_and_all_else_on_the_controller(op,
     ]
 
 
+@pytest.mark.variation
 def test_two_clusters_in_one_play_both_reach_the_inventory_and_the_results(op):
     role = {"include_role": {"name": "capo.infra.capo_cluster"}, "vars": {"capo_cluster_name": "{{ item }}"}}
     lists = "[groups.capo_cluster_a, groups.capo_cluster_b, groups.kube_node]"
@@ -68,6 +69,7 @@ def test_two_clusters_in_one_play_both_reach_the_inventory_and_the_results(op):
     assert sorted(ids(op)) == ["a-w-0", "b-w-0"]
 
 
+@pytest.mark.variation
 def test_renaming_the_control_plane_warns_of_a_second_one(op):
     plane = {"name": "cp", "role": "control_plane", "size": 1}
     definition = CLUSTER | {"api": {"vip": True}, "pools": [plane]}

@@ -32,6 +32,7 @@ def test_a_failed_machine_is_undone_across_calls_and_its_sibling_stays(op):
     assert servers["c-cp-0"]["id"] == survivor
 
 
+@pytest.mark.variation
 def test_every_undo_is_tried_and_an_earlier_runs_volume_is_spared(op):
     op.network()
     machine = {"name": "m", "networks": [{"network": "own"}], "ssh_public_key": KEY, **SMALL}

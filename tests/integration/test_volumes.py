@@ -67,6 +67,7 @@ def test_a_kept_root_volume_is_never_booted_again(op):
     assert list(op.held("volumes")) == [retired]
 
 
+@pytest.mark.variation
 def test_data_volumes_come_and_go_on_a_running_machine(op):
     op.network()
     cinder, nova = op.sdk.block_storage, op.sdk.compute
