@@ -77,9 +77,7 @@ def _through_the_marks(
         if not (cluster := engine.reading(lambda: cluster_of(ctx, install, pools, dns_name))):
             raise Failure(f"The API of {name} has no address any more.")
         with open_machines(engine, cluster) as machines:
-            if not (control := machines.find_control()):
-                raise Failure("\n".join(["No control-plane machine serves the cluster's API.", *machines.silences()]))
-            yield machines, control
+            yield machines, machines.await_control()
 
 
 def mark_kubernetes(engine: Engine, name: str, definition: Definition) -> None:

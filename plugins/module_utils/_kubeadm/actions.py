@@ -12,7 +12,6 @@ from pathlib import Path
 
 from .._kube.ready import await_ready
 from .._model.etcd import against_leaving
-from .._spec.problems import Failure
 from . import backups, leaving, renewing, service, settings, updating
 from .archive import Archive, Backup
 from .control import Control
@@ -40,9 +39,8 @@ class Actions:
 
     @property
     def control(self) -> Control:
-        if not (found := self._find()):
-            raise Failure("\n".join(["No control-plane machine serves the cluster's API.", *self.machines.silences()]))
-        return found
+        self._found = self._found or self.machines.await_control(avoiding=self.names)
+        return self._found
 
     def renew(self) -> None:
         renewing.renew(self.machines, self.members, serving=bool(self._find()))

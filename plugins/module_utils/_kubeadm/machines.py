@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from .._kube.deadline import Deadline
 from .._kube.errors import KubeError
 from .._node.facts import look
 from .._spec.problems import Failure
@@ -29,6 +30,7 @@ T = TypeVar("T")
 
 AT_ONCE = 50
 _REBOOT_SECONDS = 300
+_RESTART_SECONDS = 60
 _FAILURES_SHOWN = 5
 
 
@@ -152,6 +154,15 @@ class Machines:
         busy = [member for member, seen in glances if isinstance(seen, Visit) and seen.facts.busy]
         self._glances |= {each.id: self.visit(each) for each in busy}
         return next(filter(serves, self.holders(avoiding)), None) if busy else None
+
+    def await_control(self, avoiding: Collection[str] = ()) -> Control:
+        """An API server that restarts is no reason to stop a run."""
+        for _attempt in Deadline(_RESTART_SECONDS).attempts():
+            if found := self.find_control(avoiding):
+                return found
+            if not any(self.holders()):
+                break
+        raise Failure("\n".join(["No control-plane machine serves the cluster's API.", *self.silences()]))
 
     def silences(self) -> list[str]:
         """Why each control-plane machine that does not answer does not."""

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._node import certificates, prepare, service
-from .._spec.problems import Failure
 from .cluster import Member
 from .config import init_config
 from .control import Control
@@ -57,8 +56,7 @@ def renew(machines: Machines, members: Sequence[Member], *, serving: bool) -> No
     on_each(
         plane, lambda each: machines.do(each, "waiting for its API", service.await_api, server=cluster.api_of(each))
     )
-    if not (control := control_on(plane[0]) if plane else machines.find_control()):
-        raise Failure("No control-plane machine serves the cluster's API.")
+    control = control_on(plane[0]) if plane else machines.await_control()
     on_each([each for each in members if not each.is_control_plane], lambda each: reconnect(machines, control, each))
     on_each(members, lambda each: machines.do(each, "waiting for its kubelet's login", certificates.await_login))
     registered = nodes_by_server(control)

@@ -10,6 +10,7 @@ import time
 from .system import StepFailed, attempt
 
 CTR = ("ctr", "--namespace=k8s.io")
+COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _GRACE = {"SIGTERM": 2, "SIGKILL": 30}  # an API server would wait a minute for its watches
 
 

@@ -8,10 +8,10 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-from .containers import stop
+from .containers import COMPONENTS, stop
 from .control_plane import kubectl
 from .facts import STOPPED
-from .system import StepFailed, run, write
+from .system import StepFailed, attempt, run, write
 
 _API_SECONDS = 240
 
@@ -28,8 +28,16 @@ def stop_api_server() -> None:
     stop("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
+def _kubelet_changes_version() -> bool:
+    process = run("systemctl", "show", "--value", "--property=MainPID", "kubelet").strip()
+    return attempt(f"/proc/{process}/exe", "--version").stdout not in ("", attempt("kubelet", "--version").stdout)
+
+
 def restart(components: list[str], server: str | None) -> float:
     """Restarts the kubelet and these, and waits for the API at `server`. Returns when the old kubelet had ended."""
+    # Another version makes every static pod anew, but only after the old API server has passed for ready.
+    if _kubelet_changes_version():
+        components = list(COMPONENTS)
     run("systemctl", "stop", "kubelet")
     ended = time.time()
     try:

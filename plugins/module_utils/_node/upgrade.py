@@ -10,6 +10,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
+from .containers import COMPONENTS
 from .kubeadm import configure
 from .prepare import cgroup_driver, containerd_settings
 from .programs import fetch_program, install_program
@@ -17,7 +18,6 @@ from .service import restart
 from .system import run, write
 
 _FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
-_COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 KUBEADMS_FLAGS = (
     "container-runtime-endpoint",
     "pod-infra-container-image",
@@ -38,7 +38,7 @@ def fetch(version: str, download_url: str, programs: list[str], config: str) -> 
 
 def _manifests() -> dict[str, bytes]:
     found = {}
-    for name in _COMPONENTS:
+    for name in COMPONENTS:
         with contextlib.suppress(FileNotFoundError):  # kubeadm moves the old one away first, and a worker has none
             found[name] = Path(f"/etc/kubernetes/manifests/{name}.yaml").read_bytes()
     return found
