@@ -11,7 +11,8 @@ class Builder:
     """One cluster's network and router, and the parts that stand on them."""
 
     def __init__(self, op, name, text="", cidr="10.6.0.0/24", key=KEY):
-        self.sdk, self.text, self.key = op.sdk, text, op.sdk.compute.create_keypair(name=f"{name}-key", public_key=key)
+        key_name = f"{name.replace('.', '-')}-key"  # Nova takes no dots there
+        self.sdk, self.text, self.key = op.sdk, text, op.sdk.compute.create_keypair(name=key_name, public_key=key)
         neutron = self.neutron = op.sdk.network
         self.public = neutron.find_network("public")
         self.network = neutron.create_network(name=name, description=text)
