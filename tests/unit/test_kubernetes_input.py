@@ -138,6 +138,13 @@ def test_a_manifest_as_people_save_it(tmp_path, content):
     assert list(filter(None, yaml.safe_load_all(read_manifests(".")))) == [yaml.safe_load(CONFIG_MAP)] * 2
 
 
+@pytest.mark.parametrize("name", ["a.json", "A.JSON"])
+def test_a_json_manifest_may_hold_tabs(tmp_path, name):
+    (tmp_path / name).write_text(json.dumps(yaml.safe_load(CONFIG_MAP), indent="\t"))
+    assert "\t" not in read_manifests(name)
+    assert yaml.safe_load(read_manifests(name)) == yaml.safe_load(CONFIG_MAP)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -63,9 +63,8 @@ def read_manifests(source: str) -> str:
             raise ValueError(f"{name} is larger than {_LARGEST // 2**20} MiB")
         try:
             text = content.decode("utf-8-sig")
-            text = (
-                json.dumps(json.loads(text), ensure_ascii=False) if name.endswith(".json") else text
-            )  # tabs are no YAML
+            if name.lower().endswith(".json"):  # its tabs are no YAML
+                text = json.dumps(json.loads(text), ensure_ascii=False)
             documents = top_level_keys(text)
         except UnicodeDecodeError:
             raise ValueError(f"{name} is not UTF-8 text") from None
