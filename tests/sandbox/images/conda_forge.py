@@ -1,6 +1,7 @@
 """conda_forge.py FOLDER PACKAGE...: installs packages from conda-forge."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -12,3 +13,4 @@ async def install(folder: str, *packages: str) -> None:
 
 
 asyncio.run(install(*sys.argv[1:]))
+os._exit(0)  # rattler's threads may still call into Python, which aborts an interpreter that is shutting down
