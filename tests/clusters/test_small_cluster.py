@@ -29,12 +29,21 @@ def definition(site, control_plane, workers, kubernetes=None, **more):
 
 def kill_when(site, wanted, name, path):
     """Kills a run and its kubeadm, as a power cut would, once kubeadm has written a file on a machine."""
-    run = multiprocessing.get_context("fork").Process(target=build, args=(site, wanted))
+    context = multiprocessing.get_context("fork")
+    watched = context.Event()
+
+    def build_once_watched():  # or kubeadm may be done before the tester has logged in
+        site.host["say"] = lambda step: step.startswith(f"{name}: kubeadm") and watched.wait()
+        build(site, wanted)
+
+    run = context.Process(target=build_once_watched)
     run.start()
     try:
         eventually(lambda: site.held("servers").get(name, {}).get("status") == "ACTIVE", 180)
         site.look()
-        site.sh(name, f"until test -e {path}; do sleep 0.05; done; pkill -STOP -x kubeadm")
+        site.sh(name, f"systemd-run sh -c 'until test -e {path}; do sleep 0.05; done; pkill -STOP -x kubeadm'")
+        watched.set()
+        site.sh(name, "until pgrep --runstates T -x kubeadm; do sleep 0.2; done")
     finally:
         run.kill()
         run.join()
