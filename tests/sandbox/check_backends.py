@@ -1,6 +1,7 @@
 """Checks that a member can do on the pretend back ends what real ones allow. See docs/sandbox.md."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import openstack
 import pytest
@@ -139,3 +140,13 @@ def test_application_credential(project):
     )
     assert cloud.current_project_id == project.id
     assert list(cloud.compute.flavors())
+
+
+def test_a_member_keeps_its_own_roles_beside_the_admins_requests():
+    def roles_of_a_new_member(_):
+        made = Project.create()
+        credential = made.sdk.identity.create_application_credential(made.user_id, "c")
+        return tuple(sorted(role["name"] for role in credential.roles))
+
+    with ThreadPoolExecutor(5) as pool:
+        assert set(pool.map(roles_of_a_new_member, range(40))) == {("member", "reader")}
