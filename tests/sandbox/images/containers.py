@@ -35,8 +35,8 @@ def with_libraries(files: dict[str, Path], like: str = "/bin/true") -> dict[str,
 def contents(name: str) -> tuple[dict[str, Path], list[str] | None]:
     """An image's files, and its entry point."""
     match name:
-        case "pause":  # before an upgrade, kubeadm runs it with -v and waits for its end
-            return BUSYBOX, ["/bin/busybox", "sh", "-c", '[ "$0" = -v ] || exec /bin/busybox sleep inf']
+        case "pause":
+            return {"/pause": SCRATCH / "pause"}, ["/pause"]
         case "busybox":
             return BUSYBOX, ["/bin/busybox", "sleep", "inf"]
         case "coredns":
@@ -49,6 +49,8 @@ def contents(name: str) -> tuple[dict[str, Path], list[str] | None]:
             return with_libraries(programs), None
         case "kube-proxy":
             files = {"/usr/local/bin/kube-proxy": KUBE / name, "/usr/sbin/nft": Path("/usr/sbin/nft")}
+            # Without it nft lists `6` for `tcp`, and each full sync of kube-proxy deletes the entries that stand.
+            files["/etc/protocols"] = Path("/etc/protocols")
             return with_libraries(files, like="/usr/sbin/nft"), None
     return with_libraries({f"/usr/local/bin/{name}": KUBE / name}), None
 

@@ -76,7 +76,9 @@ class Guest:
             }
             (self.home / "config.json").write_text(json.dumps(container.specification(self.id, binds)))
             with self._log.open("ab") as log:  # not a pipe: the guest inherits it
-                made = subprocess.run([*RUNC, "create", "--bundle", self.home, self.id], stdout=log, stderr=log)
+                # All guests run as one user, whom the kernel allows only 200 keys.
+                create = [*RUNC, "create", "--no-new-keyring", "--bundle", self.home, self.id]
+                made = subprocess.run(create, stdout=log, stderr=log)
             if made.returncode:
                 run("umount", self.home / "rootfs")
                 raise RuntimeError(f"runc could not create the guest: {self._log.read_text()[-500:]}")

@@ -17,7 +17,7 @@ from .places import BUILT, CACHE, DISKS, LAB_ID, SOCKET, WHY_NOT
 RECIPE = Path(__file__).parents[2] / "images"
 # program: its Debian packages. None of these starts a service.
 PROGRAMS = {"runc": "runc", "ip": "iproute2", "sysctl": "procps", "ssh": "openssh-client"}
-BUILD_PROGRAMS = {"mmdebstrap": "mmdebstrap debian-archive-keyring", "openssl": "openssl"}
+BUILD_PROGRAMS = {"mmdebstrap": "mmdebstrap debian-archive-keyring", "openssl": "openssl", "gcc": "gcc libc6-dev"}
 # Whatever runs under this leaves no process or mount behind.
 APART = ("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
 
