@@ -114,6 +114,16 @@ capo_awx_job_templates:
         type: text
         required: true
 
+  - name: capo verify
+    description: Try all that a cluster should be able to do, on every node.
+    playbook: playbooks/verify.yml
+    inventory: capo clusters
+    survey:
+      - *name
+      - *image
+      - *flavor
+      - *running_version
+
   - name: capo restore
     description: Bring a cluster's control plane back from an archive.
     playbook: playbooks/restore.yml

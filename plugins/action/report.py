@@ -22,6 +22,7 @@ from ..plugin_utils._ending import (
     of_a_failed_call,
     of_a_run,
     of_a_status,
+    of_a_verification,
     of_an_adoption,
     report_of,
 )
@@ -65,6 +66,8 @@ class ActionModule(ActionBase):
             return of_a_destroy(result, **modes, with_values=bool(self._task.diff))
         if playbook == "adopt":
             return of_an_adoption(result, given.get("dest"), **modes)
+        if playbook == "verify":
+            return of_a_verification(given["name"], result)
         if playbook == "backup":
             return of_a_backup(result)
         return of_a_run(result, given["seen"], finished=given["finished"] == result["run_id"], **modes)
@@ -96,6 +99,8 @@ class ActionModule(ActionBase):
             data = {"capo_results": {name: ending.cluster}}
         elif "backup" in ending.more:
             data = {"capo_backups": {name: ending.more["backup"]}}
+        elif "checks" in ending.more:
+            data = {"capo_checks": {name: ending.more["checks"]}}
         elif playbook == "destroy" and ending.more and not self._task.check_mode:
             data = {"capo_destroyed": {name: ending.more}}
         return {"ansible_stats": {"data": data, "per_host": False, "aggregate": True}} if data else {}

@@ -141,27 +141,22 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._kube.api import Api
-from ..module_utils._kube.deadline import Deadline
-from ..module_utils._kube.drain import drain
-from ..module_utils._kube.errors import KubeError
-from ..module_utils._kube.job import Job
-from ..module_utils._kube.kubectl import Kubectl
-from ..module_utils._kube.objects import Machine
-from ..module_utils._kube.ready import await_ready
-from ..module_utils._kube.remove import remove
-from ..module_utils._kube.stacked_etcd import guard_etcd
-
-
-def _is_content(kubeconfig: str) -> bool:
-    """Recognise YAML, JSON, a dictionary made into text, and base64 that begins with apiVersion."""
-    return "\n" in kubeconfig or kubeconfig.lstrip().startswith(("{", "YXBpVmVyc2lvb"))
+from ..module_utils._kubernetes.client.api import Api
+from ..module_utils._kubernetes.client.deadline import Deadline
+from ..module_utils._kubernetes.client.drain import drain
+from ..module_utils._kubernetes.client.errors import KubeError
+from ..module_utils._kubernetes.client.kubectl import Kubectl, is_content
+from ..module_utils._kubernetes.client.node_call import NodeCall
+from ..module_utils._kubernetes.client.objects import MachineRef
+from ..module_utils._kubernetes.client.ready import await_ready
+from ..module_utils._kubernetes.client.remove import remove
+from ..module_utils._kubernetes.client.stacked_etcd import guard_etcd
 
 
 class _Module(AnsibleModule):
     def log(self, msg: str, log_args: Any = None) -> None:
         # The constructor sends the arguments to the system log before main() can refuse them.
-        if not _is_content(self.params["kubeconfig"]):
+        if not is_content(self.params["kubeconfig"]):
             super().log(msg, log_args)
 
 
@@ -186,28 +181,28 @@ def main() -> None:
         supports_check_mode=True,
     )
     params = module.params
-    job = None
+    call = None
     try:
-        if _is_content(params["kubeconfig"]):
+        if is_content(params["kubeconfig"]):
             module.no_log_values.add(params["kubeconfig"])  # or the result would echo it
             raise KubeError("kubeconfig takes the path of a file, not its content.")
         if params["tolerate"] < 0 or params["timeout"] < 1:
             raise KubeError("tolerate must be 0 or more, and timeout 1 or more.")
-        machines = [Machine.parse(item) for item in params["machines"]]
+        machines = [MachineRef.parse(item) for item in params["machines"]]
         kubectl = Kubectl(module.run_command, params["kubectl"], params["kubeconfig"], params["context"])
-        job = Job(Api(kubectl), machines, Deadline(params["timeout"]), module.check_mode, module.warn)
+        call = NodeCall(Api(kubectl), machines, Deadline(params["timeout"]), module.check_mode, module.warn)
         if params["state"] == "drained":
-            drain(job, params["force"])
+            drain(call, params["force"])
         elif params["state"] == "absent":
-            remove(job)
+            remove(call)
         elif params["state"].startswith("etcd_"):
-            peers = [Machine.parse(item) for item in params["peers"]]
-            guard_etcd(job, kubectl.attempt, peers, remove=params["state"] == "etcd_removed", force=params["force"])
+            peers = [MachineRef.parse(item) for item in params["peers"]]
+            guard_etcd(call, kubectl.attempt, peers, remove=params["state"] == "etcd_removed", force=params["force"])
         else:
-            await_ready(job, params["tolerate"], params["remove_stale"])
-        module.exit_json(**job.result())
+            await_ready(call, params["tolerate"], params["remove_stale"])
+        module.exit_json(**call.result())
     except KubeError as error:
-        module.fail_json(msg=str(error), **(job.result() if job else {}))
+        module.fail_json(msg=str(error), **(call.result() if call else {}))
 
 
 if __name__ == "__main__":

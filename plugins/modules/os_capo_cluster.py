@@ -164,6 +164,12 @@ changes:
   elements: dict
   returned: success, with O(state=absent)
   version_added: 0.2.0
+leftovers:
+  description: The lines of RV(summary) that name what stays.
+  type: list
+  elements: str
+  returned: success, with O(state=absent)
+  version_added: 0.2.0
 summary:
   description: Lines of text that say what is still to delete, and which volumes are kept.
   type: list

@@ -93,10 +93,14 @@ clusters:
           description: Null, since the cloud does not store it.
           type: int
         ready:
-          description: How many members are healthy.
+          description: How many members are C(healthy), which is Nova's word alone.
           type: int
         unproven:
           description: How many of the healthy members have yet to pass their gate.
+          type: int
+          version_added: 0.2.0
+        working:
+          description: How many members have the C(health) V(working).
           type: int
           version_added: 0.2.0
         outdated:

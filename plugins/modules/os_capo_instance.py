@@ -88,8 +88,18 @@ machine:
     proven:
       description:
         - Whether the server has booted and has passed its gates, which are the C(after_create) hook and the wait for a
-          Ready node, where the run that made it had them.
+          working node, where the run that made it had them.
       type: bool
+      version_added: 0.2.0
+    health:
+      description:
+        - V(working), V(sick), V(held) for a node that is cordoned or under pressure, or V(unknown).
+        - Only M(capo.infra.os_capo_plan) looks at Kubernetes for it. The other modules go by the cloud.
+      type: str
+      version_added: 0.2.0
+    health_reason:
+      description: Why it is not working, in words that go on from its name, such as V(is SHUTOFF). Otherwise null.
+      type: str
       version_added: 0.2.0
     role:
       description: V(control_plane), V(worker), V(bastion) or null.

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: os_capo_kubernetes
-short_description: Install, upgrade, back up and restore Kubernetes on a cluster's machines
+short_description: Install, upgrade, verify, back up and restore Kubernetes on a cluster's machines
 version_added: 0.2.0
 description:
   - Runs on the controller, and works on many machines at once over SSH, through the cluster's bastion.
@@ -57,6 +57,26 @@ backup:
   description: The archive's C(path), and what its C(backup.json) says, such as C(version), C(created) and C(revision).
   type: dict
   returned: success, with the action V(backup)
+checks:
+  description:
+    - One entry for each check that passed, and one for each fault. The module succeeds either way, and the playbook
+      C(capo.infra.verify) fails on any fault.
+  type: list
+  elements: dict
+  returned: success, with the action V(verify)
+  contains:
+    name:
+      description: The check, such as V(dns).
+      type: str
+    passed:
+      description: Whether it holds.
+      type: bool
+    subject:
+      description: The machine, component or add-on that is at fault, or null.
+      type: str
+    detail:
+      description: What holds, or what is wrong.
+      type: str
 events:
   description: What was done, each with C(action), C(kind), C(name), C(reason) and C(time).
   type: list

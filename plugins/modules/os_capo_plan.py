@@ -187,7 +187,8 @@ cluster:
     - The cluster as it stands, with the keys of RV(capo.infra.os_capo_info#module:clusters). Drift and target sizes are
       filled in from the definition.
     - With O(kubernetes), the key C(kubernetes) also has C(version), C(kubeconfig), the times C(certificates_expire)
-      and C(authorities_expire), and C(etcd) with its C(members) and C(alarms). What could not be read is null.
+      and C(authorities_expire), and C(etcd) with its C(members) and C(alarms). What could not be read is null, and
+      C(unreadable) then says why.
     - Each machine then has C(node), which is null or holds C(name), C(ready) and C(version).
   type: dict
   returned: success

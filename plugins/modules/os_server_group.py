@@ -102,10 +102,14 @@ server_group:
       description: As given, or null.
       type: int
     ready:
-      description: How many members are healthy.
+      description: How many members are C(healthy), which is Nova's word alone.
       type: int
     unproven:
       description: How many of the healthy members have yet to pass their gate.
+      type: int
+      version_added: 0.2.0
+    working:
+      description: How many members have the C(health) V(working).
       type: int
       version_added: 0.2.0
     outdated:

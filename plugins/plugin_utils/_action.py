@@ -72,7 +72,7 @@ class EngineAction(ActionBase):
         return json.loads(json.dumps(self._task.args, default=_plain))
 
     def _run_here(self) -> dict[str, Any]:
-        host = Host(bool(self._task.check_mode), self._say, Ancestors().lost)
+        host = Host(bool(self._task.check_mode), self._log, Ancestors().lost)
         with self._task_environment():
             result = call(self.MODULE, self._arguments(), host)
         for warning in result.pop("warnings"):
@@ -96,7 +96,7 @@ class EngineAction(ActionBase):
             )
         return not obstacle
 
-    def _say(self, text: str) -> None:
+    def _log(self, text: str) -> None:
         """Unless the run is verbose, only the latest text is shown, and only as a sign of life."""
         self._latest = "still at work" if self._task.no_log else text
         if display.verbosity:

@@ -16,7 +16,7 @@ from ..module_utils._spec.definition import installs_kubernetes, only, split_def
 from ..module_utils._spec.fields import Fields, to_flag, to_text, without_blanks
 from ..module_utils._spec.kubernetes import InstallSpec
 from ..module_utils._spec.modules import PLAN_VARIABLES
-from ..module_utils._spec.options import FLAG, PATH, TEXT, Option, any_mapping
+from ..module_utils._spec.options import FLAG, PATH, Option, any_mapping
 from ..module_utils._spec.problems import Problems
 from ..module_utils._spec.run import Run
 
@@ -29,8 +29,6 @@ VARIABLES = PLAN_VARIABLES | {
         any_mapping(CONNECTION_OPTIONS),
         ("The modules' connection options, such as C(cloud). Unset, the SDK's own defaults apply.",),
     ),
-    "kube_context": Option(TEXT, ("The kubeconfig's context, if not its current one.",)),
-    "kubectl": Option(PATH, ("Path of kubectl, if it is not on PATH.",)),
     "add_hosts": Option(FLAG, ("Whether the machines are added to the in-memory inventory for later plays.",), True),
     "fail_on_drift": Option(
         FLAG, ("Makes C(status) fail if anything is missing, outdated, unhealthy or would be changed.",), False

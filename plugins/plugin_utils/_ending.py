@@ -44,10 +44,14 @@ def of_a_run(plan: Mapping[str, Any], seen: Mapping[str, Any], *, finished: bool
     if seen["left"] and not check_mode:
         failure = f"The run did not converge. Still to do: {'; '.join(seen['left'])}."
         return Ending("failed", failure=failure, cluster=cluster)
+    if (why := (cluster["kubernetes"] or {}).get("unreadable")) and not check_mode:
+        return Ending("failed", failure=f"Kubernetes could not be read at the end of the run. {why}", cluster=cluster)
     touched = {each["name"] for each in changes if each["kind"] in ("server", "node", "certificates")}
     machines = [each for each in cluster["machines"] if touched & {each["name"], each["slot"]}]
     findings = seen["findings"]
-    lines = [headline(cluster), *address_lines(cluster), *machine_table(machines), *[""] * bool(machines)]
+    lines = [headline(cluster), *address_lines(cluster)]
+    if machines:
+        lines += [*machine_table(machines), ""]
     lines += placement_notes(cluster, {each["pool"] for each in machines})
     lines.append(done_line(changes) if changes else "Nothing to do: the cloud holds what this playbook would make.")
     lines += [f"Next: {each}" for each in findings or _ways_in(cluster)]
@@ -80,8 +84,7 @@ def of_a_destroy(result: Mapping[str, Any], *, check_mode: bool, with_values: bo
         return Ending("unchanged", summary, more=more)
     if not check_mode:
         return Ending("changed", [done_line(changes), *summary], more=more)
-    rest = [line for line in summary if not line.startswith(("Still to do:", "delete "))]
-    lines = [*plan_text(changes, [], with_values=with_values), "", total_line(changes), *rest]
+    lines = [*plan_text(changes, [], with_values=with_values), "", total_line(changes), *result["leftovers"]]
     return Ending("planned", [*lines, _ONLY_PLANNED], more=more)
 
 
@@ -90,6 +93,18 @@ def of_a_backup(result: Mapping[str, Any]) -> Ending:
         return Ending("planned", ["Nothing was written. Run again without --check to write the backup."])
     advice = "Next: it holds the cluster's keys and all its Secrets, so encrypt it, and keep it elsewhere."
     return Ending("changed", [f"Done: the backup is in {backup['path']}.", advice], more={"backup": backup})
+
+
+def of_a_verification(name: str, result: Mapping[str, Any]) -> Ending:
+    if not (checks := result.get("checks")):
+        return Ending("planned", ["Nothing was tried, since that starts pods. Run again without --check."])
+    rows = [[each["name"], "ok" if each["passed"] else "FAILED", " ".join(each["detail"].split())] for each in checks]
+    lines, more = table("CHECK RESULT DETAIL", rows)[1:], {"checks": checks}
+    if not (failed := [each for each in checks if not each["passed"]]):
+        return Ending("unchanged", [*lines, "", f"The cluster {name} works."], more=more)
+    names, subjects = (", ".join(dict.fromkeys(each[key] for each in failed)) for key in ("name", "subject"))
+    failure = f"The cluster {name} does not work as it should. Failed checks: {names}. At fault: {subjects}."
+    return Ending("failed", lines, failure, findings=[each["detail"] for each in failed], more=more)
 
 
 def of_an_adoption(result: Mapping[str, Any], dest: str | None, *, check_mode: bool) -> Ending:
@@ -133,4 +148,5 @@ def report_of(name: str, playbook: str, plan: Mapping[str, Any], ending: Ending,
         "kept_volumes": (ending.cluster or {}).get("kept_volumes", []),
         "backup": None,
         "adoption": None,
+        "checks": None,
     } | ending.more

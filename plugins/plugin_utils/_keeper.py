@@ -52,7 +52,7 @@ def _keep(arguments: Mapping[str, Any], playbook: int) -> None:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(nowhere, stream.fileno())
 
-    result = call(KEEPER, arguments, Host(say=report, abandoned=lambda: not is_running(playbook)))
+    result = call(KEEPER, arguments, Host(log=report, abandoned=lambda: not is_running(playbook)))
     if result.get("failed"):
         report(" ".join(result["msg"].split()))
 

@@ -33,7 +33,7 @@ def kill_when(site, wanted, name, path):
     watched = context.Event()
 
     def build_once_watched():  # or kubeadm may be done before the tester has logged in
-        site.host["say"] = lambda step: step.startswith(f"{name}: kubeadm") and watched.wait()
+        site.host["log"] = lambda step: step.startswith(f"{name}: kubeadm") and watched.wait()
         build(site, wanted)
 
     run = context.Process(target=build_once_watched)

@@ -7,7 +7,7 @@ import re
 import stat
 
 import yaml
-from ansible_collections.capo.infra.plugins.module_utils._kubeadm.archive import read_archive
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive import read_archive
 from ansible_collections.capo.infra.plugins.modules import os_capo_kubernetes
 from support.awx import BIN, Awx
 from support.clusters import condition, taints

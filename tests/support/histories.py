@@ -10,11 +10,12 @@ import re
 from collections import Counter
 
 from support.driver import SMALL
+from support.observations import with_ready_nodes
 from support.runs import ROLL, build, roll, walk
 
 ALL_GATES = {"before_delete": "hook.yml", "after_create": "hook.yml", "kubeconfig": "kubeconfig"}
 # What may end a run. Any other failure is a fault.
-EXPECTED = re.compile("The run was (interrupted|stopped)|etcd needs|cannot be proven by this run|has no way to drain")
+EXPECTED = re.compile("The run was (interrupted|stopped)|etcd needs|too few machines|has no way to drain")
 BROKEN = "A promise is broken."
 
 
@@ -39,6 +40,7 @@ class History:
         self.seen = Counter()
         self.log = []
 
+    @with_ready_nodes()
     def play(self, moves):
         self.run("cluster")
         for _move in range(moves):

@@ -16,6 +16,7 @@ ENTRY_POINTS = {
         "The bastion goes first, then the control plane one at a time, then the workers.",
     ),
     "status": ("Show the cluster", "Given the whole definition, it also shows all that is missing or outdated."),
+    "verify": ("Try all that a cluster's Kubernetes should be able to do", "It needs C(kubernetes)."),
     "backup": ("Write a backup of a cluster's Kubernetes", "It needs C(kubernetes) and C(backup_path)."),
     "restore": ("Bring a cluster's Kubernetes back from a backup", "It first makes whatever the cloud lacks."),
     "destroy": ("Remove a cluster", "Kept volumes stay unless they are purged."),

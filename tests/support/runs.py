@@ -20,7 +20,7 @@ def walk(op, definition, options=None, outside=None):
 
     def call(module, pool=None, **arguments):
         if machines := arguments.get("machines"):  # so that a test can kill a run between any two calls
-            op.host.get("say", str)(
+            op.host.get("log", str)(
                 f"calling {module} {' '.join(arguments.get('actions', ()))} for {' '.join(machines)}"
             )
         return getattr(op, module)(**arguments_for(module, definition, pool) | arguments)
@@ -97,16 +97,16 @@ def killed_after(op, pattern, work, skip=0):
 def killed_before(op, chosen, work):
     """Run `work` in a process that dies as it announces a chosen step. Returns that, or None at its end."""
     context = multiprocessing.get_context("fork")
-    answers, shown = context.SimpleQueue(), op.host.get("say", print)
+    answers, shown = context.SimpleQueue(), op.host.get("log", print)
 
-    def say(text):
+    def log(text):
         shown(text)
-        if not re.search("steps done|waiting for the lease", text) and chosen(text):
+        if not re.search("steps done|waiting for the lease|still waiting", text) and chosen(text):
             answers.put(text)
             os.kill(os.getpid(), signal.SIGKILL)
 
     def until_then():
-        op.host |= {"say": say, "lease_seconds": min(op.host.get("lease_seconds", SHORT_LEASE), SHORT_LEASE)}
+        op.host |= {"log": log, "lease_seconds": min(op.host.get("lease_seconds", SHORT_LEASE), SHORT_LEASE)}
         work()
 
     process = context.Process(target=until_then)

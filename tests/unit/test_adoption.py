@@ -1,8 +1,8 @@
 """How the servers of other tools are recognised, and what is read from a kubeadm cluster."""
 
 import pytest
-from ansible_collections.capo.infra.plugins.module_utils._kubeadm.adopting import changed
-from ansible_collections.capo.infra.plugins.module_utils._kubeadm.decisions import Facts, Holds, holds
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.adoption import changed
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeadm.node_data import Facts, Holds, holds
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import Mark, Slot, text_before_mark
 from ansible_collections.capo.infra.plugins.module_utils._plan.adoption.origins import Origin, origin_of
 

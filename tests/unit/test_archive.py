@@ -9,7 +9,7 @@ import stat
 import tarfile
 
 import pytest
-from ansible_collections.capo.infra.plugins.module_utils._kubeadm.archive import (
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive import (
     Backup,
     read_archive,
     why_not_replaceable,

@@ -11,7 +11,7 @@ from ansible_collections.capo.infra.plugins.module_utils._model.etcd import (
     next_leader,
 )
 from ansible_collections.capo.infra.plugins.module_utils._model.versions import against_upgrade
-from support.surveys import etcd_of
+from support.observations import etcd_of
 
 
 def verdict(why, expected):

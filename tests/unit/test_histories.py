@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from ansible_collections.capo.infra.plugins.module_utils._plan import stages
+from ansible_collections.capo.infra.plugins.module_utils._model.resources import CurrentMachine
 from ansible_collections.capo.infra.plugins.module_utils._plan.machine import server
 from support.histories import History
 from support.memory_cloud import MemoryOperator
@@ -25,7 +25,7 @@ def test_what_was_shown_is_done_and_no_machine_is_proven_without_its_gate(monkey
     ("module", "name", "fault", "complaint"),
     [
         (server, "gates_note", lambda gates: "", "counts as proven"),
-        (stages, "_booted", lambda machines: [], "went without"),
+        (CurrentMachine, "may_hold_work", False, "went without"),
     ],
 )
 def test_the_histories_catch_a_broken_promise(monkeypatch, module, name, fault, complaint):

@@ -9,14 +9,14 @@ from ipaddress import IPv4Address, IPv4Network
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.capo.infra.plugins.module_utils._kubeadm import remote
-from ansible_collections.capo.infra.plugins.module_utils._kubeadm.config import merge
-from ansible_collections.capo.infra.plugins.module_utils._kubeadm.decisions import (
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeadm.config import merge
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeadm.node_data import (
     Facts,
     against_init,
 )
-from ansible_collections.capo.infra.plugins.module_utils._kubeadm.host_keys import keys_are_to_come, keys_in
-from ansible_collections.capo.infra.plugins.module_utils._kubeadm.labels import relabelling
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.labels import relabelling
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.ssh import remote
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.ssh.host_keys import keys_are_to_come, keys_in
 from ansible_collections.capo.infra.plugins.module_utils._model.pods import pod_range
 from ansible_collections.capo.infra.plugins.module_utils._spec.nodes import Taint
 

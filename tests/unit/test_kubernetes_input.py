@@ -4,7 +4,7 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.capo.infra.plugins.module_utils._kubeadm.manifests import read_manifests
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.addons.manifests import read_manifests
 from support.driver import SMALL
 
 PLANE = {"name": "cp", "role": "control_plane", "size": 1}

@@ -1,112 +1,16 @@
-"""What comes next for a Kubernetes that we installed: tables on the cloud in memory, with the survey given."""
+"""What comes next for a Kubernetes that we installed: tables on the cloud in memory, with the observation given."""
 
 import re
-from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
-from ansible_collections.capo.infra.plugins.module_utils._jobs import survey as job
-from ansible_collections.capo.infra.plugins.module_utils._kubeadm.archive import Backup, write_archive
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import Note, parse_mark
-from ansible_collections.capo.infra.plugins.module_utils._model.survey import SeenMachine, SeenNode, Survey
 from ansible_collections.capo.infra.plugins.module_utils._spec.kubernetes import KubernetesSpec
-from ansible_collections.capo.infra.plugins.plugin_utils._arguments import arguments_for
-from support.driver import SMALL
-from support.runs import ROLL, build, ids
-from support.surveys import etcd_of
+from support.memory_cluster import NOW
+from support.runs import ROLL
 
-NOW = datetime.now(UTC)
 IMAGE, NEWER = {"image": "ubuntu-26.04"}, {"kubernetes_version": "1.34.3"}
 RESTORE, HANDOVER = {"restore": True}, {"force": True, "backup_path": "backup.tgz"}
-EMPTY = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
-SETTINGS = KubernetesSpec().settings
-
-
-class Cluster:
-    """Built and healthy at 1.33.4, until a test says otherwise."""
-
-    def __init__(self, memory, monkeypatch, plane, workers):
-        self.memory, self.sizes = memory, (plane, workers)
-        monkeypatch.setattr(memory, "kubernetes", lambda **arguments: None, raising=False)
-        monkeypatch.setattr(job, "survey", lambda *given, **more: Survey())
-        memory.cluster(**arguments_for("cluster", self.definition()))
-        build(memory, self.definition() | {"kubernetes": None})
-        anchor = memory.held("security_groups")["c-control-plane"]
-        anchor["description"] = str(parse_mark(anchor["description"]).noting({Note.INITIALISED: "1"}))
-        self.life, self.ids = anchor["id"][:8], ids(memory)
-        nodes = {id_: SeenNode(name, True, "1.33.4", True, settings=SETTINGS) for name, id_ in self.ids.items()}
-        self.seen = Survey(version="1.33.4", nodes=nodes, settings=SETTINGS)
-        self.etcd("up " * plane)
-        self.machine("cp-0", certificates_expire=NOW + timedelta(days=61))
-        monkeypatch.setattr(job, "survey", lambda *given, **more: self.seen)
-
-    def definition(self, worker=None, **variables):
-        plane, workers = self.sizes
-        return {
-            "name": "c",
-            "network": {"cidr": "10.6.0.0/16", "external_network": False},
-            "api": {"vip": True},
-            "machine_defaults": SMALL | {"user_data": "#cloud-config"},
-            "bastion": {"ssh_user": "ubuntu", "floating_ip": False, "user_data": "#cloud-config", **SMALL},
-            "pools": [
-                {"name": "cp", "role": "control_plane", "size": plane},
-                {"name": "w", "size": workers} | (worker or {}),
-            ],
-            "kubernetes": {"version": "1.33.4"},
-        } | variables
-
-    def show(self, **changes):
-        self.seen = replace(self.seen, **changes)
-
-    def etcd(self, states):
-        ports = self.memory.held("ports")
-        addresses = {name.removesuffix("-0"): port["fixed_ips"][0]["ip_address"] for name, port in ports.items()}
-        self.show(etcd=etcd_of(states, addresses)[0])
-
-    def node(self, name, **changes):
-        self.seen.nodes[self.ids[f"c-{name}"]] = replace(self.seen.nodes[self.ids[f"c-{name}"]], **changes)
-
-    def machine(self, name, **state):
-        self.seen.machines[self.ids[f"c-{name}"]] = SeenMachine(
-            **{"authority_expires": NOW + timedelta(days=999)} | state
-        )
-
-    def server(self, name, status):
-        if status == "gone":
-            self.memory.delete_by_hand(self.ids[f"c-{name}"])
-        else:
-            self.memory.cloud.server(f"c-{name}")["status"] = status
-
-    def lose(self):
-        self.seen = Survey(unknown="No API server is ready.", lost="c-cp-0 has no server")
-
-    def back_up(self, path, **changes):
-        backup = Backup("c", self.life, "1.33.4", "100.64.0.0/10", "10.96.0.0/12", NOW.isoformat(), 1, "")
-        write_archive(path / "backup.tgz", replace(backup, **changes), {}, [], EMPTY)
-
-    def plan(self, options=ROLL, **variables):
-        """Each call on Kubernetes as `actions:machines`, with `|` between the stages. Or else the refusal."""
-        self.result = self.memory.call("plan", **arguments_for("plan", self.definition(**variables)) | options)
-        if self.result.get("failed"):
-            return self.result["msg"]
-
-        def calls(stage):
-            given = (step["arguments"] for step in stage["steps"] if step["do"] == "kubernetes")
-            texts = (f"{'+'.join(each['actions'])}:{','.join(each['machines'])}" for each in given)
-            return re.sub(r"c-|\+addons|\+ready|:$|:(?= )", "", " ".join(texts))
-
-        return " | ".join(filter(None, map(calls, self.result["stages"])))
-
-    @property
-    def warnings(self):
-        return " ".join(self.result["warnings"])
-
-
-@pytest.fixture
-def cluster(memory, monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.chdir(tmp_path)
-    return lambda plane=3, workers=1: Cluster(memory, monkeypatch, plane, workers)
 
 
 def replaced(*names, also=""):
@@ -157,7 +61,8 @@ def test_what_a_roll_does(cluster, etcd, variables, expected):
     [
         ("up", 3, "join:cp-1,cp-2"),
         ("up up up", 1, " | ".join(f"check+drain:cp-{n} leave:cp-{n} forget:cp-{n}" for n in (2, 1))),
-        ("down up up", 2, "c-cp-2 cannot be taken down"),
+        ("down up up", 2, "leave:cp-0 | check+drain:cp-0 leave:cp-0 forget:cp-0"),
+        ("down up up down up", 4, "leave:cp-3 | check+drain:cp-3"),
         ("down up up", 4, "A new c-cp-3 could not join"),
     ],
 )
@@ -226,7 +131,7 @@ def test_an_upgrade_that_no_node_has_begun_can_be_called_off(cluster):
     [
         ({}, [], "w-0 w-1 w-2 w-3"),
         ({"max_unavailable": "50%"}, [], "w-0,w-1 w-2,w-3"),
-        ({"max_unavailable": 3}, ["w-0"], "w-1,w-2 w-3,w-0"),
+        ({"max_unavailable": 3}, ["w-2"], "w-2 w-0,w-1,w-3"),
         ({"max_surge": 2}, [], "w-0 w-1 w-2 w-3"),
     ],
 )

@@ -56,7 +56,7 @@ class Host:
     """What the engine needs from whoever runs it."""
 
     check_mode: bool = False
-    say: Callable[[str], None] = lambda text: None
+    log: Callable[[str], None] = lambda text: None
     abandoned: Callable[[], bool] = lambda: False  # true once nobody waits for the result any more
     lease_seconds: float = 45
 
@@ -132,7 +132,7 @@ class Engine:
         )
 
     def lease(self, owner: Slot) -> Lease:
-        return Lease(self.cloud.http, owner, self.run.id, self.host.lease_seconds, self.host.say)
+        return Lease(self.cloud.http, owner, self.run.id, self.host.lease_seconds, self.host.log)
 
     def groups(self) -> list[Record]:
         return self.reading(lambda: self.snapshot.all("security_group"))
@@ -242,7 +242,7 @@ class Engine:
                 self.journal.pending = [
                     step.summary() for step in history.still_to_try(ctx.plan.steps) if not step.is_barrier
                 ]
-                self.journal.pending += [each.summary() for each in ctx.plan.foreseen]
+                self.journal.pending += [each.summary() for each in ctx.plan.expected]
                 if self.journal.pending:
                     return self.reading(report)
         if ctx.plan.leftovers:
@@ -293,7 +293,7 @@ class Engine:
 
     def _apply(self, steps: list[Step], until: str) -> Outcome:
         self._check_consent(steps)
-        outcome = Runner(self.cloud, steps, until, self.host.say).run()
+        outcome = Runner(self.cloud, steps, until, self.host.log).run()
         self.journal.events += outcome.events
         self.journal.pending = [step.summary() for step in outcome.pending]
         self.journal.warnings += outcome.warnings
@@ -337,7 +337,7 @@ class Engine:
             return ctx
 
         self.cloud.http.deadline = time.monotonic() + _UNDO_SECONDS
-        self.host.say(f"undoing {', '.join(sorted(slot.name for slot in failed))}")
+        self.host.log(f"undoing {', '.join(sorted(slot.name for slot in failed))}")
         try:
             self._read_again()
             ctx = self.reading(attempt)

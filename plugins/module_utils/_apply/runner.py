@@ -51,8 +51,8 @@ class _Poller:
 class Runner:
     """All bookkeeping happens on the calling thread; the pool's threads only send requests."""
 
-    def __init__(self, cloud: Cloud, steps: Iterable[Step], until: str, say: Callable[[str], None]) -> None:
-        self._cloud, self._until, self._say = cloud, until, say
+    def __init__(self, cloud: Cloud, steps: Iterable[Step], until: str, log: Callable[[str], None]) -> None:
+        self._cloud, self._until, self._log = cloud, until, log
         self._open = {step.key: step for step in steps}
         self._total = len(self._open)
         self._missing = {step.key: set(step.after) & self._open.keys() for step in self._open.values()}
@@ -102,7 +102,7 @@ class Runner:
             self._spoke = now
             kinds = Counter(step.kind for each in self._pollers.values() for step in each.waiting.values())
             waits = ", ".join(f"{count} {kind.replace('_', ' ')}{'s' * (count > 1)}" for kind, count in kinds.items())
-            self._say(f"{len(self.outcome.done)} of {self._total} steps done" + (waits and f"; waiting for {waits}"))
+            self._log(f"{len(self.outcome.done)} of {self._total} steps done" + (waits and f"; waiting for {waits}"))
 
     def _start_ready(self) -> None:
         ready, self._ready = sorted(self._ready), []

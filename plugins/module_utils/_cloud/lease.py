@@ -32,8 +32,8 @@ _PATH = "/security-groups"
 
 
 class Lease:
-    def __init__(self, http: Http, slot: Slot, run_id: str, seconds: float, say: Callable[[str], None]) -> None:
-        self._http, self._seconds, self._say = http, seconds, say
+    def __init__(self, http: Http, slot: Slot, run_id: str, seconds: float, log: Callable[[str], None]) -> None:
+        self._http, self._seconds, self._log = http, seconds, log
         self._mark = Mark(slot, LEASE, run_id, {Note.HOLDER: _holder(), Note.LEASE_SECONDS: str(round(seconds))})
         self._name = f"capo-lease-{slot.cluster or slot.name}"
         self._record: Record | None = None
@@ -55,6 +55,11 @@ class Lease:
         ]
         own = [group for group, mark in leases if mark.run == self._mark.run]
         return own, [group for group, mark in leases if mark.run != self._mark.run]
+
+    def live_rival(self, groups: list[Record]) -> str | None:
+        """Who else is at work, and since when."""
+        live = (group for group in self.among(groups)[1] if not self._expired(group))
+        return next((f"{_note(group, Note.HOLDER)}, since {group.get('created_at')}" for group in live), None)
 
     def resume(self, groups: list[Record]) -> bool:
         """Go on with the lease that an earlier task of this run took, if nobody came between."""
@@ -112,7 +117,7 @@ class Lease:
             if time.monotonic() > self._http.deadline - 1:
                 raise TimedOut(f"Another run holds the lease {self._name}: {who}. Nothing was changed.")
             if time.monotonic() - told > 12:
-                self._say(f"waiting for the lease {self._name}: {who}")
+                self._log(f"waiting for the lease {self._name}: {who}")
                 told = time.monotonic()
             self._http.sleep(min(2, self._seconds / 4))
             groups = self._list()

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from .._apply.engine import Engine
-from .._kubeadm import adopting
-from .._kubeadm.cluster import Cluster, Member
-from .._kubeadm.control import Control
-from .._kubeadm.machines import Machines
+from .._kubernetes import adoption as in_kubernetes
+from .._kubernetes.cluster import Cluster, Machine
+from .._kubernetes.control import Control
+from .._kubernetes.session import Session
 from .._model.adoption import FoundKubernetes
 from .._model.marks import Slot
 from .._plan.adoption.cluster import Adoption
@@ -24,7 +24,7 @@ from .._spec.kubernetes import InstallSpec, KubernetesSpec
 from .._spec.nodes import NodeSettings
 from .._spec.pool import BASTION
 from .._spec.problems import Failure
-from .nodes import cluster_of, job_on, open_machines
+from .nodes import cluster_of, job_on, open_session
 
 _PATIENCE = 30  # seconds; its machines have long been up
 
@@ -36,31 +36,32 @@ def read_found_kubernetes(engine: Engine, name: str, spec: AdoptionSpec, adoptio
         )
     if not spec.ssh_user:
         return FoundKubernetes("no capo_cluster_ssh_user was given. With one, the playbook adopt takes it over too")
-    with open_machines(engine, _before_its_marks(name, spec, adoption)) as machines:
-        return adopting.read_kubernetes(machines)
+    with open_session(engine, _before_its_marks(name, spec, adoption)) as session:
+        return in_kubernetes.read_kubernetes(session)
 
 
 def _before_its_marks(name: str, spec: AdoptionSpec, adoption: Adoption) -> Cluster:
     """Just enough to reach its machines and read it."""
-    machines = [
+    found = {each.server["id"]: each for each in adoption.machines}
+    hosts = (
         {
-            "id": each.server["id"],
+            "id": id_,
             "name": each.server["name"],
-            "slot": each.server["name"],
-            "pool": each.slot.pool,
             "role": each.role,
-            "status": each.server["status"],
-            "healthy": each.server["status"] == "ACTIVE",
-            "proven": True,
-            "adopted": True,
             "private_ip": each.ports[0]["ip"].get("4"),
             "floating_ip": (each.floating_ip or {}).get("floating_ip_address"),
         }
-        for each in adoption.machines
-    ]
-    members = [Member(each, None) for each in routes(machines, spec.ssh_user) if each.machine["role"] != BASTION]
+        for id_, each in found.items()
+    )
+    machines = []
+    for route in routes(hosts, spec.ssh_user):
+        each = found[route.server_id]
+        if each.role != BASTION:
+            known_as, address = each.server["name"], each.ports[0]["ip"].get("4") or ""
+            state = {"status": each.server["status"], "adopted": True, "address": address}
+            machines.append(Machine(known_as, known_as, route.server_id, route, each.role, each.slot.pool, **state))
     port = next(iter(adoption.balancer.targets.values())) if adoption.balancer else DEFAULT_API_PORT
-    return Cluster(name=name, install=_login(spec), spec=KubernetesSpec(), members=members, port=port)
+    return Cluster(name=name, install=_login(spec), spec=KubernetesSpec(), machines=machines, port=port)
 
 
 def _login(spec: AdoptionSpec) -> InstallSpec:
@@ -71,20 +72,20 @@ def _login(spec: AdoptionSpec) -> InstallSpec:
 @contextmanager
 def _through_the_marks(
     engine: Engine, name: str, install: InstallSpec, pools: Mapping[str, NodeSettings], dns_name: str | None
-) -> Iterator[tuple[Machines, Control]]:
+) -> Iterator[tuple[Session, Control]]:
     with engine.holding(Slot(name), needed=True):
         ctx = engine.plan(job_on(engine, name, lambda ctx: None), capacity=False)[0]
         if not (cluster := engine.reading(lambda: cluster_of(ctx, install, pools, dns_name))):
             raise Failure(f"The API of {name} has no address any more.")
-        with open_machines(engine, cluster) as machines:
-            yield machines, machines.await_control()
+        with open_session(engine, cluster) as session:
+            yield session, session.await_control()
 
 
 def mark_kubernetes(engine: Engine, name: str, definition: Definition) -> None:
     with _through_the_marks(engine, name, definition.install, definition.node_settings, definition.dns_name) as way:
-        adopting.mark(*way)
+        in_kubernetes.mark(*way)
 
 
 def unmark_kubernetes(engine: Engine, name: str, spec: AdoptionSpec) -> None:
     with _through_the_marks(engine, name, _login(spec), {}, None) as way:
-        adopting.unmark(*way)
+        in_kubernetes.unmark(*way)

@@ -56,15 +56,21 @@ def _after_teardown(ctx: Context, changes: list[Record]) -> Record:
     """In check mode the steps are still to come, and the summary lists them."""
     kept = kept_volumes(ctx)
     steps = [step_line(step) for step in ctx.plan.summary() if step["action"] == "delete"]
-    summary = ["Still to do:", *steps] if steps else [f"The cluster {ctx.cluster} is gone."]
+    leftovers = []
+    if ctx.plan.leftovers:
+        leftovers += ["The run would then fail, since this stays:", *ctx.plan.leftovers]
+    if kept and not ctx.run.purge_volumes:
+        leftovers.append("These volumes are kept; capo_cluster_purge_volumes=true deletes them:")
+        leftovers += [f"{volume['name']} ({volume['size']} GiB, {volume['id']})" for volume in kept]
     if not (changes or kept or ctx.plan.leftovers):
         summary = [no_such_cluster(ctx)]
-    if ctx.plan.leftovers:
-        summary = [*summary * bool(steps), "The run would then fail, since this stays:", *ctx.plan.leftovers]
-    if kept and not ctx.run.purge_volumes:
-        summary += ["These volumes are kept; capo_cluster_purge_volumes=true deletes them:"]
-        summary += [f"{volume['name']} ({volume['size']} GiB, {volume['id']})" for volume in kept]
-    return {"cluster": None, "kept_volumes": kept, "summary": summary, "changes": changes}
+    elif steps:
+        summary = ["Still to do:", *steps, *leftovers]
+    elif ctx.plan.leftovers:
+        summary = leftovers
+    else:
+        summary = [f"The cluster {ctx.cluster} is gone.", *leftovers]
+    return {"cluster": None, "kept_volumes": kept, "summary": summary, "leftovers": leftovers, "changes": changes}
 
 
 CLUSTER = Module(OS_CAPO_CLUSTER, converging(_cluster_job))

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from .._model.gates import GATE_OPTIONS, Gates
 from .._model.snapshot import Record
-from .._plan.definition import Definition
+from .._plan.definition import Definition, OwnKubeconfig
 from .._spec.cluster import ClusterSpec
 from .._spec.definition import MOST_MACHINES, installs_kubernetes, split_definition
 from .._spec.fields import Fields
@@ -54,6 +54,9 @@ def read_definition(fields: Fields, run: Run) -> Definition:
         if settings != NodeSettings() and not installs_kubernetes(fields.raw):
             fields.refuse(f"pools[{index}]", "has labels or taints, which need capo_cluster_kubernetes")
     install = InstallSpec.read(fields) if "pools" in parts else InstallSpec()
+    kubeconfig = None
+    if rollout.kubeconfig and not install.kubernetes:
+        kubeconfig = OwnKubeconfig(rollout.kubeconfig, rollout.kube_context, rollout.kubectl)
     return Definition(
         cluster=cluster if "cluster" in parts else None,
         bastion=bastion if chosen(BASTION, BASTION) else None,
@@ -78,6 +81,9 @@ def read_definition(fields: Fields, run: Run) -> Definition:
         dns_name=cluster.api.dns_name,
         under_way=bool(run.stage),
         restore=given.restore and not run.stage,
+        kubeconfig=kubeconfig,
+        left_to_cluster=cluster if run.replace and "cluster" not in parts else None,
+        spared_pools=absent if run.replace else (),
     )
 
 

@@ -5,82 +5,80 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Collection
 
 from .._apply.engine import Engine
-from .._kubeadm.actions import Actions
-from .._kubeadm.inputs import against_restoring, check_controller, read_addons, read_backup
+from .._kubernetes.client.errors import KubeError
+from .._kubernetes.cluster import Cluster
+from .._kubernetes.inputs import against_restoring, check_controller, read_addons, read_backup
+from .._kubernetes.phases.call import PhaseCall
+from .._kubernetes.phases.table import run_phases
 from .._model.marks import Note, Slot
+from .._model.phases import Phase
 from .._model.snapshot import Record
 from .._plan.common.infrastructure import read_infrastructure
 from .._spec.fields import Fields
-from .._spec.modules import ACTIONS, OS_CAPO_KUBERNETES, KubernetesCall
-from .._spec.problems import Failure
+from .._spec.modules import OS_CAPO_KUBERNETES, KubernetesCall
+from .._spec.problems import Failure, Refused, nearest
 from .._spec.run import Run
 from .call import Module
 from .definition import read_definition
-from .nodes import cluster_of, job_on, open_machines, with_cloud_config
+from .nodes import cluster_of, job_on, open_session, with_cloud_config
 
-_ONLY_READ = {"check", "backup", "ready", "kubeconfig"}
+# These change no machine, so they need not keep other runs out.
+_WITHOUT_THE_LEASE = {Phase.CHECK_QUORUM, Phase.BACK_UP, Phase.GATE, Phase.VERIFY, Phase.FETCH_KUBECONFIG}
+_WITH_ADDONS = {Phase.APPLY_ADDONS, Phase.AWAIT_ADDONS, Phase.VERIFY}
 
 
 def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     given, definition = KubernetesCall.read(fields), read_definition(fields, run)
-    install, wanted = definition.install, set(given.actions)
+    install, phases = definition.install, set(map(Phase, given.actions))
     if not install.kubernetes:
         fields.require("kubernetes")
-    if "backup" in wanted:
+    if Phase.BACK_UP in phases:
         fields.require("backup_path")
     check_controller(given.name, install, fields.problems)
-    addons = read_addons(install, fields.problems) if "addons" in wanted else []
-    archive = read_backup(install, fields.problems) if "restore" in wanted else None
+    addons = read_addons(install, fields.problems) if phases & _WITH_ADDONS else []
+    archive = read_backup(install, fields.problems) if Phase.RESTORE in phases else None
     fields.problems.raise_any()
 
-    def work(engine: Engine) -> Record:
+    def read(engine: Engine) -> tuple[Cluster, frozenset[str]]:
         ctx = engine.plan(job_on(engine, given.name, lambda ctx: None), capacity=False)[0]
-        cluster = engine.reading(
-            lambda: cluster_of(ctx, definition.install, definition.node_settings, definition.dns_name)
-        )
+        cluster = engine.reading(lambda: cluster_of(ctx, install, definition.node_settings, definition.dns_name))
         if not cluster or not read_infrastructure(ctx).note(Note.POD_CIDR):
             raise Failure(f"The cluster {given.name} is not set up for Kubernetes; run the playbook cluster.")
         if archive and (why := against_restoring(archive, given.name, read_infrastructure(ctx))):
             raise Failure(f"backup_path: {why}")
-        names = given.machines if fields.given("machines") else [each.name for each in cluster.members if each.settings]
-        result: Record = {"kubeconfig": str(cluster.kubeconfig_path)}
+        if not fields.given("machines"):
+            return cluster, frozenset(each.name for each in cluster.machines if each.settings)
+        names = frozenset(ctx.owned.slot_names(given.machines))
+        if not (run.stage or phases == {Phase.FORGET}):  # a plan names only what it has seen
+            _check_names(cluster, names)
+        return cluster, names
 
-        def back_up() -> None:
-            if install.archive_path:
-                backup = actions.back_up(install.archive_path, handover="leave" in wanted)
-                result["backup"] = {"path": str(install.archive_path), **asdict(backup)}
+    def work(engine: Engine) -> Record:
+        if engine.host.check_mode:
+            return {}
+        if not run.stage:  # bad input is refused before the lease is written
+            read(engine)
+        with engine.holding(Slot(given.name), needed=bool(phases - _WITHOUT_THE_LEASE)):
+            cluster, names = read(engine)
+            with open_session(engine, cluster) as session:
+                wanted = with_cloud_config(engine, cluster, addons) if Phase.APPLY_ADDONS in phases else addons
+                call = PhaseCall(session, phases, names, wanted, archive)
+                try:
+                    run_phases(call)
+                except KubeError as error:
+                    raise Failure(str(error)) from None
+        return {"kubeconfig": str(cluster.kubeconfig_path), **call.result}
 
-        with open_machines(engine, cluster) as machines:
-            actions = Actions(machines, names)
-            by_name: dict[str, Callable[[], None]] = {
-                "renew": actions.renew,
-                "configure": actions.configure,
-                "check": actions.check,
-                "upgrade": actions.upgrade,
-                "drain": actions.drain,
-                "leave": lambda: actions.leave(through_a_backup="backup" in wanted),
-                "backup": back_up,
-                "update": actions.update,
-                "forget": actions.forget,
-                "restore": lambda: actions.restore(archive) if archive else None,
-                "join": actions.join,
-                "addons": lambda: actions.apply_addons(with_cloud_config(engine, cluster, addons)),
-                "ready": actions.await_ready,
-                "kubeconfig": actions.fetch_kubeconfig,
-            }
-            for name in (name for name in ACTIONS if name in wanted):
-                by_name[name]()
-        return result
+    return work
 
-    def leased(engine: Engine) -> Record:
-        with engine.holding(Slot(given.name), needed=bool(wanted - _ONLY_READ)):
-            return work(engine)
 
-    return lambda engine: {} if engine.host.check_mode else leased(engine)
+def _check_names(cluster: Cluster, names: Collection[str]) -> None:
+    known = {each.name for each in cluster.machines}
+    if unknown := sorted(set(names) - known):
+        raise Refused([f"machines: the cluster has no machine {name!r}; {nearest(name, known)}" for name in unknown])
 
 
 KUBERNETES = Module(OS_CAPO_KUBERNETES, _prepare)

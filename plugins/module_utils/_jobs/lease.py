@@ -58,7 +58,7 @@ def _prepare_keeper(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         own = lease.among(engine.groups())[0]  # a rival that shows up now is about to step back
         if not lease.resume(own):
             raise Failure("The lease is gone.")
-        engine.host.say(KEEPER_STARTED)
+        engine.host.log(KEEPER_STARTED)
         engine.cloud.http.deadline = math.inf
         while not lease.lost and not engine.host.abandoned():
             time.sleep(0.1)

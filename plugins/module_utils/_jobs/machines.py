@@ -17,7 +17,7 @@ from .._plan.common.owned import servers_named
 from .._plan.machine.server import refuse_taken_name
 from .._plan.machine.state import DesiredMachine
 from .._plan.pool.pool import PoolPlan, plan_pool, plan_pool_removal
-from .._plan.pool.roll import RollRequest
+from .._plan.pool.request import RollRequest
 from .._plan.pool.slots import members_of
 from .._plan.single import find, plan_single, plan_single_removal
 from .._report.clusters import describe_pool

@@ -10,32 +10,110 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from ipaddress import IPv4Network
 
 from .._apply.engine import Engine, Job
-from .._kubeadm.cluster import Cluster, read_cluster
-from .._kubeadm.inputs import Addon
-from .._kubeadm.machines import Machines
-from .._kubeadm.manifests import cloud_config
-from .._kubeadm.ssh import Connections
-from .._kubeadm.surroundings import Surroundings
+from .._kubernetes.addons.manifests import cloud_config
+from .._kubernetes.callbacks import Callbacks
+from .._kubernetes.cluster import Cluster, Machine
+from .._kubernetes.inputs import Addon
+from .._kubernetes.session import Session
+from .._kubernetes.ssh.connections import Connections
+from .._model.health import Server
 from .._model.marks import Note, Slot
 from .._model.snapshot import Query
 from .._plan.cluster.members import plan_serving
 from .._plan.common import marked
 from .._plan.common.context import Context
-from .._plan.common.infrastructure import read_infrastructure
-from .._report.machines import describe_machine
+from .._plan.common.infrastructure import BY_NAME, FLOATING, PRIVATE, VIP, Infrastructure, read_infrastructure
+from .._plan.machine.drift import ZONE
+from .._report.machines import addresses_of, provider_id_of
+from .._report.ssh import routes
 from .._spec.kubernetes import InstallSpec
 from .._spec.nodes import NodeSettings
+from .._spec.pool import BASTION
 from .._spec.problems import Problems
 
 
 def cluster_of(
     ctx: Context, install: InstallSpec, pools: Mapping[str, NodeSettings], dns_name: str | None
 ) -> Cluster | None:
+    """None until the cloud's side has an API address."""
     infra = read_infrastructure(ctx)
-    machines = [describe_machine(ctx, infra, each) for each in ctx.owned.machines() if each.server and not each.deleted]
-    return read_cluster(ctx, infra, machines, install, pools, dns_name)
+    subnet, private = infra.api_subnet, infra.private_api_address
+    if not (install.kubernetes and infra.network and subnet and private and infra.api_ports) or ":" in private:
+        return None
+    # A cluster that has yet to get Kubernetes has no ranges, and nothing reads them.
+    pods, services = (IPv4Network(infra.note(each) or 0) for each in (Note.POD_CIDR, Note.SERVICE_CIDR))
+    return Cluster(
+        name=ctx.cluster,
+        life=infra.life,
+        install=install,
+        spec=install.kubernetes,
+        identity=infra.identity,
+        initialised=bool(infra.note(Note.INITIALISED)),
+        force=ctx.run.force,
+        machines=_machines_of(ctx, infra, install.ssh_user, pools),
+        control_plane=[slot.name for slot in sorted(infra.backends, key=lambda slot: slot.order)],
+        servers=frozenset(each.server.id for each in ctx.owned.machines() if each.server and not each.deleted),
+        subnet=IPv4Network(subnet["cidr"]),
+        pods=pods,
+        services=services,
+        routed=bool(infra.routed_pods),
+        mtu=infra.network.get("mtu") or 1500,
+        private_address=private,
+        address=infra.api_address or private,
+        port=infra.api_ports[0],
+        dns_name=dns_name,
+        has_vip=infra.api_mode == VIP,
+        adopted_host={PRIVATE: private, FLOATING: infra.api_address, BY_NAME: dns_name}.get(infra.note(Note.ENDPOINT)),
+        cloud_ids={
+            "subnet-id": subnet["id"],
+            "floating-network-id": infra.floating_ip["floating_network_id"] if infra.floating_ip else None,
+        },
+    )
+
+
+def _machines_of(
+    ctx: Context, infra: Infrastructure, user: str | None, pools: Mapping[str, NodeSettings]
+) -> list[Machine]:
+    standing = {each.server.id: each for each in ctx.owned.machines() if each.server and not each.deleted}
+    addresses = {id_: addresses_of(ctx, infra, each) for id_, each in standing.items()}
+    hosts = (
+        {
+            "id": id_,
+            "name": each.name,
+            "role": each.note(Note.ROLE),
+            "ssh_user": each.note(Note.SSH_USER),
+            "private_ip": addresses[id_].main,
+            "floating_ip": addresses[id_].floating_ip,
+        }
+        for id_, each in standing.items()
+    )
+    machines = []
+    for route in routes(hosts, user):
+        current, own = standing[route.server_id], addresses[route.server_id]
+        if current.note(Note.ROLE) == BASTION or not current.server:
+            continue
+        pool = current.slot.pool if current.slot.index is not None else ""
+        machine = Machine(
+            name=current.slot.name,
+            server_name=current.name,
+            id=route.server_id,
+            route=route,
+            role=current.note(Note.ROLE),
+            pool=pool,
+            status=Server.of(current).status,
+            proven=current.proven,
+            adopted=current.server.adopted,
+            address=own.main or "",
+            addresses=frozenset(own.private + own.public),
+            zone=current.server.record.get(ZONE) or "",
+            provider_id=provider_id_of(ctx, current) or "",
+            settings=pools.get(pool),
+        )
+        machines.append(machine)
+    return machines
 
 
 def job_on(engine: Engine, cluster: str, add_steps: Callable[[Context], None]) -> Job[None]:
@@ -43,7 +121,7 @@ def job_on(engine: Engine, cluster: str, add_steps: Callable[[Context], None]) -
 
 
 @contextmanager
-def open_machines(engine: Engine, cluster: Cluster) -> Iterator[Machines]:
+def open_session(engine: Engine, cluster: Cluster) -> Iterator[Session]:
     turn = threading.Lock()  # each machine has a thread, and the engine has one snapshot
 
     def carry_out(add_steps: Callable[[Context], None]) -> None:
@@ -66,22 +144,22 @@ def open_machines(engine: Engine, cluster: Cluster) -> Iterator[Machines]:
 
         carry_out(add_steps)
 
-    def tell(action: str, kind: str, name: str, reason: str) -> None:
+    def record(action: str, kind: str, name: str, reason: str) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         engine.journal.events.append({"action": action, "kind": kind, "name": name, "reason": reason, "time": now})
 
-    around = Surroundings(
+    callbacks = Callbacks(
         console=engine.cloud.console_log,
         is_gone=is_gone,
         balance=balance,
         note_initialised=note_initialised,
         guard=engine.guard,
-        tell=tell,
-        say=engine.host.say,
+        record=record,
+        log=engine.host.log,
         warn=engine.journal.warnings.append,
     )
-    with Connections(around, cluster.install.ssh_private_key_file) as connections:
-        yield Machines(cluster, connections, around)
+    with Connections(callbacks, cluster.install.ssh_private_key_file) as connections:
+        yield Session(cluster, connections, callbacks)
 
 
 def with_cloud_config(engine: Engine, cluster: Cluster, addons: list[Addon]) -> list[Addon]:

@@ -8,99 +8,154 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from .._apply.engine import Engine, Job
-from .._model.marks import Slot
+from .._model.marks import Note, Slot
+from .._model.observation import Observation
 from .._model.snapshot import Query, Record
-from .._model.survey import Survey
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
-from .._plan.definition import CLUSTER, Definition, DefinitionPlan, plan_definition
-from .._plan.kubernetes.checks import check_kubernetes
-from .._plan.kubernetes.control_plane import dead_machines
-from .._plan.kubernetes.nodes import plan_kubernetes
-from .._plan.stages import plan_stages
+from .._plan.definition import CLUSTER, Definition, plan_network_and_bastion
+from .._plan.pool.slots import members_of
+from .._plan.run import RunPlan, plan_run
 from .._report.changes import describe_changes
-from .._report.clusters import describe_cluster, no_such_cluster, with_survey
-from .._report.findings import findings_of
+from .._report.clusters import describe_cluster, no_such_cluster, with_kubernetes
+from .._report.findings import findings_of, left_to_cluster, run_at_work
 from .._report.plan_text import step_line
 from .._report.text import cluster_table
 from .._report.work import describe_work
 from .._spec.fields import Fields
 from .._spec.modules import OS_CAPO_PLAN, PlanCall
+from .._spec.pool import BASTION
 from .._spec.problems import Failure, Refused
 from .._spec.run import Run
 from .call import Module
 from .definition import read_definition
 from .machines import stop_unless_named
 
+T = TypeVar("T")
+
+_NOT_ASKED = "The collection installed it, and the definition lacks capo_cluster_kubernetes."
+
 
 def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
-    given, definition = PlanCall.read(fields), read_definition(fields, run)
-    name, run_id = given.name, run.run_id or run.id
-    lenient = given.on_problem == "warn" or run.stage is not None
-    if not name:
-        stop_unless_named(fields, "name")
+    planner = _Planner(fields, run)
+    if planner.given.in_role and not run.stage:
+        return partial(_under_the_lease, Slot(planner.given.name), planner.plan)
+    return planner.plan
 
-    kubernetes = definition.install.kubernetes
-    if given.restore and not kubernetes:
-        fields.require("kubernetes")
-    # Not in mid-run: a controller in the cluster may have changed at once what was just applied.
-    with_addons = definition.applies_addons and not run.stage
-    if kubernetes:
-        from .survey import prepare_survey  # only now, since Ansible compiles it anew for each run
 
-        thorough = (definition.roll or given.on_problem == "warn") and not run.stage
-        take_survey = prepare_survey(name, definition, fields.problems, with_addons=with_addons, thorough=thorough)
+class _Planner:
+    """Plans the network and the bastion, looks at Kubernetes, and only then plans the pools and the stages."""
 
-    # Read side by side with the rest, and not one after another as the planner comes to them.
-    reads = ["server", "server_group", "router"]
-    if definition.cluster and definition.cluster.api.load_balancer:
-        reads += ["load_balancer", "listener", "balancer_pool"]
+    def __init__(self, fields: Fields, run: Run) -> None:
+        self.given, self._definition = PlanCall.read(fields), read_definition(fields, run)
+        self._run, self._faulty_input, self._observer = run, fields.problems, None
+        self._is_status = self.given.on_problem == "warn" and not run.stage
+        if not self.given.name:
+            stop_unless_named(fields, "name")
+        if self._definition.install.kubernetes:
+            from .observe import Observer  # only now, since Ansible compiles it anew for each run
 
-    def plan_the_cloud(engine: Engine, wanted: Definition) -> tuple[Context, DefinitionPlan]:
-        def plan(ctx: Context) -> DefinitionPlan:
-            planned = plan_definition(ctx, wanted)
-            if kubernetes:
-                check_kubernetes(ctx, wanted, planned)
-            return planned
+            self._observer = Observer(self.given.name, self._definition, fields.problems)
+        elif self.given.restore:
+            fields.require("kubernetes")
 
-        job = Job(Slot(name), Query("server"), True, replace(run, stage=None), fields.problems, plan, tuple(reads))
-        return engine.plan(job, capacity=not lenient)
-
-    def survey(engine: Engine) -> Record:
-        ctx, planned = plan_the_cloud(engine, definition)
-        seen = Survey()
-        if kubernetes and not fields.problems.lines():
-            seen = take_survey(engine, ctx, planned, fetch=given.in_role and not engine.host.check_mode)
-            if dead := dead_machines(ctx, definition, seen):
-                ctx, planned = plan_the_cloud(engine, replace(definition, named=dead))
-            with ctx.plan.concerning(CLUSTER):
-                plan_kubernetes(ctx, definition, planned, kubernetes, seen, compared=with_addons)
+    def plan(self, engine: Engine) -> Record:
+        lenient = self._is_status or self._run.stage is not None
+        seen = Observation() if self._faulty_input.lines() else self._observe(engine)
+        ctx, planned = self._with_the_cloud(engine, partial(self._plan_run, seen), capacity=not lenient)
         problems = ctx.plan.all_problems()
-        if fields.problems.lines():
+        if self._faulty_input.lines():
             raise Refused(problems)
-        if not run.stage:  # else the run's first plan has given them
+        if not self._run.stage:  # else the run's first plan has given them
             engine.journal.warnings += ctx.plan.warnings  # they may say why a run is refused
         if problems and not lenient:
             raise Refused(problems)
-        steps = engine.journal.planned = ctx.plan.summary(with_optional=not run.stage)
+        steps = ctx.plan.summary(with_optional=not self._run.stage)
+        steps += [change.summary() for stage in planned.stages for change in stage.changes]
+        engine.journal.planned = steps
         engine.journal.warnings += problems + [f"This would stay: {each}." for each in ctx.plan.leftovers]
-        result = engine.reading(lambda: _describe(ctx, definition, planned, seen, run_id))
+        result = engine.reading(lambda: _describe(ctx, self._definition, planned, self._run.run_id or self._run.id))
         engine.journal.changes = result["changes"]
+        lease = engine.lease(Slot(self.given.name))
+        if self._is_status and (holder := lease.live_rival(engine.groups())):
+            result["findings"] = [run_at_work(holder), *result["cluster"]["faults"]]
+        elif result["exists"]:
+            result["findings"] += self._left_to_cluster(engine, seen)
         return result | {
             "plan": steps,
             "plan_lines": [step_line(step) for step in steps],
             "writes": any(step["action"] != "wait" for step in steps),
-            "leased": bool(engine.lease(Slot(name)).among(engine.groups())[1]),
+            "leased": bool(lease.among(engine.groups())[1]),
         }
 
-    return partial(_under_the_lease, Slot(name), survey) if given.in_role and not run.stage else survey
+    def _with_the_cloud(
+        self, engine: Engine, plan: Callable[[Context], T], *, capacity: bool = False
+    ) -> tuple[Context, T]:
+        # Read side by side with the rest, and not one after another as the planner comes to them.
+        reads: tuple[str, ...] = ("server", "server_group", "router")
+        if self._definition.cluster and self._definition.cluster.api.load_balancer:
+            reads += ("load_balancer", "listener", "balancer_pool")
+        owner, run = Slot(self.given.name), replace(self._run, stage=None)
+        return engine.plan(Job(owner, Query("server"), True, run, self._faulty_input, plan, reads), capacity=capacity)
+
+    def _plan_run(self, seen: Observation, ctx: Context) -> RunPlan:
+        ctx.seen = seen
+        if self._observer and self._observer.refusal:
+            ctx.plan.refuse("backup_path", self._observer.refusal)
+        return plan_run(ctx, self._definition)
+
+    def _observe(self, engine: Engine) -> Observation:
+        definition = self._definition
+        if not (self._observer or definition.kubeconfig or self._is_status):
+            return Observation()
+        ctx, planned = self._with_the_cloud(engine, lambda ctx: plan_network_and_bastion(ctx, definition))
+        takes_down = not definition.under_way and (definition.roll or engine.reading(lambda: _shrinks(ctx, definition)))
+        if self._observer:
+            from .._kubernetes.observe import Scope
+
+            scope = Scope(
+                thorough=self._is_status or (definition.roll and not definition.under_way),
+                local_volumes=takes_down,
+                restoring=definition.restore,
+                patient=definition.under_way,
+                fetch_kubeconfig=self.given.in_role and not engine.host.check_mode,
+            )
+            return self._observer.observe(engine, ctx, planned, scope)
+        nodes = (each for each in engine.reading(ctx.owned.machines) if each.slot.pool != BASTION)
+        servers = [each.server.id for each in nodes if each.server]
+        if definition.kubeconfig and servers and (takes_down or self._is_status):
+            from .._kubernetes import external
+
+            given = definition.kubeconfig
+            return external.observe_external(given.path, given.context, given.kubectl, servers)
+        if self._is_status and planned.infrastructure.note(Note.INITIALISED):
+            return Observation(unknown=_NOT_ASKED)
+        return Observation()
+
+    def _left_to_cluster(self, engine: Engine, seen: Observation) -> list[str]:
+        """What a roll leaves for the playbook cluster."""
+        if not (spec := self._definition.left_to_cluster):
+            return []
+        rest = replace(self._definition, cluster=spec)
+        ctx = self._with_the_cloud(engine, lambda ctx: plan_network_and_bastion(ctx, rest))[0]
+        steps = (step for step in ctx.plan.steps if step.writes and not step.is_optional and CLUSTER in step.subjects)
+        found = left_to_cluster([step.summary() for step in steps], ctx.plan.problems.lines(), seen)
+        return found + (self._observer.notes if self._observer else [])
 
 
-def _under_the_lease(cluster: Slot, survey: Callable[[Engine], Record], engine: Engine) -> Record:
+def _shrinks(ctx: Context, definition: Definition) -> bool:
+    if definition.absent_pools or definition.removed:
+        return True
+    sized = (pool for pool in definition.pools if pool.size is not None)
+    return any(sum(each.launched for each in members_of(ctx, pool.name)) > (pool.size or 0) for pool in sized)
+
+
+def _under_the_lease(cluster: Slot, plan: Callable[[Engine], Record], engine: Engine) -> Record:
     """A plan with work ends with the lease held, and with nobody else's work between the two."""
-    result = survey(engine)
+    result = plan(engine)
     if engine.host.check_mode or not (result["stages"] or result["leased"]):
         return result
     lease = engine.lease(cluster)
@@ -109,7 +164,7 @@ def _under_the_lease(cluster: Slot, survey: Callable[[Engine], Record], engine: 
         if result["leased"] or lease.met_a_rival:
             engine.journal.warnings.clear()
             engine.snapshot.forget()
-            result = survey(engine)
+            result = plan(engine)
     except Failure:
         lease.release()
         raise
@@ -118,21 +173,21 @@ def _under_the_lease(cluster: Slot, survey: Callable[[Engine], Record], engine: 
     return result | {"holds_lease": lease.held}
 
 
-def _describe(ctx: Context, definition: Definition, planned: DefinitionPlan, seen: Survey, run_id: str) -> Record:
-    infra, stages = read_infrastructure(ctx), plan_stages(ctx, definition, planned, run_id)
-    cluster = describe_cluster(ctx, infra, planned.diffs, {pool.name: pool for pool in definition.pools})
+def _describe(ctx: Context, definition: Definition, planned: RunPlan, run_id: str) -> Record:
+    infra, stages = read_infrastructure(ctx), planned.stages
+    cluster = describe_cluster(ctx, infra, planned.cloud.diffs, {pool.name: pool for pool in definition.pools})
     if definition.install.kubernetes:
-        cluster = with_survey(cluster, seen, definition.install.kubeconfig_path(ctx.cluster))
+        cluster = with_kubernetes(cluster, ctx.seen, definition.install.kubeconfig_path(ctx.cluster))
     changes = describe_changes(ctx, stages, with_optional=not definition.under_way)
     exists = bool(infra.anchor or any(cluster[key] for key in ("machines", "kept_volumes", "orphans")))
-    findings = [*findings_of(cluster, changes), *ctx.plan.deferred, *ctx.plan.all_problems()]
+    findings = [*findings_of(ctx, cluster, changes), *ctx.plan.deferred, *ctx.plan.all_problems()]
     return {
         "run_id": run_id,
-        "stages": stages,
-        "stage_lines": [f"{number}. {stage['name']}" for number, stage in enumerate(stages, 1)],
+        "stages": [stage.as_record(run_id) for stage in stages],
+        "stage_lines": [f"{number}. {stage.name}" for number, stage in enumerate(stages, 1)],
         "changes": changes,
         "gated": bool(definition.gates.defined or definition.before_delete),
-        "work": describe_work(planned, rolling=definition.roll),
+        "work": describe_work(planned.cloud, rolling=definition.roll),
         "cluster": cluster,
         "exists": exists,
         "findings": findings if exists else [no_such_cluster(ctx)],

@@ -63,8 +63,8 @@ class CurrentMachine:
         return str(self.server.record["status"]) if self.server else "MISSING"
 
     @property
-    def healthy(self) -> bool:
-        """As far as Nova can tell."""
+    def running(self) -> bool:
+        """As far as Nova can tell. Whether it is well is for its Health to say."""
         return self.status == "ACTIVE" and not self.deleted
 
     @property
@@ -82,6 +82,11 @@ class CurrentMachine:
         if not self.server:
             return False
         return self.status not in ("BUILD", "ERROR") or bool(self.server.record.get("OS-SRV-USG:launched_at"))
+
+    @property
+    def may_hold_work(self) -> bool:
+        """One that Nova is deleting already is past draining."""
+        return self.launched and not self.deleting
 
     @property
     def being_replaced(self) -> bool:

@@ -129,15 +129,15 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Foreseen:
-    """A step that a later round or stage will plan."""
+class Change:
+    """One line of a plan that stands for no request of this round: a later round, or a phase, makes it."""
 
     action: str
     kind: str
     name: str
     reason: str
-    subjects: tuple[str, ...]
-    last: bool  # it falls to the last of its subject's stages
+    subjects: tuple[str, ...] = ()
+    destroys_data: bool = False
 
     def summary(self) -> dict[str, str]:
         return {"action": self.action, "kind": self.kind, "name": self.name, "reason": self.reason}

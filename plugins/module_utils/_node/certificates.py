@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from .control_plane import ADMIN_CONF, PKI
+from .diagnosis import explained
 from .facts import RENEWING
 from .kubeadm import CONFIG, configure
 from .system import StepFailed, attempt, run, write
@@ -27,7 +28,7 @@ _MADE_ANEW = {
 
 def expiry() -> list[str]:
     """The first end of a certificate, and of an authority."""
-    config = [f"--config={CONFIG}"] * Path(CONFIG).exists()  # an adopted node has none
+    config = [f"--config={CONFIG}"] if Path(CONFIG).exists() else []  # an adopted node has none
     found = json.loads(run("kubeadm", "certs", "check-expiration", *config, "--output=json"))
     kinds = ("certificates", "certificateAuthorities")
     return [min(each["expirationDate"] for each in found[kind] if not each.get("missing")) for kind in kinds]
@@ -82,5 +83,5 @@ def await_login() -> None:
     deadline = time.monotonic() + _LOGIN_SECONDS
     while not (_KUBELET_CONF.exists() and (_KUBELET_PKI / "kubelet-client-current.pem").exists()):
         if time.monotonic() > deadline:
-            raise StepFailed(f"Its kubelet has no certificate after {_LOGIN_SECONDS} s; see `journalctl -u kubelet`.")
+            raise StepFailed(explained(f"Its kubelet has no certificate after {_LOGIN_SECONDS} s."))
         time.sleep(0.5)

@@ -21,9 +21,16 @@ def running(component: str) -> list[str]:
     return [each for each in _tasks() if each in named]
 
 
-def _tasks() -> list[str]:
+def process_of(containers: list[str]) -> int | None:
+    """Of the first that runs."""
+    tasks = _tasks()
+    return next((tasks[each] for each in containers if each in tasks), None)
+
+
+def _tasks() -> dict[str, int]:
+    """The process of each running container."""
     rows = (line.split() for line in attempt(*CTR, "tasks", "list").stdout.splitlines())
-    return [row[0] for row in rows if row[-1:] == ["RUNNING"]]
+    return {row[0]: int(row[1]) for row in rows if row[-1:] == ["RUNNING"]}
 
 
 def stop(*components: str) -> None:

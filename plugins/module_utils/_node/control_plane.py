@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .containers import CTR, running
@@ -18,12 +19,28 @@ ETCD_LOGIN = (
     f"--cert={PKI}/etcd/healthcheck-client.crt",
     f"--key={PKI}/etcd/healthcheck-client.key",
 )
+_TIMED_OUT = 124  # the status of `timeout`
 _etcd: list[str] = []  # its container, as long as that answers
 
 
 def kubectl(server: str, arguments: list[str], text: str) -> tuple[int, str, str]:
     done = attempt("kubectl", f"--kubeconfig={ADMIN_CONF}", f"--server={server}", *arguments, text=text)
     return done.returncode, done.stdout, done.stderr
+
+
+def kubectl_each(server: str, commands: list[list[str]], seconds: int) -> list[str | None]:
+    """Side by side. For each, why it failed."""
+
+    def one(arguments: list[str]) -> str | None:
+        done = attempt(
+            "timeout", str(seconds), "kubectl", f"--kubeconfig={ADMIN_CONF}", f"--server={server}", *arguments
+        )
+        if done.returncode == _TIMED_OUT:
+            return f"no answer in {seconds} s"
+        return " ".join(done.stderr.split()) if done.returncode else None
+
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(one, commands))
 
 
 def read_files(names: list[str]) -> dict[str, str]:

@@ -22,6 +22,7 @@ _CLUSTER_DATA = (
     *("var/lib/etcd/member", "var/lib/kubelet/pki/kubelet-client-*", "var/lib/kubelet/kubeconfig"),
     *("var/lib/rancher/k3s/*", "var/lib/rancher/rke2/*", "var/lib/k0s/*", "var/snap/microk8s/*"),
 )
+_CLOUD_INIT_RESULT = "/run/cloud-init/result.json"  # written as its last stage ends
 _MADE_BY_NOVA = ("config-2", "ephemeral")
 
 
@@ -35,14 +36,15 @@ def progress() -> list[str]:
 
 def look(address: str, etcd_folder: str, booted: bool) -> dict[str, Any]:
     """With `booted`, only once the user data has run: it may mount a volume, or set up a cluster of its own."""
-    cloud_init = attempt("cloud-init", "status", "--wait").returncode if booted else None
+    if booted and not Path(_CLOUD_INIT_RESULT).exists():
+        attempt("cloud-init", "status", "--wait")
     life, reached = progress()
     links = json.loads(run("ip", "-json", "address"))
     holders = (link["ifname"] for link in links for each in link["addr_info"] if each["local"] == address)
     disks = json.loads(attempt("lsblk", "--json", "--output=PATH,TYPE,FSTYPE,LABEL,MOUNTPOINT").stdout or "{}")
     devices = [each for each in disks.get("blockdevices", ()) if each["type"] != "loop"]
     found = {path for pattern in _CLUSTER_DATA for path in Path("/").glob(pattern)} | set(_etcd_data_on(devices))
-    own = [Path(etcd_folder, "member")] * Path(etcd_folder, "member").exists()
+    own = [Path(etcd_folder, "member")] if Path(etcd_folder, "member").exists() else []
     return {
         "life": life,
         "progress": reached,
@@ -53,7 +55,6 @@ def look(address: str, etcd_folder: str, booted: bool) -> dict[str, Any]:
         "stopped": Path(STOPPED).exists(),
         "unread_disks": [each["path"] for each in devices if _is_unread(each)],
         "interface": next(holders, None),
-        "user_data_failed": cloud_init == 1,
     }
 
 

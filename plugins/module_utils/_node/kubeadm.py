@@ -6,17 +6,30 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import shutil
 from pathlib import Path
 from typing import Any
 
+from .diagnosis import explained
 from .facts import INITIALISING, JOINED, JOINING, PROGRESS, RENEWING, STOPPED, note_progress, progress
 from .shared_files import write_shared
-from .system import run, write
+from .system import StepFailed, attempt, failure_of, run, write
 
 CONFIG = "/var/lib/capo/kubeadm.yaml"
 # These hold a token, so they are in memory, and only during the join.
 JOIN_CONFIG, DISCOVERY = "/run/capo/join.yaml", "/run/capo/discovery.conf"
+# Most nodes lack that program.
+_CRICTL_ADVICE = re.compile(r"(?m)^.*(crictl|To troubleshoot, list|Here is one example|Once you have found).*\n?")
+
+
+def run_kubeadm(*arguments: str) -> None:
+    """For a command that starts pods. When one does not start, kubeadm only says that it gave up waiting."""
+    done = attempt("kubeadm", *arguments)
+    if done.returncode:
+        done.stdout, done.stderr = (_CRICTL_ADVICE.sub("", each) for each in (done.stdout, done.stderr))
+        failure = failure_of(done)
+        raise StepFailed(failure if "error execution phase preflight" in failure else explained(failure))
 
 
 def configure(config: str) -> None:
@@ -33,7 +46,7 @@ def images() -> list[str]:
 def initialise(life: str, config: str, etcd_folder: str) -> None:
     write(CONFIG, config, 0o600)
     _begin(life, INITIALISING, etcd_folder)
-    run("kubeadm", "init", "--config", CONFIG, "--skip-token-print")
+    run_kubeadm("init", "--config", CONFIG, "--skip-token-print")
     note_progress(life, JOINED)
 
 
@@ -43,7 +56,7 @@ def join(life: str, config: str, discovery: str, shared: dict[str, Any], etcd_fo
     try:
         write(DISCOVERY, discovery, 0o600)
         write(JOIN_CONFIG, config, 0o600)
-        run("kubeadm", "join", "--config", JOIN_CONFIG)
+        run_kubeadm("join", "--config", JOIN_CONFIG)
     finally:
         for name in (JOIN_CONFIG, DISCOVERY):
             Path(name).unlink(missing_ok=True)

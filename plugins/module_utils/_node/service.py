@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .containers import COMPONENTS, stop
 from .control_plane import kubectl
+from .diagnosis import explained
 from .facts import STOPPED
 from .system import StepFailed, attempt, run, write
 
@@ -55,7 +56,9 @@ def await_api(server: str) -> None:
     deadline = time.monotonic() + _API_SECONDS
     while (answer := kubectl(server, ["--request-timeout=5s", "get", "--raw=/readyz"], ""))[0]:
         if time.monotonic() > deadline:
-            raise StepFailed(f"Its API server is not ready after {_API_SECONDS} s: {answer[2].strip()[-500:]}")
+            raise StepFailed(
+                explained(f"Its API server is not ready after {_API_SECONDS} s: {answer[2].strip()[-500:]}")
+            )
         time.sleep(0.5)
 
 

@@ -20,7 +20,7 @@ from typing import Any
 from .containers import CTR, stop
 from .control_plane import ETCD_LOGIN
 from .facts import RESTORING, note_progress, progress
-from .kubeadm import CONFIG, clean, images
+from .kubeadm import CONFIG, clean, images, run_kubeadm
 from .service import stop_api_server
 from .shared_files import write_shared
 from .system import attempt, run
@@ -113,4 +113,4 @@ def start_from_snapshot(files: dict[str, Any], etcd_folder: str) -> None:
     # The snapshot holds the add-ons. The other phases need a Node object that is this machine's.
     skipped = "--skip-phases=addon,upload-config,mark-control-plane"
     not_empty = f"--ignore-preflight-errors=DirAvailable-{etcd_folder.replace('/', '-')}"
-    run("kubeadm", "init", "--config", CONFIG, "--skip-token-print", skipped, not_empty)
+    run_kubeadm("init", "--config", CONFIG, "--skip-token-print", skipped, not_empty)

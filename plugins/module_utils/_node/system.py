@@ -33,9 +33,13 @@ def attempt(*command: str, text: str = "") -> subprocess.CompletedProcess[str]:
 def run(*command: str, text: str = "") -> str:
     done = attempt(*command, text=text)
     if done.returncode:
-        lines = (done.stdout + done.stderr).strip().splitlines()[-_LAST_LINES:]
-        raise StepFailed("\n".join([f"`{' '.join(command)}` ended with status {done.returncode}:", *lines]))
+        raise StepFailed(failure_of(done))
     return done.stdout
+
+
+def failure_of(done: subprocess.CompletedProcess[str]) -> str:
+    lines = (done.stdout + done.stderr).strip().splitlines()[-_LAST_LINES:]
+    return "\n".join([f"`{' '.join(done.args)}` ended with status {done.returncode}:", *lines])
 
 
 def write(name: str, content: str | bytes, mode: int = 0o644) -> None:

@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from .containers import COMPONENTS
-from .kubeadm import configure
+from .kubeadm import configure, run_kubeadm
 from .prepare import cgroup_driver, containerd_settings
 from .programs import fetch_program, install_program
 from .service import restart
-from .system import run, write
+from .system import write
 
 _FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
 KUBEADMS_FLAGS = (
@@ -51,11 +51,11 @@ def kubeadm_upgrade(arguments: list[str]) -> None:
     """
     known = _manifests()
     with ThreadPoolExecutor(1) as pool:
-        upgrade = pool.submit(run, "kubeadm", "upgrade", *arguments)
+        upgrade = pool.submit(run_kubeadm, "upgrade", *arguments)
         while not wait([upgrade], timeout=0.2).done:
             changed = {name: text for name, text in _manifests().items() if text != known.get(name)}
             if changed:
-                restart([*changed, *["kube-apiserver"] * ("etcd" in changed)], server=None)
+                restart([*changed, "kube-apiserver"] if "etcd" in changed else list(changed), server=None)
                 known |= changed
     upgrade.result()
     for kind in ("etcd", "manifests"):  # kubeadm never removes its copies, and etcd's are large

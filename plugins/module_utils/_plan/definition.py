@@ -1,7 +1,7 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Plans a whole definition at once."""
+"""Plans the cloud's side of a whole definition."""
 
 from __future__ import annotations
 
@@ -24,13 +24,21 @@ from .machine.state import MachineDiff
 from .orphans import plan_prune
 from .pool.pool import PoolPlan, plan_pool, plan_pool_removal
 from .pool.quorum import Quorum, check_quorum
-from .pool.roll import RollRequest, turn
+from .pool.request import NodeNeeds, RollRequest
+from .pool.roll import Turn
 
 CLUSTER, ORPHANS = "the cluster", "the orphans"  # as subjects of steps; no machine's name holds a space
 
 
 def pool_subject(name: str) -> str:
     return f"the pool {name}"
+
+
+@dataclass(frozen=True)
+class OwnKubeconfig:
+    path: str
+    context: str | None
+    kubectl: str | None
 
 
 @dataclass(frozen=True)
@@ -56,36 +64,18 @@ class Definition:
     dns_name: str | None
     restore: bool
     under_way: bool  # the run has begun, and this plan only reads how far it has come
+    kubeconfig: OwnKubeconfig | None = None  # of a Kubernetes that others installed
+    left_to_cluster: ClusterSpec | None = None  # a roll leaves this part alone, and says what it would need
+    spared_pools: Collection[str] = ()  # they are marked absent, and a roll leaves them alone
 
     @property
     def applies_addons(self) -> bool:
         return self.cluster is not None
 
-
-@dataclass(frozen=True)
-class Turn:
-    """One control-plane machine's part in a roll."""
-
-    pool: PoolPlan
-    machine: MachineDiff
-    in_place: bool = False
-
-
-@dataclass
-class NodeWork:
-    """What is done to a Kubernetes that we install, by the machines' names."""
-
-    renews: list[str] = field(default_factory=list)
-    configures: bool = False
-    has_work: bool = False  # in the stage that adds and repairs, as are the next four
-    evicts: list[str] = field(default_factory=list)  # they are down, and their etcd members go
-    restores: bool = False
-    joins: set[str] = field(default_factory=set)
-    resumes: set[str] = field(default_factory=set)
-    upgrades: bool = False  # the control plane gets another version
-    hands_over: bool = False  # a lone control plane passes through a backup
-    updates: dict[str, str] = field(default_factory=dict)  # in place, and why
-    batches: dict[str, list[list[str]]] = field(default_factory=dict)  # of those updates, by worker pool
+    def leads(self, ctx: Context) -> bool:
+        """Whether it rolls the whole control plane, and so may change what all nodes share."""
+        standing = {each.slot.pool for each in ctx.owned.control_plane()}
+        return self.outdated and standing <= {pool.name for pool in self.pools}
 
 
 @dataclass
@@ -98,11 +88,9 @@ class DefinitionPlan:
     bastion: MachineDiff | None = None
     replace_bastion: bool = False
     pools: list[PoolPlan] = field(default_factory=list)  # the control plane first, and the absent last
-    turns: list[Turn] = field(default_factory=list)  # in order
+    turns: list[Turn] = field(default_factory=list)  # of the control plane, in order
     quorums: dict[Slot, Quorum] = field(default_factory=dict)
     prunes: bool = False
-    leads: bool = False  # it rolls the whole control plane, and so may change what all nodes share
-    nodes: NodeWork = field(default_factory=NodeWork)
 
     @property
     def diffs(self) -> dict[Slot, MachineDiff]:
@@ -110,23 +98,30 @@ class DefinitionPlan:
         return {each.current.slot: each for each in (*filter(None, [self.bastion]), *machines)}
 
 
-def plan_definition(ctx: Context, definition: Definition) -> DefinitionPlan:
+def plan_network_and_bastion(ctx: Context, definition: Definition) -> DefinitionPlan:
+    """The part that needs no look at Kubernetes, and that says whether there is a way to take one."""
     ctx.owned.need(
         "server", "server_group", "volume", "router", "security_group", "network", "subnet", "port", "floating_ip"
     )
     infra = read_infrastructure(ctx)
     planned = DefinitionPlan(infra)
-    named, removed = map(ctx.owned.slot_names, (definition.named, definition.removed))
-    definition = replace(definition, named=named, removed=removed)
     if definition.roll and not (infra.anchor or ctx.owned.all("server")):
         ctx.plan.refuse("name", f"there is no cluster {ctx.cluster} in this project, so nothing can be rolled")
     _plan_cluster_and_bastion(ctx, infra, definition, planned)
+    return planned
+
+
+def plan_definition(ctx: Context, definition: Definition, nodes: NodeNeeds | None = None) -> DefinitionPlan:
+    planned = plan_network_and_bastion(ctx, definition)
+    infra = planned.infrastructure
+    named, removed = map(ctx.owned.slot_names, (definition.named, definition.removed))
+    definition = replace(definition, named=named, removed=removed)
     for spec in sorted(definition.pools, key=lambda pool: pool.role != CONTROL_PLANE):
         named, removed = (
             [name for name in names if _pool_of(ctx, name) == spec.name]
             for names in (definition.named, definition.removed)
         )
-        request = RollRequest(named, outdated=definition.outdated, gates=definition.gates, removed=removed)
+        request = RollRequest(named, outdated=definition.outdated, gates=definition.gates, removed=removed, nodes=nodes)
         with ctx.plan.concerning(pool_subject(spec.name)):
             planned.pools.append(plan_pool(ctx, infra, spec, request))
     for name in definition.absent_pools:
@@ -166,8 +161,9 @@ def _plan_cluster_and_bastion(
     after_cluster = ctx.plan.length
     with ctx.plan.concerning(bastion_name):
         if definition.bastion:
+            named = bastion_name in ctx.owned.slot_names(definition.named)
             planned.bastion, planned.replace_bastion = plan_bastion(
-                ctx, infra, definition.bastion, outdated=definition.outdated, named=bastion_name in definition.named
+                ctx, infra, definition.bastion, outdated=definition.outdated, named=named
             )
         elif definition.bastion_absent:
             plan_bastion_removal(ctx, infra)
@@ -178,12 +174,8 @@ def _plan_cluster_and_bastion(
 def _order_control_plane(ctx: Context, definition: Definition, planned: DefinitionPlan) -> None:
     """All of its pools are one etcd cluster, so they have one order and one quorum."""
     pools = [pool for pool in planned.pools if pool.role == CONTROL_PLANE]
-    planned.leads = definition.outdated and {each.slot.pool for each in ctx.owned.control_plane()} <= {
-        pool.name for pool in pools
-    }
-    turns = (Turn(pool, machine) for pool in pools for machine in pool.roll.targets)
-    planned.turns = sorted(turns, key=lambda each: turn(each.machine, each.pool.request))
-    if not planned.turns or (definition.install.kubernetes and planned.infrastructure.note(Note.INITIALISED)):
+    planned.turns = sorted((turn for pool in pools for turn in pool.roll.turns), key=lambda each: each.rank)
+    if not planned.turns or definition.install.kubernetes:
         return  # there, etcd itself is asked
     targets = [each.machine for each in planned.turns]
     others = [each for pool in pools for each in pool.machines if each not in targets]
@@ -211,14 +203,14 @@ def awaiting_proof(pool: PoolPlan, gates: Gates) -> list[MachineDiff]:
     targets = set(pool.roll.targets)
     # A surge that has nothing left to stand in for just goes.
     staying = [each for each in (pool.machines + pool.extras if targets else pool.lasting) if each not in targets]
-    up = [each for each in staying if each.current.healthy or not each.current.launched]
+    up = [each for each in staying if each.current.running or not each.current.launched]
     return [each for each in up if each.pending_gates & gates.passable]
 
 
 def _plan_proofs(ctx: Context, gates: Gates, planned: DefinitionPlan) -> None:
     for pool in planned.pools:
         for machine in awaiting_proof(pool, gates):
-            ctx.plan.foresee("update", "server", machine.name, "unproven; to be put through its gate")
+            ctx.plan.expect("update", "server", machine.name, "unproven; to be put through its gate")
             pool.has_work = True
     targets = {each for pool in planned.pools for each in pool.roll.targets}
     for gate, option in GATE_OPTIONS.items():
@@ -268,7 +260,7 @@ def _check_definition(ctx: Context, definition: Definition, planned: DefinitionP
         ctx.plan.warn(
             f"With no capo_cluster_kubeconfig, taking {', '.join(sorted(plane))} out of etcd is left to your hooks."
         )
-    replaced = [turn.machine.name for turn in planned.turns]
+    replaced = [turn.machine.name for turn in planned.turns if not turn.in_place]
     if replaced and definition.before_delete and not (definition.gates.defined or definition.cloud_only):
         ctx.plan.warn(
             f"Nothing checks that a new control-plane node is healthy before the next one goes, so replacing "
@@ -277,6 +269,10 @@ def _check_definition(ctx: Context, definition: Definition, planned: DefinitionP
     if definition.all_pool_names is not None:
         standing = {each.mark.slot.pool for each in ctx.owned.all("server") if each.mark.slot.index is not None}
         for name in sorted(standing - set(definition.all_pool_names)):
-            ctx.plan.warn(
+            ctx.plan.defer(
                 f"The pool {name} is not in the definition, and is left alone. List it with state: absent to remove it."
+            )
+        for name in sorted(standing.intersection(definition.spared_pools)):
+            ctx.plan.defer(
+                f"The pool {name} is marked absent, and a roll leaves it alone. The playbook cluster removes it."
             )

@@ -7,47 +7,77 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .._model.marks import Note, Slot
+from .._model.resources import CONTROL_PLANE
 from .._model.snapshot import Record
-from .._model.steps import Create, Delete, Foreseen, Step, is_later
+from .._model.steps import Change, Create, Delete, Step, is_later
 from .._plan.common.context import Context
 from .._plan.common.owned import TRIAL
-from .._plan.stages import stage_subjects
+from .._plan.stages.steps import Stage
+from .._spec.volumes import ROOT
 from .values import HIDDEN, ValueReader, Values
 
 DESTROYS_DATA, CHANGES_ADDRESS = "destroys data", "changes an address"
 
 
-def describe_changes(ctx: Context, stages: Sequence[Record] = (), *, with_optional: bool = True) -> list[Record]:
-    reader, numbers = ValueReader(ctx), _stage_numbers(ctx, stages)
+def describe_changes(ctx: Context, stages: Sequence[Stage] = (), *, with_optional: bool = True) -> list[Record]:
+    reader, numbers, with_data = ValueReader(ctx), _stage_numbers(stages), _machines_that_lose_data(ctx, stages)
 
-    def stage_of(step: Step | Foreseen, *, last: bool) -> int | None:
-        found = next((numbers[each] for each in step.subjects if each in numbers), [1] if stages else [None])
-        return found[-1 if last else 0]
+    def stage_of(step: Step | Change) -> int | None:
+        """A deletion falls to the last stage that works on its subject, and all else to the first."""
+        for subject in step.subjects:
+            if subject in numbers:
+                return numbers[subject][-1 if step.action == "delete" else 0]
+        return 1 if stages else None
 
     changes: dict[tuple[object, ...], Record] = {}
     rebuilt = {step.machine for step in ctx.plan.steps if (step.action, step.kind) == ("create", "server")}
     for step in (each for each in ctx.plan.steps if each.writes and (with_optional or not each.is_optional)):
-        change: Record = {**step.summary(), "stage": stage_of(step, last=step.action == "delete")}
-        change |= {"values": reader.of(step), "risk": _risk(step)}
+        change: Record = {**step.summary(), "stage": stage_of(step)}
+        change |= {"values": reader.of(step), "risk": _risk(step, with_data)}
         if step.kind == "port" and step.machine in rebuilt and _is_bookkeeping(step, change["values"]):
             continue
         name = None if step.kind == "server" else change["name"]  # an adopted server's successor has another
         key = (step.kind, name, step.machine, step.key if step.kind == "member" else None)
         changes[key] = _merged(changes[key], change) if key in changes else change
     listed = list(changes.values())
-    for each in ctx.plan.foreseen:
-        risk = DESTROYS_DATA if (each.action, each.kind) == ("create", "kubernetes") else None  # a restore
-        listed.append(each.summary() | {"stage": stage_of(each, last=each.last), "values": {}, "risk": risk})
+    listed += [_without_values(each, stage_of(each)) for each in ctx.plan.expected]
+    for number, stage in enumerate(stages, 1):
+        listed += [_without_values(each, number) for each in stage.changes]
     listed.sort(key=lambda change: change["stage"] or 0)
     return [change | {"values": _listed(change["values"])} for change in listed]
 
 
-def _stage_numbers(ctx: Context, stages: Sequence[Record]) -> dict[str, list[int | None]]:
-    numbers: dict[str, list[int | None]] = {}
+def _without_values(change: Change, stage: int | None) -> Record:
+    return change.summary() | {"stage": stage, "values": {}, "risk": DESTROYS_DATA if change.destroys_data else None}
+
+
+def _stage_numbers(stages: Sequence[Stage]) -> dict[str, list[int]]:
+    numbers: dict[str, list[int]] = {}
     for number, stage in enumerate(stages, 1):
-        for subject in stage_subjects(ctx.cluster, stage):
+        for subject in {subject for step in stage.steps for subject in step.subjects()}:
             numbers.setdefault(subject, []).append(number)
     return numbers
+
+
+def _machines_that_lose_data(ctx: Context, stages: Sequence[Stage]) -> dict[Slot, bool]:
+    """For each booted server that goes, whether its own disk holds the only copy of something.
+
+    A bastion holds nothing, a node's pods are made again elsewhere, and etcd's members copy each other.
+    """
+    doomed = {step.machine: step.destroys for step in ctx.plan.steps if step.machine and step.destroys}
+    if not doomed:
+        return {}
+    rolled = {name for stage in stages for name in stage.arriving}  # one at a time, so each hands its data on
+    plane = [each.slot for each in ctx.owned.control_plane() if each.launched]
+    is_backed_up = any(change.kind == "backup" for stage in stages for change in stage.changes)
+    etcd_lives = is_backed_up or any(slot not in doomed or (slot.name in rolled and len(plane) > 1) for slot in plane)
+    loses = {}
+    for slot, server in doomed.items():
+        role, node = ctx.owned.machine(slot).note(Note.ROLE), ctx.seen.nodes.get(server.id)
+        has_local_volumes = bool(node and node.name in ctx.seen.local_volumes)
+        loses[slot] = not role or has_local_volumes or (role == CONTROL_PLANE and not etcd_lives)
+    return loses
 
 
 def _is_bookkeeping(step: Step, values: Values) -> bool:
@@ -59,8 +89,13 @@ def _is_bookkeeping(step: Step, values: Values) -> bool:
     return step.action == "update" and not values and step.reason in ("mark", "being replaced")
 
 
-def _risk(step: Step) -> str | None:
-    if step.destroys or (step.action, step.kind) == ("delete", "volume"):
+def _risk(step: Step, with_data: dict[Slot, bool]) -> str | None:
+    if step.destroys:
+        return DESTROYS_DATA if step.machine and with_data[step.machine] else None
+    if (step.action, step.kind) == ("delete", "volume"):
+        # A root volume that goes with its server is that server's own disk.
+        if step.machine and step.machine in with_data and step.name == f"{step.machine.name}-{ROOT}":
+            return DESTROYS_DATA if with_data[step.machine] else None
         return DESTROYS_DATA
     lost = (step.action, step.kind) == ("detach", "floating_ip")
     lost |= step.action == "delete" and step.kind in ("floating_ip", "port", "load_balancer")

@@ -11,10 +11,11 @@ from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
+from .._model.health import State
 from .._model.marks import Note, Slot, mark_of
+from .._model.observation import Observation
 from .._model.resources import CONTROL_PLANE
 from .._model.snapshot import Record
-from .._model.survey import Survey
 from .._plan.cluster.balancer_faults import balancer_faults
 from .._plan.cluster.security import spelt
 from .._plan.common.context import Context
@@ -66,15 +67,16 @@ def _describe_kubernetes(infra: Infrastructure) -> Record:
     }
 
 
-def with_survey(cluster: Record, seen: Survey, kubeconfig: Path) -> Record:
+def with_kubernetes(cluster: Record, seen: Observation, kubeconfig: Path) -> Record:
     """Adds what only Kubernetes itself can tell."""
     nodes = {id_: {"name": each.name, "ready": each.ready, "version": each.version} for id_, each in seen.nodes.items()}
-    visited = seen.machines.values()
+    facts = seen.machines.values()
     known = {
         "version": seen.version,
         "kubeconfig": str(kubeconfig),
-        "certificates_expire": _first(each.certificates_expire for each in visited),
-        "authorities_expire": _first(each.authority_expires for each in visited),
+        "unreadable": seen.unknown,
+        "certificates_expire": _first(each.certificates_expire for each in facts),
+        "authorities_expire": _first(each.authority_expires for each in facts),
         "etcd": seen.etcd and {"members": list(map(asdict, seen.etcd.members)), "alarms": list(seen.etcd.alarms)},
     }
     return cluster | {
@@ -104,6 +106,7 @@ def describe_pool(ctx: Context, name: str, machines: list[Record], spec: PoolSpe
         "max_size": spec.max_size if spec else None,
         "ready": sum(machine["healthy"] for machine in machines),
         "unproven": sum(machine["healthy"] and not machine["proven"] for machine in machines),
+        "working": sum(machine["health"] == State.WORKING for machine in machines),
         "outdated": sum(machine["needs_update"] for machine in machines),
         "sharing_a_host": [names for host, names in hosts.items() if host and len(names) > 1],
     }

@@ -5,6 +5,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from .._model.kinds import KINDS
 from .._model.marks import Note
 from .._model.resources import CurrentMachine, Resource
@@ -17,6 +19,32 @@ from .._plan.machine.volumes import ATTACHED, holders, is_kept, is_root
 from .._provider_id import provider_id
 
 
+@dataclass(frozen=True)
+class Addresses:
+    main: str | None  # on the cluster's network
+    private: list[str]
+    public: list[str]
+
+    @property
+    def floating_ip(self) -> str | None:
+        return next(iter(self.public), None)
+
+
+def addresses_of(ctx: Context, infra: Infrastructure, current: CurrentMachine) -> Addresses:
+    floating = ctx.snapshot.by("floating_ip", "port_id")
+    management = infra.management_port(current.ports)
+    ports = sorted(current.ports, key=lambda port: port is not management)
+    private = [fixed["ip_address"] for port in ports for fixed in port.record["fixed_ips"]]
+    public = [floating[port.id][-1]["floating_ip_address"] for port in ports if port.id in floating]
+    own = management.record["ip"] if management else {}
+    return Addresses(own.get("4") or own.get("6"), sorted(private, key=lambda address: ":" in address), public)
+
+
+def provider_id_of(ctx: Context, current: CurrentMachine) -> str | None:
+    style = "gardener" if current.note(Note.ID_STYLE) == "gardener" else "capo"
+    return provider_id(style, ctx.snapshot.region, current.server.id) if current.server else None
+
+
 def describe_with_drift(ctx: Context, infra: Infrastructure, machine: MachineDiff) -> Record:
     described = describe_machine(ctx, infra, machine.current)
     return described | {"role": machine.desired.role, "drift": machine.drift, "needs_update": machine.needs_update}
@@ -25,32 +53,27 @@ def describe_with_drift(ctx: Context, infra: Infrastructure, machine: MachineDif
 def describe_machine(ctx: Context, infra: Infrastructure, current: CurrentMachine) -> Record:
     """With no definition to compare it with, only a server in ERROR is known to need an update."""
     server = current.server.record if current.server else {}
-    floating = ctx.snapshot.by("floating_ip", "port_id")
-    management = infra.management_port(current.ports)
-    ports = sorted(current.ports, key=lambda port: port is not management)
-    private = [fixed["ip_address"] for port in ports for fixed in port.record["fixed_ips"]]
-    public = [floating[port.id][-1]["floating_ip_address"] for port in ports if port.id in floating]
-    addresses = [("InternalIP", each) for each in sorted(private, key=lambda address: ":" in address)]
-    addresses += [("ExternalIP", each) for each in public]
-    own = management.record["ip"] if management else {}
+    addresses = addresses_of(ctx, infra, current)
+    health = ctx.health(current)
     has_volumes = ctx.owned.with_volumes or server.get(ATTACHED)
     volumes = (
         [each for each in ctx.owned.volumes(current.slot) if server.get("id") in holders(each)] if has_volumes else []
     )
     image, image_id = image_of(ctx, server, volumes)
-    style = "gardener" if current.note(Note.ID_STYLE) == "gardener" else "capo"
     return {
         "id": server.get("id"),
         "name": current.name,
         "slot": current.slot.name,
         "adopted": bool(current.server and current.server.adopted),
         "status": current.status,
-        "healthy": current.healthy,
+        "healthy": current.running,
         "proven": current.proven,
+        "health": str(health.state),
+        "health_reason": health.reason or None,
         "role": current.note(Note.ROLE) or None,
         "pool": current.slot.pool if current.slot.index is not None else None,
         "index": current.slot.index,
-        "provider_id": provider_id(style, ctx.snapshot.region, server["id"]) if server else None,
+        "provider_id": provider_id_of(ctx, current),
         "availability_zone": server.get(ZONE) or None,
         "host_id": server.get("hostId") or None,
         "flavor": server["flavor"].get("original_name") or server["flavor"].get("id") if server else None,
@@ -58,9 +81,12 @@ def describe_machine(ctx: Context, infra: Infrastructure, current: CurrentMachin
         "image_id": image_id,
         "key_name": server.get("key_name"),
         "ssh_user": current.note(Note.SSH_USER) or None,
-        "private_ip": own.get("4") or own.get("6"),
-        "floating_ip": next(iter(public), None),
-        "addresses": [{"type": kind, "address": address} for kind, address in addresses],
+        "private_ip": addresses.main,
+        "floating_ip": addresses.floating_ip,
+        "addresses": [
+            *({"type": "InternalIP", "address": each} for each in addresses.private),
+            *({"type": "ExternalIP", "address": each} for each in addresses.public),
+        ],
         "ports": [_describe_port(port) for port in current.ports],
         "volumes": sorted(map(describe_volume, volumes), key=lambda volume: volume["device"] or ""),
         "metadata": {key: text for key, text in server.get("metadata", {}).items() if not key.startswith("capo:")},

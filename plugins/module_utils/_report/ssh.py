@@ -40,9 +40,18 @@ class Route:
     jump: Route | None
 
     @property
+    def server_id(self) -> str:
+        return self.machine["id"]
+
+    @property
+    def starts_in_public(self) -> bool:
+        """Whether its first hop is a floating IP."""
+        return bool((self.jump or self).machine["floating_ip"])
+
+    @property
     def key_options(self) -> dict[str, str]:
         """A replaced machine keeps its address but not its host key, so keys are filed under the server's id."""
-        return {"HostKeyAlias": self.machine["id"], "StrictHostKeyChecking": "accept-new"}
+        return {"HostKeyAlias": self.server_id, "StrictHostKeyChecking": "accept-new"}
 
 
 def routes(machines: Iterable[Record], user: str | None = None, taken: Iterable[str] = ()) -> list[Route]:

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
+from .._model.health import State
 from .._model.snapshot import Record
 
 
 def cluster_table(cluster: Record) -> list[str]:
-    pools = [each | {"ready": each["ready"] - each["unproven"]} for each in cluster["pools"]]
-    pool_keys = ("name", "role", "policy", "min_size", "target_size", "max_size", "size", "ready", "outdated")
+    pool_keys = ("name", "role", "policy", "min_size", "target_size", "max_size", "size", "working", "outdated")
     lines = [headline(cluster)]
-    lines += table("POOL ROLE POLICY MIN TARGET MAX SIZE READY OUTDATED", _rows(pools, pool_keys))
+    lines += table("POOL ROLE POLICY MIN TARGET MAX SIZE READY OUTDATED", _rows(cluster["pools"], pool_keys))
     lines += machine_table(cluster["machines"])
     lines += _kubernetes_lines(cluster)
     lines += _balancer_tables(cluster)
@@ -79,9 +79,11 @@ def _kubernetes_lines(cluster: Record) -> list[str]:
 
 
 def _member_state(member: Record) -> str:
-    return (
-        "learner" if member["learner"] else "down" if not member["healthy"] else "leader" if member["leader"] else "up"
-    )
+    if member["learner"]:
+        return "learner"
+    if not member["healthy"]:
+        return "down"
+    return "leader" if member["leader"] else "up"
 
 
 def _balancer_tables(cluster: Record) -> list[str]:
@@ -102,10 +104,10 @@ def _note(machine: Record) -> str:
     notes = []
     if machine["needs_update"]:
         notes.append(f"needs update: {', '.join(machine['drift']) or 'ERROR'}")
-    if not machine["healthy"]:
-        notes.append("unhealthy")
-    elif not machine["proven"]:
+    if machine["health_reason"] == "is unproven":
         notes.append("unproven")
+    elif machine["health"] != State.WORKING:
+        notes.append(machine["health"])
     return "; ".join(notes)
 
 

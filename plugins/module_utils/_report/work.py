@@ -33,7 +33,7 @@ def _describe_pool(planned: DefinitionPlan, pool: PoolPlan, *, rolling: bool) ->
     leaving = [each.slot.name for each in pool.leaving if each.launched]
     extras = [each.name for each in pool.extras]
     calls = [call(unchecked, pool.roll.surge, leaving, sorted({*arriving, *extras}))]
-    for batch in pool.roll.batches:
+    for batch in pool.roll.replacements:
         names = [machine.name for machine in batch]
         calls.append(call(names, pool.roll.surge, names, names))
         if quorum := planned.quorums.get(batch[0].current.slot):

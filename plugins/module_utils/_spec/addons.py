@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from .fields import Fields, to_text
 from .nodes import DNS_LABEL
-from .options import PATH, TEXT, Spec, Type, list_of, mapping, option, scalar
+from .options import FLAG, PATH, TEXT, Spec, Type, list_of, mapping, option, scalar
 
 _LONGEST_RELEASE = 53  # Helm's limit
 
@@ -57,6 +57,9 @@ class AddonSpec(Spec):
         list_of(PATH), "Files, folders or URLs that the controller can read.", default=()
     )
     helm: HelmSpec | None = option(mapping(HelmSpec), "A Helm chart. The controller then needs Helm 3.13 or newer.")
+    wait: bool = option(
+        FLAG, "Whether a run waits until the add-on's workloads are ready, and fails if they are not.", default=True
+    )
 
     def checked(self, fields: Fields) -> Self:
         fields.exclusive("manifests", "helm")

@@ -211,7 +211,7 @@ class InstallSpec(Spec):
     )
     node_timeout: int = option(
         integer(1, 86400),
-        "Seconds for which a drain, or the wait for a machine or a Ready node, may last.",
+        "Seconds for which a drain, or the wait for a machine, a working node or an add-on, may last.",
         default=900,
     )
     drain_unmanaged_pods: bool = option(

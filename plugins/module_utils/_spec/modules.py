@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from .._model.phases import DESCRIPTIONS, Phase
 from .._provider_id import server_id
 from .adoption import AdoptionSpec
 from .cluster import ClusterSpec
@@ -110,6 +111,8 @@ class RolloutSpec(Removal):
         "A plan that takes down a live node is refused unless this, C(before_delete), C(after_create), "
         "C(cloud_only) or C(kubernetes) is given. With C(kubernetes), this one is not used.",
     )
+    kube_context: str | None = option(TEXT, "The kubeconfig's context, if not its current one.")
+    kubectl: str | None = option(PATH, "Path of kubectl, if it is not on PATH.")
     before_delete: str | None = option(
         PATH, "Path of a task file that the roles run before they take nodes down. It gets the list C(capo_machines)."
     )
@@ -152,34 +155,19 @@ class PlanCall(NamedCluster):
     )
 
 
-ACTIONS = {
-    "renew": "renews the machines' certificates, for the API's present names and address",
-    "configure": "gives the cluster the definition's C(kubeadm_config), and brings CoreDNS and kube-proxy in line",
-    "check": "waits until etcd could do without the machines",
-    "upgrade": "makes new control-plane nodes join at the definition's version",
-    "drain": "drains the machines' nodes",
-    "leave": "stops their API servers and takes them out of etcd. The last member needs C(force) and V(backup)",
-    "backup": "writes C(backup_path)",
-    "update": "drains them, and gives them the definition's version and the cluster's settings in place",
-    "forget": "removes the Node objects and etcd members of servers that are gone",
-    "restore": "starts the control plane anew from C(backup_path)",
-    "join": "makes nodes of the machines or puts them back in service, and sets every node's labels and taints",
-    "addons": "applies the add-ons",
-    "ready": "waits until the machines are Ready",
-    "kubeconfig": "writes the kubeconfig, as V(join) does too",
-}
-
-
 @dataclass(frozen=True)
 class KubernetesCall(NamedCluster):
     actions: tuple[str, ...] = option(
-        list_of(choice(*ACTIONS)),
+        list_of(choice(*map(str, Phase))),
         "What to do, always in the order of the choices.",
-        *(f"V({name}) {text}." for name, text in ACTIONS.items()),
-        default=("join", "addons", "ready"),
+        *(f"V({name}) {text}." for name, text in DESCRIPTIONS.items()),
+        default=("join", "addons", "ready", "components", "workloads"),
     )
     machines: tuple[str, ...] = option(
-        list_of(TEXT), "The names of the machines to work on. If omitted, all of the definition's pools.", default=()
+        list_of(TEXT),
+        "The names of the machines to work on. If omitted, all of the definition's pools.",
+        "A name that the cluster does not have is refused, unless V(forget) is the only action.",
+        default=(),
     )
 
 

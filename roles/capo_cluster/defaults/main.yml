@@ -25,6 +25,8 @@ capo_cluster_backup_path:
 capo_cluster_renew_certificates: false
 capo_cluster_remove_machines:
 capo_cluster_kubeconfig:
+capo_cluster_kube_context:
+capo_cluster_kubectl:
 capo_cluster_before_delete:
 capo_cluster_after_create:
 capo_cluster_cloud_only: false
@@ -39,8 +41,6 @@ capo_cluster_concurrency: 10
 capo_cluster_on_failure: rollback
 capo_cluster_purge_services: false
 capo_cluster_connection:
-capo_cluster_kube_context:
-capo_cluster_kubectl:
 capo_cluster_add_hosts: true
 capo_cluster_fail_on_drift: false
 capo_cluster_report_path:

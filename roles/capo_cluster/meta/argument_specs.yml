@@ -121,7 +121,7 @@ argument_specs:
         type: str
       capo_cluster_node_timeout:
         description:
-          - Seconds for which a drain, or the wait for a machine or a Ready node, may last.
+          - Seconds for which a drain, or the wait for a machine, a working node or an add-on, may last.
           - It is a whole number.
         type: raw
         default: 900
@@ -154,6 +154,14 @@ argument_specs:
           - Path of the kubeconfig with which the roles drain and check nodes.
           - A plan that takes down a live node is refused unless this, C(before_delete), C(after_create), C(cloud_only)
             or C(kubernetes) is given. With C(kubernetes), this one is not used.
+        type: str
+      capo_cluster_kube_context:
+        description:
+          - The kubeconfig's context, if not its current one.
+        type: str
+      capo_cluster_kubectl:
+        description:
+          - Path of kubectl, if it is not on PATH.
         type: str
       capo_cluster_before_delete:
         description:
@@ -240,14 +248,6 @@ argument_specs:
           - The modules' connection options, such as C(cloud). Unset, the SDK's own defaults apply.
           - It is a mapping.
         type: raw
-      capo_cluster_kube_context:
-        description:
-          - The kubeconfig's context, if not its current one.
-        type: str
-      capo_cluster_kubectl:
-        description:
-          - Path of kubectl, if it is not on PATH.
-        type: str
       capo_cluster_add_hosts:
         description:
           - Whether the machines are added to the in-memory inventory for later plays.
@@ -276,6 +276,14 @@ argument_specs:
     short_description: Show the cluster
     description:
       - Given the whole definition, it also shows all that is missing or outdated.
+      - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
+        answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
+    author: capo.infra contributors (@capo-infra)
+    options: *id001
+  verify:
+    short_description: Try all that a cluster's Kubernetes should be able to do
+    description:
+      - It needs C(kubernetes).
       - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
         answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
     author: capo.infra contributors (@capo-infra)

@@ -45,7 +45,7 @@ def plan_marks(ctx: Context, found: Inventory, notes: Mapping[str, str], *, last
         if anchor:
             writer.write(each, metadata, text, "adopted")
         else:  # a volume's mark holds the anchor's id
-            ctx.plan.foresee("update", each.kind, each.name, "adopted")
+            ctx.plan.expect("update", each.kind, each.name, "adopted")
 
 
 def plan_undo(ctx: Context, *, kubernetes_is_marked: bool) -> list[Resource]:

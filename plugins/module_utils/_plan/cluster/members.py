@@ -97,7 +97,7 @@ def _replace(
 ) -> None:
     if is_later(balancer.resource.id):  # its pools' ids are known only in the next round
         for member in sorted(desired - current):
-            ctx.plan.foresee("create", "member", member.name, f"missing in {pool.name}", uses=KINDS["member"].uses)
+            ctx.plan.expect("create", "member", member.name, f"missing in {pool.name}", uses=KINDS["member"].uses)
         return
     subnet_id = (infra.api_subnet or {})["id"]
     members = [

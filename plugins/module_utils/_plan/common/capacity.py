@@ -69,7 +69,7 @@ def _peak_needs(ctx: Context) -> Counter[str]:
     by_machine: dict[object, Counter[str]] = defaultdict(Counter)
     for step in ctx.plan.steps:
         by_machine[step.machine].update(step.uses)
-    by_machine[None].update(ctx.plan.foreseen_uses)
+    by_machine[None].update(ctx.plan.expected_uses)
     total: Counter[str] = Counter()
     for needs in by_machine.values():
         total.update(+needs)

@@ -7,7 +7,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ..._model.health import Health, Server, health_of
 from ..._model.marks import Mark, Slot
+from ..._model.observation import Observation
+from ..._model.resources import CurrentMachine
 from ..._model.snapshot import Query, Record, Snapshot
 from ..._spec.problems import Problems
 from ..._spec.run import Run
@@ -31,6 +34,7 @@ class Context:
     plan: Plan
     owned: OwnedResources
     lookup: Lookup
+    seen: Observation = field(default_factory=Observation)
     # What earlier steps of this plan will have made, for later ones to build on.
     routes: dict[str, Route] = field(default_factory=dict)
     subnets: dict[str, Record] = field(default_factory=dict)
@@ -49,6 +53,9 @@ class Context:
     @property
     def cluster(self) -> str:
         return self.owned.owner.cluster
+
+    def health(self, machine: CurrentMachine) -> Health:
+        return health_of(Server.of(machine), self.seen)
 
     def may_touch(self, machine: str) -> bool:
         """Under a role, each call works only on the machines of its stage."""

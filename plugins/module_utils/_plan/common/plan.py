@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from ..._model.kinds import KINDS, deleted_before
 from ..._model.marks import Slot
 from ..._model.resources import Resource
-from ..._model.steps import GONE, Await, Barrier, Create, Foreseen, Operation, Step, readable, steps_named_in
+from ..._model.steps import GONE, Await, Barrier, Change, Create, Operation, Step, readable, steps_named_in
 from ..._spec.problems import Problems
 
 
@@ -23,8 +23,8 @@ class Plan:
         self.warnings: dict[str, None] = {}
         self.leftovers: list[str] = []  # what cannot be removed; the run does the rest, then fails
         self.deferred: list[str] = []  # the warnings that tell of work for another playbook
-        self.foreseen: list[Foreseen] = []
-        self.foreseen_uses: Counter[str] = Counter()
+        self.expected: list[Change] = []
+        self.expected_uses: Counter[str] = Counter()
         self._subjects: tuple[str, ...] = ()
         self.prerequisites: frozenset[int] = frozenset()
         self._faulty_input = faulty_input
@@ -40,13 +40,13 @@ class Plan:
     @property
     def length(self) -> int:
         """Grows whenever work is planned."""
-        return len(self.steps) + len(self.foreseen)
+        return len(self.steps) + len(self.expected)
 
     def summary(self, *, with_optional: bool = True) -> list[dict[str, str]]:
         """The writes, and the waits for what is already under way."""
         steps = (step for step in self.steps if with_optional or not step.is_optional)
         return [step.summary() for step in steps if step.writes or not step.after] + [
-            each.summary() for each in self.foreseen
+            each.summary() for each in self.expected
         ]
 
     def all_problems(self) -> list[str]:
@@ -63,18 +63,10 @@ class Plan:
         self.deferred.append(text)
         self.warn(text)
 
-    def foresee(
-        self,
-        action: str,
-        kind: str,
-        name: str,
-        reason: str,
-        *,
-        uses: Mapping[str, int] | None = None,
-        last: bool = False,
-    ) -> None:
-        self.foreseen.append(Foreseen(action, kind, name, reason, (name, *self._subjects), last or action == "delete"))
-        self.foreseen_uses.update(uses or {})
+    def expect(self, action: str, kind: str, name: str, reason: str, *, uses: Mapping[str, int] | None = None) -> None:
+        """Shows a change that a later round will plan."""
+        self.expected.append(Change(action, kind, name, reason, (name, *self._subjects)))
+        self.expected_uses.update(uses or {})
 
     @contextmanager
     def concerning(self, subject: str) -> Iterator[None]:

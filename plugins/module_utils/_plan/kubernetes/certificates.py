@@ -7,14 +7,15 @@ from __future__ import annotations
 
 from datetime import timedelta
 
-from ..._model.survey import SeenMachine, Survey
+from ..._model.observation import MachineFacts, Observation
+from ..._model.steps import Change
 from ..common.context import Context
-from ..definition import Definition, DefinitionPlan
+from ..definition import Definition
 
 _RENEWED_AT = timedelta(days=60)
 
 
-def why_renewed(seen: Survey, *, asked: bool, by_date: bool = True) -> str | None:
+def why_renewed(seen: Observation, *, asked: bool, by_date: bool = True) -> str | None:
     ends = [each.certificates_expire for each in seen.machines.values() if each.certificates_expire]
     if ends and min(ends) <= seen.time:
         return f"they expired on {min(ends):%Y-%m-%d}"
@@ -29,7 +30,9 @@ def why_renewed(seen: Survey, *, asked: bool, by_date: bool = True) -> str | Non
     return "asked for" if asked else None
 
 
-def plan_renewal(ctx: Context, definition: Definition, planned: DefinitionPlan, seen: Survey) -> None:
+def plan_renewal(ctx: Context, definition: Definition) -> list[Change]:
+    """One for each machine that gets new ones."""
+    seen = ctx.seen
     # In mid-run, what was just renewed must not count again.
     asked = (
         definition.roll and definition.install.renew_certificates and bool(seen.machines) and not definition.under_way
@@ -39,21 +42,21 @@ def plan_renewal(ctx: Context, definition: Definition, planned: DefinitionPlan, 
     authorities = [each.authority_expires for each in seen.machines.values() if each.authority_expires]
     if authorities and min(authorities) - seen.time < _RENEWED_AT:
         ctx.plan.defer(f"An authority of the cluster ends on {min(authorities):%Y-%m-%d}. No run renews that one.")
-    if why and not (asked or planned.leads):
+    if why and not (asked or definition.leads(ctx)):
         advice = f"The certificates need renewing, since {why}. The playbook rolling_update does that, on all pools."
         if down and not definition.restore:
             ctx.plan.refuse("", advice)
         else:
             ctx.plan.defer(advice)
         why = None
+    renewals = []
     plane = {each.slot for each in ctx.owned.control_plane()}
     for machine in ctx.owned.machines() if definition.roll else ():
-        visited = seen.machines.get(machine.server.id, SeenMachine()) if machine.server else SeenMachine()
-        if not machine.healthy or machine.slot.index is None or visited.silent:
+        facts = seen.machines.get(machine.server.id if machine.server else "", MachineFacts())
+        if not machine.running or machine.slot.index is None or facts.silent:
             continue
         if machine.slot in plane and why:
-            ctx.plan.foresee("update", "certificates", machine.slot.name, why)
-            planned.nodes.renews.append(machine.slot.name)
-        elif machine.slot not in plane and (visited.must_renew or (why and (down or seen.moved))):
-            ctx.plan.foresee("update", "certificates", machine.slot.name, "its kubelet's, if it cannot log in")
-            planned.nodes.renews.append(machine.slot.name)
+            renewals.append(Change("update", "certificates", machine.slot.name, why))
+        elif machine.slot not in plane and (facts.must_renew or (why and (down or seen.moved))):
+            renewals.append(Change("update", "certificates", machine.slot.name, "its kubelet's, if it cannot log in"))
+    return renewals

@@ -1,17 +1,21 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Orders the changes to a control plane that we installed, and tries them on what etcd shows before any is made."""
+"""Tries the changes to a control plane that we installed on what etcd shows, before any is made."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from ..._model.etcd import Etcd, EtcdMember, abandoned, against_joining, against_leaving, against_restart
-from ..._model.marks import Note
+from ..._model.health import Cause
+from ..._model.observation import MachineFacts
 from ..._model.resources import CONTROL_PLANE
-from ..._model.survey import SeenMachine, Survey
+from ..._model.steps import Change
 from ..common.context import Context
 from ..common.infrastructure import read_infrastructure
-from ..definition import Definition, DefinitionPlan, Turn
+from ..definition import Definition, DefinitionPlan
+from ..pool.slots import leaves_first
 
 
 class _Trial:
@@ -48,55 +52,37 @@ class _Trial:
             self._failed = True
 
 
-def dead_machines(ctx: Context, definition: Definition, seen: Survey) -> list[str]:
+def dead_machines(ctx: Context, definition: Definition) -> list[str]:
     """Those that a roll replaces unasked: etcd does without them, and their servers are off or do not answer."""
+    seen = ctx.seen
     if not (definition.outdated and seen.etcd and seen.version):
         return []
-    trial, pools = _Trial(ctx, seen.etcd), {each.name for each in definition.pools}
-    return [
-        each.slot.name
-        for each in ctx.owned.control_plane()
-        if each.server and each.launched and each.slot.pool in pools and not trial.is_up(each.slot.name)
-        if each.status == "SHUTOFF" or (each.healthy and seen.machines.get(each.server.id, SeenMachine()).silent)
-    ]
+    trial, pools, dead = _Trial(ctx, seen.etcd), {each.name for each in definition.pools}, []
+    for machine in ctx.owned.control_plane():
+        if not (machine.server and machine.launched and machine.slot.pool in pools) or trial.is_up(machine.slot.name):
+            continue
+        is_silent = seen.machines.get(machine.server.id, MachineFacts()).silent
+        if machine.status == "SHUTOFF" or (is_silent and ctx.health(machine).cause in (Cause.NO_VOTE, Cause.NO_NODE)):
+            dead.append(machine.slot.name)
+    return dead
 
 
-def plan_control_plane(ctx: Context, definition: Definition, planned: DefinitionPlan, seen: Survey) -> None:
-    work, pools = planned.nodes, [pool for pool in planned.pools if pool.role == CONTROL_PLANE]
-    updated = [Turn(pool, each, in_place=True) for pool in pools for each in pool.machines if each.name in work.updates]
-    is_lone = len(planned.infrastructure.backends) == 1 and bool(planned.infrastructure.note(Note.INITIALISED))
-    trial = _Trial(ctx, seen.etcd) if seen.etcd and not work.restores else None
-
-    def urgency(turn: Turn) -> tuple[bool, bool]:
-        node = seen.nodes.get(turn.machine.current.server.id) if turn.machine.current.server else None
-        return bool(trial and trial.is_up(turn.machine.name)), not (node and node.paused)
-
-    planned.turns = updated + planned.turns if is_lone else sorted(planned.turns + updated, key=urgency)
-    replaced = [turn.machine.name for turn in planned.turns if not turn.in_place]
-    if trial:
-        _try(ctx, planned, trial, is_lone=is_lone, warns=not definition.under_way)
-    if is_lone and replaced:
-        work.hands_over = True
-        _check_handover(ctx, definition, seen, replaced[0])
-    elif updated and len(planned.infrastructure.backends) <= 2:
-        ctx.plan.warn("With fewer than three control-plane machines, the API is down while one of them is updated.")
-
-
-def _try(ctx: Context, planned: DefinitionPlan, trial: _Trial, *, is_lone: bool, warns: bool) -> None:
-    work, pools = planned.nodes, [pool for pool in planned.pools if pool.role == CONTROL_PLANE]
+def try_on_etcd(
+    ctx: Context, definition: Definition, planned: DefinitionPlan, etcd: Etcd, joining: Collection[str]
+) -> tuple[list[Change], list[str]]:
+    """Refuses what etcd could not bear. Returns the removals of members with no server, and the machines to evict."""
+    trial, pools = _Trial(ctx, etcd), [pool for pool in planned.pools if pool.role == CONTROL_PLANE]
     plane = {each.slot.name: each for each in ctx.owned.control_plane()}
     standing = [(name, trial.addresses.get(name)) for name, each in plane.items() if each.launched]
-    for member in (gone := abandoned(trial.etcd, ctx.cluster, standing)):
-        ctx.plan.foresee("delete", "etcd_member", str(member), "its server is gone")
+    gone = abandoned(trial.etcd, ctx.cluster, standing)
     trial.etcd = trial.etcd.without(gone)
 
-    leaving = [each.slot.name for pool in pools for each in pool.leaving_in_order]
+    leaving = [each.slot.name for pool in pools for each in leaves_first(ctx, pool.leaving, pool.request)]
     going = leaving + [turn.machine.name for turn in planned.turns if not turn.in_place]
     # etcd takes no new member while any is down, so all of those go first.
-    work.evicts = [name for name in going if trial.members(name) and not trial.is_up(name) and not trial.etcd.alarms]
-    joining = [each.name for pool in pools for each in pool.machines if each.name in work.joins]
-    trial.etcd = trial.etcd.without([each for name in (*work.evicts, *joining) for each in trial.members(name)])
-    if warns and (faults := against_joining(trial.etcd)):
+    evicted = [name for name in going if trial.members(name) and not trial.is_up(name) and not trial.etcd.alarms]
+    trial.etcd = trial.etcd.without([each for name in (*evicted, *joining) for each in trial.members(name)])
+    if not definition.under_way and (faults := against_joining(trial.etcd)):
         ctx.plan.warn(f"The control plane is not whole: {faults}.")
 
     proving = {
@@ -113,24 +99,25 @@ def _try(ctx: Context, planned: DefinitionPlan, trial: _Trial, *, is_lone: bool,
     for turn in planned.turns:
         if turn.in_place:
             trial.restart(turn.machine.name)
-        elif not is_lone:
+        elif len(planned.infrastructure.backends) > 1:
             trial.leave(turn.machine.name)
             trial.join(turn.machine.name)
         elif others := trial.etcd.without(trial.members(turn.machine.name)).members:
             ctx.plan.refuse(
                 "", f"etcd also has the member {others[0]}, which is no machine of ours. Remove that first."
             )
+    return [Change("delete", "etcd_member", str(each), "its server is gone") for each in gone], evicted
 
 
-def _check_handover(ctx: Context, definition: Definition, seen: Survey, name: str) -> None:
+def check_handover(ctx: Context, definition: Definition, name: str) -> None:
     if not (ctx.run.force and definition.install.backup_path):
         ctx.plan.refuse(
             "",
             f"{name} is the whole control plane, so the API will be down while it is replaced, and its data has to "
             "pass through a backup. Set capo_cluster_force and capo_cluster_backup_path to allow that.",
         )
-    elif seen.backup.obstacle:
-        ctx.plan.refuse("backup_path", seen.backup.obstacle)
+    elif ctx.seen.backup.obstacle:
+        ctx.plan.refuse("backup_path", ctx.seen.backup.obstacle)
     else:
         ctx.plan.warn(
             f"The API will be down while {name} is replaced. Its data passes through {definition.install.archive_path}."

@@ -1,97 +1,114 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Plans Kubernetes on a definition's machines, from what the cloud holds and what a survey of the cluster shows."""
+"""Plans the Kubernetes that we manage, from what the cloud holds and what the cluster shows of itself."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
 from ..._model.gates import READY
+from ..._model.health import Cause
+from ..._model.marks import Note
+from ..._model.observation import MachineFacts
 from ..._model.resources import CONTROL_PLANE
-from ..._model.survey import CLOUD_CONFIG, Survey
+from ..._model.steps import Change
 from ..._spec.kubernetes import KubernetesSpec
-from ..._spec.nodes import NodeSettings
 from ..common.context import Context
 from ..definition import Definition, DefinitionPlan
 from ..machine.state import MachineDiff
+from ..pool.request import NodeNeeds
+from ..pool.roll import Turn
 from .certificates import plan_renewal
-from .control_plane import plan_control_plane
-from .recovery import plan_recovery
-from .updates import plan_updates, workers_version
+from .control_plane import check_handover, try_on_etcd
+from .recovery import check_recovery, restores_at_once
+from .updates import Updates
 
 
-def plan_kubernetes(
-    ctx: Context, definition: Definition, planned: DefinitionPlan, spec: KubernetesSpec, seen: Survey, *, compared: bool
-) -> None:
-    """`compared` says whether the survey has looked at the add-ons."""
-    if seen.refusal:
-        ctx.plan.refuse("", seen.refusal)
-        return
-    work = planned.nodes
-    plan_renewal(ctx, definition, planned, seen)
-    plan_recovery(ctx, definition, planned, seen)
-    if seen.unknown and not (seen.lost or work.renews or work.restores):
-        ctx.plan.defer(f"Kubernetes could not be read, so the plan may lack work on it. {seen.unknown}")
-    if seen.version and not work.restores:
-        plan_updates(ctx, definition, planned, spec, seen)
-    work.has_work = _plan_nodes(ctx, definition, planned, spec, seen) or bool(seen.unknown) or work.restores
-    start = ctx.plan.length
-    plan_control_plane(ctx, definition, planned, seen)
-    for name in seen.stale_nodes:
-        ctx.plan.foresee("delete", "node", name, "its server is gone")
-    addons = [CLOUD_CONFIG] * bool(spec.cloud_controller) + [addon.name for addon in spec.addons]
-    for name in addons if compared and not seen.unknown else ():
-        if name not in seen.current_addons:
-            ctx.plan.foresee("update", "addon", name, "to be applied")
-    work.has_work |= ctx.plan.length > start
+class Arrival(Enum):
+    """How a machine comes into service."""
+
+    JOINS = auto()
+    RESUMES = auto()  # it is a node, and its kubelet restarts
+    IS_CHECKED = auto()  # it only has to pass the gate
 
 
-def _plan_nodes(
-    ctx: Context, definition: Definition, planned: DefinitionPlan, spec: KubernetesSpec, seen: Survey
-) -> bool:
-    """Says what each node would get. Returns whether any of that falls to the first stage."""
-    work, relabels = planned.nodes, False
-    starts = not (seen.version or seen.unknown or work.restores)
-    for pool in planned.pools:
-        targets, lasting = set(pool.roll.targets), set(pool.lasting)
-        settings = definition.node_settings.get(pool.name, NodeSettings())
-        present = seen.version if pool.role == CONTROL_PLANE else workers_version(ctx, seen)
-        present = (work.restores and seen.backup.version) or present or spec.version
-        for machine in pool.machines + pool.extras:
-            server = machine.current.server.id if machine.current.server else ""
-            node, visited = seen.nodes.get(server), seen.machines.get(server)
-            is_new = machine.needs_server or machine in targets or not machine.current.launched
-            lasts = machine in lasting and machine not in targets  # else its own stage joins it
-            if is_new or (lasts and machine.current.healthy and _lacks_a_node(machine, seen)):
-                what = "kubeadm init" if starts and pool.role == CONTROL_PLANE else "kubeadm join"
-                starts = starts and pool.role != CONTROL_PLANE
-                version = spec.version if work.upgrades and not lasts else present
-                ctx.plan.foresee("create", "node", machine.name, _describe(what, version, pool.role, settings))
-                work.joins.update([machine.name] * lasts)
-            elif lasts and machine.current.healthy and node and node.paused and machine.name not in work.updates:
-                ctx.plan.foresee("update", "node", machine.name, "to be put back in service")
-                work.resumes.add(machine.name)
-            elif node and node.changes:
-                ctx.plan.foresee("update", "node", machine.name, ", ".join(node.changes))
-                relabels = True
-            if (
-                machine in lasting
-                and machine.current.healthy
-                and (work.restores or (visited and visited.stopped and not node))
-            ):
-                work.resumes.add(machine.name)
-    return relabels or bool(work.joins or work.resumes)
+@dataclass
+class KubernetesPlan:
+    """What the life cycle turns into phases."""
+
+    updates: Updates
+    restores: bool  # the first stage starts from the backup
+    hands_over: bool = False  # a lone control plane is replaced through a backup
+    renewals: list[Change] = field(default_factory=list)
+    evicted: list[str] = field(default_factory=list)  # they are down, and their etcd members go first
+    arrivals: dict[str, Arrival] = field(default_factory=dict)  # in the first stage
+    tidying: list[Change] = field(default_factory=list)  # labels, and what servers that are gone have left
 
 
-def _lacks_a_node(machine: MachineDiff, seen: Survey) -> bool:
-    if seen.unknown:
-        return READY in machine.pending_gates
-    node = seen.nodes.get(machine.current.server.id) if machine.current.server else None
-    if node and seen.etcd and machine.desired.role == CONTROL_PLANE and not seen.etcd.of(machine.current.name, None):
-        return True
-    return not (node and node.joined)
+class NodePlanner:
+    """Its first half runs before the pools are planned, and its second half after."""
 
+    def __init__(self, ctx: Context, definition: Definition, spec: KubernetesSpec) -> None:
+        self._ctx, self._definition = ctx, definition
+        self._plan = KubernetesPlan(Updates(ctx, definition, spec), restores_at_once(ctx, definition))
+        self.needs = NodeNeeds(self._plan.updates.why_updated, lambda machine: bool(self._arrival_of(machine)))
 
-def _describe(what: str, version: str, role: str | None, settings: NodeSettings) -> str:
-    words = [what, f"Kubernetes {version}", "control plane" if role == CONTROL_PLANE else "worker"]
-    words += [f"label {key}={text}" for key, text in (settings.labels or {}).items()]
-    return ", ".join(words + [f"taint {each}" for each in settings.taints or ()])
+    def _arrival_of(self, machine: MachineDiff) -> Arrival | None:
+        """For a machine whose server this run does not replace."""
+        seen, current = self._ctx.seen, machine.current
+        if machine.needs_server or not current.launched:
+            return Arrival.JOINS
+        if not (current.running and current.server):
+            return None
+        health = self._ctx.health(current)
+        if self._plan.restores:
+            return Arrival.JOINS if machine.desired.role == CONTROL_PLANE else Arrival.RESUMES
+        if seen.unknown:
+            if READY in machine.pending_gates:
+                return Arrival.JOINS
+            return Arrival.RESUMES if seen.machines.get(current.server.id, MachineFacts()).stopped else None
+        if not (health.node and health.node.joined) or health.cause is Cause.NO_NODE:
+            return Arrival.JOINS
+        if self.needs.why_updated(machine):  # the update may be what mends it
+            return None
+        if health.node.paused:
+            return Arrival.RESUMES
+        return Arrival.IS_CHECKED if health.node.unchecked else None
+
+    def finish(self, planned: DefinitionPlan) -> KubernetesPlan:
+        ctx, plan, seen = self._ctx, self._plan, self._ctx.seen
+        plan.renewals = plan_renewal(ctx, self._definition)
+        check_recovery(ctx, self._definition)
+        if seen.unknown and not (seen.lost or plan.renewals or plan.restores):
+            ctx.plan.warn(f"Kubernetes could not be read, so the plan may lack work on it. {seen.unknown}")
+        plan.updates.check(planned)
+        for pool in planned.pools:
+            targets = set(pool.roll.targets)
+            for machine in (each for each in pool.lasting if each not in targets):
+                node = ctx.health(machine.current).node
+                if arrival := self._arrival_of(machine):
+                    plan.arrivals[machine.name] = arrival
+                elif node and node.changes:
+                    plan.tidying.append(Change("update", "node", machine.name, ", ".join(node.changes)))
+        self._plan_control_plane(planned)
+        plan.tidying += [Change("delete", "node", name, "its server is gone") for name in seen.stale_nodes]
+        return plan
+
+    def _plan_control_plane(self, planned: DefinitionPlan) -> None:
+        ctx, plan, infra = self._ctx, self._plan, planned.infrastructure
+        replaced = [turn for turn in planned.turns if not turn.in_place]
+        if replaced and len(infra.backends) == 1 and infra.note(Note.INITIALISED):
+            plan.hands_over = True
+            check_handover(ctx, self._definition, replaced[0].machine.name)
+            # It is restored at the version of its backup, so it is upgraded first.
+            if plan.updates.changes_version and (why := plan.updates.why_updated(replaced[0].machine)):
+                planned.turns.insert(0, Turn(replaced[0].machine, replaced[0].health, why))
+        elif len(replaced) < len(planned.turns) and len(infra.backends) <= 2:
+            ctx.plan.warn("With fewer than three control-plane machines, the API is down while one of them is updated.")
+        if ctx.seen.etcd and not plan.restores:
+            plane = (each.name for pool in planned.pools if pool.role == CONTROL_PLANE for each in pool.machines)
+            joining = [name for name in plane if plan.arrivals.get(name) is Arrival.JOINS]
+            removals, plan.evicted = try_on_etcd(ctx, self._definition, planned, ctx.seen.etcd, joining)
+            plan.tidying += removals

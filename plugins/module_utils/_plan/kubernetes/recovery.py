@@ -6,9 +6,9 @@
 from __future__ import annotations
 
 from ..._model.marks import Note
-from ..._model.survey import Survey
+from ..._model.observation import Observation
 from ..common.context import Context
-from ..definition import Definition, DefinitionPlan
+from ..definition import Definition
 from .certificates import why_renewed
 
 _LOST = (
@@ -18,27 +18,35 @@ _LOST = (
 )
 
 
-def plan_recovery(ctx: Context, definition: Definition, planned: DefinitionPlan, seen: Survey) -> None:
+def restores_at_once(ctx: Context, definition: Definition) -> bool:
+    """As asked, or since a run was stopped after it had deleted a lone control plane for its replacement."""
+    if definition.restore:
+        return True
     plane = ctx.owned.control_plane()
+    if not (_is_lost(ctx.seen) and len(plane) == 1 and plane[0].being_replaced):
+        return False
+    return ctx.seen.backup.handover.startswith(plane[0].note(Note.REPLACES))
+
+
+def check_recovery(ctx: Context, definition: Definition) -> None:
+    seen, plane = ctx.seen, ctx.owned.control_plane()
     if definition.restore:
         _check_restore(ctx, seen)
-    elif not seen.lost or why_renewed(seen, asked=False, by_date=False):  # that keeps the members apart too
-        return
-    elif not (
-        len(plane) == 1 and plane[0].being_replaced and seen.backup.handover.startswith(plane[0].note(Note.REPLACES))
-    ):
-        # A rule or a port that someone deleted can keep them apart as well, and this run would put it back.
+    elif _is_lost(seen) and not restores_at_once(ctx, definition):
+        # A rule or a port that someone deleted can keep the members apart as well, and this run would put it back.
         in_place = ctx.plan.writes and all(step.kind != "server" for step in ctx.plan.steps)
-        if in_place and not definition.roll and plane and all(each.healthy for each in plane):
+        if in_place and not definition.roll and plane and all(each.running for each in plane):
             ctx.plan.warn(f"etcd has no quorum ({seen.lost}), so only the cloud's side is repaired.")
         else:
             ctx.plan.refuse("", _LOST.format(seen.lost))
-        return
-    planned.nodes.restores = True
-    ctx.plan.foresee("create", "kubernetes", ctx.cluster, f"restored from {definition.install.archive_path}")
 
 
-def _check_restore(ctx: Context, seen: Survey) -> None:
+def _is_lost(seen: Observation) -> bool:
+    """Bad certificates keep the members apart too, and a renewal mends that."""
+    return bool(seen.lost) and not why_renewed(seen, asked=False, by_date=False)
+
+
+def _check_restore(ctx: Context, seen: Observation) -> None:
     if (seen.version or seen.etcd) and not ctx.run.force:
         ctx.plan.refuse(
             "",
@@ -46,7 +54,7 @@ def _check_restore(ctx: Context, seen: Survey) -> None:
             "capo_cluster_force to do that. To finish a restore that was stopped, run the playbook cluster.",
         )
     for machine in (
-        each for each in ctx.owned.control_plane() if each.launched and not (each.healthy or each.deleting)
+        each for each in ctx.owned.control_plane() if each.launched and not (each.running or each.deleting)
     ):
         ctx.plan.refuse(
             "",

@@ -1,14 +1,14 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Plans which nodes get another version or other settings in place, and in what batches."""
+"""Which nodes need another version or other settings, and whether this run gives them those in place."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..._model.observation import NodeState
 from ..._model.resources import CONTROL_PLANE
-from ..._model.survey import SeenNode, Survey
 from ..._model.versions import against_upgrade, oldest
 from ..._spec.kubernetes import KUBELET, KubernetesSpec
 from ..common.context import Context
@@ -16,95 +16,100 @@ from ..definition import Definition, DefinitionPlan
 from ..machine.state import MachineDiff
 
 
-def _plane_versions(ctx: Context, seen: Survey) -> list[str]:
-    servers = (each.server.id for each in ctx.owned.control_plane() if each.server)
-    return [seen.nodes[each].version for each in servers if each in seen.nodes]
-
-
-def workers_version(ctx: Context, seen: Survey) -> str | None:
-    """The one at which a worker joins now."""
-    return oldest([seen.version, *_plane_versions(ctx, seen)]) if seen.version else None
-
-
-def why_updated(node: SeenNode, version: str, settings: Mapping[str, str]) -> str | None:
+def why_outdated(node: NodeState, version: str, settings: Mapping[str, str]) -> str | None:
     """A node that has no record of its settings is taken to be current."""
     if node.version != version:
         return f"Kubernetes {node.version} to {version}"
     if all(node.settings.get(key, text) == text for key, text in settings.items()):
         return None
-    return "an update was stopped" if "" in node.settings.values() else "kubeadm's settings"
+    if "" in node.settings.values():
+        return "an update was stopped"
+    return "kubeadm's settings"
 
 
-def plan_updates(
-    ctx: Context, definition: Definition, planned: DefinitionPlan, spec: KubernetesSpec, seen: Survey
-) -> None:
-    work, present = planned.nodes, workers_version(ctx, seen) or spec.version
-    unsent = any(seen.settings.get(key, spec.settings[key]) != spec.settings[key] for key in (CONTROL_PLANE, KUBELET))
-    running = [*seen.api_versions, *_plane_versions(ctx, seen)] or [present]
-    if definition.outdated and (
-        why := against_upgrade(spec.version, running, [each.version for each in seen.nodes.values()])
-    ):
-        ctx.plan.refuse("kubernetes.version", why)
-        return
-    if planned.leads:
-        work.upgrades = {seen.version, *_plane_versions(ctx, seen)} != {spec.version}
-        called_off = oldest([seen.version or present, spec.version]) != seen.version
-        work.configures = called_off or unsent or seen.moved or bool(seen.uncertified_names)
-        work.configures |= seen.own_addons_are_due and not work.upgrades
-        if work.configures or work.upgrades:
-            ctx.plan.foresee(
-                "update", "kubernetes", ctx.cluster, "its settings, CoreDNS and kube-proxy", last=work.upgrades
-            )
-    elif present != spec.version:
-        ctx.plan.defer(
-            f"The cluster runs Kubernetes {present}, not {spec.version}, and new nodes get that too. The playbook "
-            "rolling_update upgrades it, from the control plane on."
+class Updates:
+    """It is made before the pools are planned, so that their batches can hold the updates too."""
+
+    def __init__(self, ctx: Context, definition: Definition, spec: KubernetesSpec) -> None:
+        self._ctx, self._definition, self._spec, seen = ctx, definition, spec, ctx.seen
+        servers = (each.server.id for each in ctx.owned.control_plane() if each.server)
+        plane = [seen.nodes[each].version for each in servers if each in seen.nodes]
+        self._version = seen.version or spec.version
+        self._workers_version = oldest([self._version, *plane])  # a kubelet may never be newer than an API server
+        self._unsent = any(
+            seen.settings.get(key, spec.settings[key]) != spec.settings[key] for key in (CONTROL_PLANE, KUBELET)
         )
-    elif unsent or seen.own_addons_are_due:
-        ctx.plan.defer(
-            "kubeadm's settings have changed. The playbook rolling_update rolls that out, from the control plane on."
-        )
-    waiting = _choose(ctx, definition, planned, spec, seen, spec.version if planned.leads else present)
-    if waiting and present == spec.version and not unsent:
-        ctx.plan.defer(f"The playbook rolling_update has another version or other settings for {', '.join(waiting)}.")
+        self._applies = bool(seen.version) and not definition.restore
+        if self._applies and definition.outdated:
+            running = [*seen.api_versions, *plane] or [self._workers_version]
+            if why := against_upgrade(spec.version, running, [each.version for each in seen.nodes.values()]):
+                ctx.plan.refuse("kubernetes.version", why)
+                self._applies = False
+        self._leads = self._applies and definition.leads(ctx)
+        self.changes_version = self._leads and {self._version, *plane} != {spec.version}
+        self._settings = {
+            role: spec.settings_of_a_node({} if self._leads else seen.settings, control_plane=role)
+            for role in (True, False)
+        }
 
+    @property
+    def configures(self) -> bool:
+        """Whether the cluster's shared settings have to be uploaded before any node changes."""
+        seen = self._ctx.seen
+        if not self._leads:
+            return False
+        called_off = oldest([self._version, self._spec.version]) != self._version
+        addons_alone = seen.own_addons_are_due and not self.changes_version
+        return called_off or self._unsent or seen.moved or bool(seen.uncertified_names) or addons_alone
 
-def _choose(
-    ctx: Context, definition: Definition, planned: DefinitionPlan, spec: KubernetesSpec, seen: Survey, version: str
-) -> list[str]:
-    """Returns the outdated nodes that this run leaves as they are."""
-    work, specs, waiting = planned.nodes, {each.name: each for each in definition.pools}, []
-    joins_at = {True: seen.version, False: workers_version(ctx, seen)}
+    def joins_at(self, machine: MachineDiff) -> str:
+        """Before any upgrade of this run."""
+        return self._version if machine.desired.role == CONTROL_PLANE else self._workers_version
 
-    def node_of(machine: MachineDiff) -> SeenNode | None:
-        node = seen.nodes.get(machine.current.server.id) if machine.current.server else None
-        return node if node and node.joined and not machine.needs_server else None
+    def why_updated(self, machine: MachineDiff) -> str | None:
+        """None unless this run may update it."""
+        in_scope = self._leads if machine.desired.role == CONTROL_PLANE else self._definition.outdated
+        if not in_scope or _is_down(machine):
+            return None
+        return self._why_outdated(machine)
 
-    for pool in (each for each in planned.pools if each.group):
-        plane, targets = pool.role == CONTROL_PLANE, set(pool.roll.targets)
-        settings = spec.settings_of_a_node({} if planned.leads else seen.settings, control_plane=plane)
-        # A lone control plane is restored at the version of its backup, so it is upgraded first.
-        is_lone = plane and work.upgrades and len(planned.infrastructure.backends) == 1
-        chosen = []
-        for machine in (each for each in pool.machines if each not in targets or is_lone):
-            node = node_of(machine) or SeenNode(machine.name, True, joins_at[plane] or version, True)
-            if not (why := why_updated(node, version, settings)):
-                continue
-            is_down = machine.current.launched and not (machine.current.healthy or machine.needs_server)
-            if is_down and plane and planned.leads:
+    def _why_outdated(self, machine: MachineDiff) -> str | None:
+        if not self._applies:
+            return None
+        node = self._ctx.health(machine.current).node
+        if not (node and node.joined) or machine.needs_server:
+            node = NodeState(machine.name, ready=True, version=self.joins_at(machine), joined=True)
+        version = self._spec.version if self._leads else self._workers_version
+        return why_outdated(node, version, self._settings[machine.desired.role == CONTROL_PLANE])
+
+    def check(self, planned: DefinitionPlan) -> None:
+        """Names what this run leaves outdated."""
+        ctx, spec = self._ctx, self._spec
+        if not self._applies:
+            return
+        left = []
+        for pool in planned.pools:
+            with_a_turn = {turn.machine for turn in pool.roll.turns}
+            left += [each for each in pool.machines if each not in with_a_turn and self._why_outdated(each)]
+        for machine in left:
+            if self._leads and machine.desired.role == CONTROL_PLANE:
                 ctx.plan.refuse(
-                    "",
-                    f"{machine.name} is {machine.current.status}, and the control plane is updated as a whole.",
+                    "", f"{machine.name} is {machine.current.status}, and the control plane is updated as a whole."
                 )
-            elif is_down or not (planned.leads if plane else definition.outdated):
-                waiting.append(machine.name)
-            else:
-                ctx.plan.foresee("update", "node", machine.name, f"in place: {why}", last=True)
-                work.updates[machine.name] = why
-                chosen.append((not node.paused, not node.ready, machine.name))
-        if not plane:
-            unavailable = sum(not (node.ready or node.paused) for node in filter(None, map(node_of, pool.machines)))
-            width = max(specs[pool.name].roll_limits(len(pool.machines))[0] - unavailable, 1)
-            names = [each[2] for each in sorted(chosen, key=lambda each: each[:2])]
-            work.batches[pool.name] = [names[start : start + width] for start in range(0, len(names), width)]
-    return waiting
+        if not self._leads and self._workers_version != spec.version:
+            ctx.plan.defer(
+                f"The cluster runs Kubernetes {self._workers_version}, not {spec.version}, and new nodes get that "
+                "too. The playbook rolling_update upgrades it, from the control plane on."
+            )
+        elif not self._leads and (self._unsent or ctx.seen.own_addons_are_due):
+            ctx.plan.defer(
+                "kubeadm's settings have changed. The playbook rolling_update rolls that out, from the control "
+                "plane on."
+            )
+        if left and self._workers_version == spec.version and not self._unsent:
+            names = ", ".join(each.name for each in left)
+            ctx.plan.defer(f"The playbook rolling_update has another version or other settings for {names}.")
+
+
+def _is_down(machine: MachineDiff) -> bool:
+    return machine.current.launched and not (machine.current.running or machine.needs_server)

@@ -157,7 +157,7 @@ def _clear(
 def why_replaced(machine: MachineDiff) -> str:
     if machine.drift:
         return ", ".join(machine.drift)
-    return "asked for" if machine.current.healthy else machine.current.status
+    return "asked for" if machine.current.running else machine.current.status
 
 
 def _keep(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Placement) -> str | None:
@@ -176,7 +176,7 @@ def _keep(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Plac
         if current.status == "ERROR":
             return None
     notes = _port_notes(machine, None)
-    if current.replacement_made and current.healthy and not _awaits_its_gate(ctx, machine):
+    if current.replacement_made and current.running and not _awaits_its_gate(ctx, machine):
         notes[Note.REPLACES] = ""
     ports = plan_ports(ctx, infra, machine, machine.ports or [], notes, boots=False)
     address = _plan_addresses(ctx, infra, machine, ports) if machine.layout_is_current else None

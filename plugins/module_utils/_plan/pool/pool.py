@@ -24,7 +24,8 @@ from ..machine.machine import plan_machine, warn_of_drift
 from ..machine.removal import remove_machine
 from ..machine.state import DesiredMachine, MachineDiff, Placement
 from .quorum import check_quorum
-from .roll import Roll, RollRequest, choose_roll
+from .request import RollRequest
+from .roll import Roll, choose_roll
 from .server_group import GroupChoice, choose_group, plan_group, remove_group, remove_groups
 from .slots import choose_slots, has_anything_to_remove, is_surge, members_of, standing_surge, surge_slots
 from .traffic import admit_batch
@@ -40,7 +41,7 @@ class PoolPlan:
     request: RollRequest = field(default_factory=RollRequest)
     machines: list[MachineDiff] = field(default_factory=list)
     extras: list[MachineDiff] = field(default_factory=list)  # the surge
-    leaving: list[CurrentMachine] = field(default_factory=list)
+    leaving: list[CurrentMachine] = field(default_factory=list)  # in the order of their slots
     roll: Roll = field(default_factory=Roll)
     group: GroupChoice | None = None  # None: the pool is absent
     has_work: bool = False
@@ -50,11 +51,6 @@ class PoolPlan:
     def lasting(self) -> list[MachineDiff]:
         """The machines that stand when the run ends."""
         return self.machines + (self.extras if self.roll.surge_stays else [])
-
-    @property
-    def leaving_in_order(self) -> list[CurrentMachine]:
-        """What does not run goes first."""
-        return sorted(self.leaving, key=lambda each: (each.healthy and each.proven, -(each.slot.index or 0)))
 
 
 def plan_pool(ctx: Context, infra: Infrastructure, spec: PoolSpec, request: RollRequest) -> PoolPlan:
@@ -79,7 +75,7 @@ def plan_pool(ctx: Context, infra: Infrastructure, spec: PoolSpec, request: Roll
     _tidy(ctx, group, [*removed, *(each.current for each in boots)])
     if request.surge is None and not pool.roll.surge_stays:
         for extra in pool.extras:
-            ctx.plan.foresee("delete", "server", extra.name, "surge")
+            ctx.plan.expect("delete", "server", extra.name, "surge")
     pool.has_work = ctx.plan.length > start
     if not request.members and request.surge is None:  # else this is one stage of a roll
         option = "members" if role == CONTROL_PLANE else "replace: true"
@@ -133,9 +129,7 @@ def _choose_machines(
             machine.drift.append("server_group")
         return machine
 
-    pool.machines = [
-        diff(each) for each in choose_slots(ctx, spec, members, request.removed, gated=bool(request.gates))
-    ]
+    pool.machines = [diff(each) for each in choose_slots(ctx, spec, members, request)]
     regular = {each.current.slot for each in pool.machines}
     standing = {each.slot: diff(each, surge=True) for each in standing_surge(ctx, members, regular)}
     pool.roll = choose_roll(ctx, spec, pool.role, pool.machines, list(standing.values()), request)
@@ -158,7 +152,7 @@ def _check_request(ctx: Context, pool: PoolPlan, standing: list[CurrentMachine])
             ctx.plan.refuse("remove_machines", f"the pool has no machine {name!r}; {nearest(name, names)}")
     if ctx.run.stage and ctx.run.stage.passed:
         for machine in _in_scope(ctx, pool.machines + pool.extras):
-            if not machine.current.healthy:
+            if not machine.current.running:
                 ctx.plan.refuse("", f"{machine.name} is {machine.current.status}, so it stays unproven.")
 
 
@@ -203,7 +197,7 @@ def _plan_machines(ctx: Context, infra: Infrastructure, pool: PoolPlan, group_id
     strict = bool(pool.group and pool.group.policy in ("affinity", "anti-affinity"))
     first = [each for each in pool.machines + pool.extras if each not in targets]
     earlier: list[int] = []
-    for batch in (first, *pool.roll.batches):
+    for batch in (first, *pool.roll.replacements):
         after = [ctx.plan.barrier(earlier)] if earlier else []
         going = [each.name for each in _in_scope(ctx, batch) if each in targets]
         after += plan_pool_members(ctx, infra, pool.name, {}, going, after)
@@ -240,16 +234,12 @@ def _plan_leaving(ctx: Context, infra: Infrastructure, pool: PoolPlan, reason: s
     going = {*(each.slot.name for each in removed), *(ctx.run.stage.withdrawn if ctx.run.stage else ())}
     unlisted += plan_pool_members(ctx, infra, pool.name, {}, going)
     for machine in removed:
-        remove_machine(
-            ctx,
-            machine,
-            "surge"
-            if is_surge(machine)
-            else "remove_machines"
-            if machine.slot.name in pool.request.removed
-            else reason,
-            unlisted,
-        )
+        if is_surge(machine):
+            remove_machine(ctx, machine, "surge", unlisted)
+        elif machine.slot.name in pool.request.removed:
+            remove_machine(ctx, machine, "remove_machines", unlisted)
+        else:
+            remove_machine(ctx, machine, reason, unlisted)
     return removed
 
 

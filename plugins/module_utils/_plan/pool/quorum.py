@@ -33,11 +33,11 @@ def check_quorum(
 
     An unproven machine counts in etcd's size and never as healthy. It may well be running, so it needs a quorum to go.
     """
-    if ctx.run.force or not any(target.healthy for target in targets):
+    if ctx.run.force or not any(target.running for target in targets):
         return {}
     members = {each.slot: each for each in (*ctx.owned.control_plane(), *targets, *rebuilt) if each.slot not in leaving}
     unhealthy = dict.fromkeys(unproven, "unproven")
-    unhealthy |= {slot: member.status for slot, member in members.items() if not member.healthy}
+    unhealthy |= {slot: member.status for slot, member in members.items() if not member.running}
     for machine in rebuilt:
         if machine.slot not in unproven:
             unhealthy.pop(machine.slot, None)
@@ -45,7 +45,7 @@ def check_quorum(
     quorums = {}
     for target in targets:
         unhealthy.pop(target.slot, None)  # its replacement is proven before the next one goes
-        if not target.healthy:
+        if not target.running:
             continue
         peers = sorted(slot.name for slot in members if slot != target.slot and slot not in unhealthy)
         if len(peers) < needed:

@@ -8,12 +8,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection
 
+from ..._model.health import Cause
 from ..._model.marks import Note, Slot
 from ..._model.resources import CurrentMachine
 from ..._spec.pool import LONGEST_NAME, PoolSpec
 from ..._spec.problems import nearest
 from ..common.context import Context
 from ..machine.volumes import is_kept, is_root
+from .request import RollRequest
 
 
 def members_of(ctx: Context, pool: str) -> list[CurrentMachine]:
@@ -26,25 +28,49 @@ def is_surge(machine: CurrentMachine) -> bool:
 
 
 def choose_slots(
-    ctx: Context, spec: PoolSpec, members: list[CurrentMachine], removed: Collection[str], *, gated: bool
+    ctx: Context, spec: PoolSpec, members: list[CurrentMachine], request: RollRequest
 ) -> list[CurrentMachine]:
-    """Growing fills the lowest free indexes.
-
-    Shrinking takes the `removed`, then those with no server, then the unproven, then the highest.
-    """
+    """Growing fills the lowest free indexes. Shrinking takes those that are named, and then goes by `leaves_first`."""
+    removed = request.removed
     standing = [each for each in _not_surplus(ctx, members) if (each.server or each.ports) and not is_surge(each)]
     regular = [each for each in standing if each.slot.name not in removed]
     if spec.size is None:
         return [each for each in regular if each.server or each.being_replaced]
-
-    def goes_first(machine: CurrentMachine) -> tuple[bool, bool]:
-        return not (machine.server or machine.being_replaced), gated and bool(machine.noted_gates)
-
-    staying = sorted(regular, key=goes_first)[: spec.size]
+    in_order = leaves_first(ctx, regular, request)[::-1]
+    staying = in_order[: spec.size]
+    if doubt := _doubt_about(ctx, request, staying, in_order[spec.size :]):
+        request.hold_back(ctx, f"The pool {spec.name} cannot shrink, since {doubt}")
+        staying = in_order
     if removed and not ctx.run.stage:
         _check_removal(ctx, spec, spec.size, standing, staying, removed)
     taken = {each.slot.name for each in staying}.union(removed)
-    return sorted(staying + _free_slots(ctx, spec, taken, members, spec.size - len(staying)), key=_order)
+    return sorted(staying + _free_slots(ctx, spec, taken, members, max(spec.size - len(staying), 0)), key=_order)
+
+
+def leaves_first(ctx: Context, machines: list[CurrentMachine], request: RollRequest) -> list[CurrentMachine]:
+    """Those with no server, then those that are off, then the other sick ones, and among equals the highest."""
+
+    def rank(machine: CurrentMachine) -> tuple[bool, bool, bool, int]:
+        health, is_filled = request.health(ctx, machine), bool(machine.server or machine.being_replaced)
+        return is_filled, machine.launched and not health.is_off, not health.is_sick, -(machine.slot.index or 0)
+
+    return sorted(machines, key=rank)
+
+
+def _doubt_about(
+    ctx: Context, request: RollRequest, staying: list[CurrentMachine], leaving: list[CurrentMachine]
+) -> str | None:
+    """Blind, the choice could keep a sick machine and delete the last one that works."""
+
+    def unread(machines: list[CurrentMachine]) -> list[str]:
+        return [each.name for each in machines if request.health(ctx, each).cause is Cause.UNREAD]
+
+    if ctx.seen.unknown and unread(staying) and (going := unread(leaving)):
+        return (
+            f"Kubernetes cannot be read, and {going[0]} may be healthier than a machine that stays. Mend that first, "
+            "or choose the machines with capo_cluster_remove_machines."
+        )
+    return None
 
 
 def _order(machine: CurrentMachine) -> tuple[str, int, str]:

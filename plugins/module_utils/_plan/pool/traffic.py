@@ -11,7 +11,7 @@ from ..cluster.members import plan_pool_members, serves, takes_traffic
 from ..common.context import Context
 from ..common.infrastructure import Infrastructure
 from ..machine.state import MachineDiff
-from .roll import RollRequest
+from .request import RollRequest
 
 
 def admit_batch(
@@ -42,6 +42,6 @@ def _will_serve(infra: Infrastructure, machine: MachineDiff, request: RollReques
     desired, current = machine.desired, machine.current
     passed = desired.passed | (request.gates.passable if request.gates else frozenset())
     if not (replaced or machine.needs_server or not current.launched):
-        return serves(infra, current, passed if current.healthy else frozenset())
+        return serves(infra, current, passed if current.running else frozenset())
     gates = desired.gates or frozenset() if replaced or machine.needs_server else current.noted_gates
     return takes_traffic(infra, gates - passed, stands_in=replaced or desired.surge or current.being_replaced)

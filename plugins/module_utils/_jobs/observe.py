@@ -1,0 +1,76 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The look at Kubernetes that os_capo_plan takes before it plans the pools."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._apply.engine import Engine
+from .._kubernetes.archive import why_not_replaceable
+from .._kubernetes.inputs import Addon, against_restoring, check_controller, read_addons, read_backup
+from .._kubernetes.observe import Scope, observe
+from .._model.marks import Note
+from .._model.observation import BackupFacts, Observation
+from .._plan.common.context import Context
+from .._plan.common.infrastructure import Infrastructure, read_infrastructure
+from .._plan.definition import Definition, DefinitionPlan
+from .._plan.kubernetes.checks import opens_the_way
+from .._spec.problems import Problems
+from .nodes import cluster_of, open_session, with_cloud_config
+
+
+class Observer:
+    """For a Kubernetes that we manage."""
+
+    def __init__(self, name: str, definition: Definition, problems: Problems) -> None:
+        """Notes what the controller lacks, before the cloud is asked anything."""
+        self._name, self._definition = name, definition
+        check_controller(name, definition.install, problems)
+        self._archive = read_backup(definition.install, problems) if definition.restore else None
+        self._addons: list[Addon] | None = None
+        self.notes: list[str] = []  # for the plan to pass on
+        self.refusal: str | None = None  # of the backup
+        if definition.left_to_cluster:  # a roll only compares them, so one that cannot be read must not stop it
+            unread = Problems()
+            self._addons = read_addons(definition.install, unread)
+            self.notes = [f"An add-on could not be compared with the cluster: {each}" for each in unread.lines()]
+        elif definition.applies_addons and not definition.under_way:
+            # Not in mid-run: a controller in the cluster may have changed at once what was just applied.
+            self._addons = read_addons(definition.install, problems)
+
+    def observe(self, engine: Engine, ctx: Context, planned: DefinitionPlan, scope: Scope) -> Observation:
+        """`planned` holds the network and the bastion."""
+        if self._archive:
+            self.refusal = against_restoring(self._archive, self._name, planned.infrastructure)
+        seen = self._of_the_cluster(engine, ctx, planned, scope)
+        return replace(seen, backup=self._of_the_backup(planned.infrastructure, lost=bool(seen.lost)))
+
+    def _of_the_cluster(self, engine: Engine, ctx: Context, planned: DefinitionPlan, scope: Scope) -> Observation:
+        definition = self._definition
+        cluster = engine.reading(
+            lambda: cluster_of(ctx, definition.install, definition.node_settings, definition.dns_name)
+        )
+        # A private address may well be some other computer's, where the controller stands.
+        if not cluster or (opens_the_way(ctx, planned) and not cluster.has_public_way_in):
+            if not read_infrastructure(ctx).note(Note.INITIALISED):
+                return Observation()
+            seen = Observation(unknown="The way to its machines or its API is yet to be made.")
+            if any(each.launched for each in engine.reading(ctx.owned.control_plane)):
+                return seen
+            return replace(seen, lost="no control-plane server is left")
+        if self._addons is not None:
+            scope = replace(scope, addons=with_cloud_config(engine, cluster, self._addons))
+        with open_session(engine, cluster) as session:
+            return observe(session, scope)
+
+    def _of_the_backup(self, infra: Infrastructure, *, lost: bool) -> BackupFacts:
+        install, archive, obstacle = self._definition.install, self._archive, None
+        if lost and not archive:  # a lone control plane's replacement may have been stopped
+            archive = read_backup(install, Problems())
+        if install.archive_path and self._definition.roll and len(infra.backends) == 1:
+            obstacle = why_not_replaceable(install.archive_path, self._name, infra.identity)
+        if not archive or against_restoring(archive, self._name, infra):
+            return BackupFacts(obstacle=obstacle)
+        return BackupFacts(archive.backup.version, archive.backup.handover, obstacle)

@@ -1,0 +1,46 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Whether the workloads of add-ons are ready."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+
+from ..._model.observation import Fault
+from ..client.objects import Json, Pod
+from ..client.rollout import pod_fault, why_not_rolled
+from ..control import Control
+from ..inputs import Addon
+
+_ADVICE = "Mend the add-on, or give it `wait: false`."
+
+
+def faults_of(control: Control, addons: Iterable[Addon], *, explain: bool) -> list[Fault]:
+    @cache
+    def dead_nodes() -> frozenset[str]:
+        return frozenset(node.name for node in control.api.nodes() if not node.ready)
+
+    faults = []
+    for addon in (each for each in addons if each.wait):
+        subject = f"The add-on {addon.name}"
+        for workload in addon.workloads(control):
+            if workload["kind"] == "Pod":
+                why, pods = None, [Pod.parse(workload)]
+            elif why := why_not_rolled(workload, len(dead_nodes())):
+                pods = [pod for pod in _pods_of(control, workload) if pod.node not in dead_nodes()]
+            else:
+                continue
+            idle = [pod for pod in pods if not (pod.ready or pod.terminating or pod.status.get("phase") == "Succeeded")]
+            if idle:
+                text = f"has a pod that is not ready, {idle[0].namespace}/{idle[0].name}"
+                faults.append(pod_fault(subject, text, idle[0], control.api if explain else None, _ADVICE))
+            elif why:
+                name = "{namespace}/{name}".format(**workload["metadata"])
+                faults.append(Fault(subject, f"has yet to roll out its {workload['kind']} {name}: {why}", _ADVICE))
+    return faults
+
+
+def _pods_of(control: Control, workload: Json) -> list[Pod]:
+    return control.api.pods_in(workload["metadata"]["namespace"], workload["spec"]["template"]["metadata"]["labels"])

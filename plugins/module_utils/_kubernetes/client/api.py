@@ -1,0 +1,97 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The requests that we make of Kubernetes. Each is safe to repeat."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from urllib.parse import quote
+
+from .errors import Rejected, Unavailable
+from .objects import Budget, Json, Node, Pod
+
+
+class Api:
+    """Prefers --raw, which skips API discovery and so costs one request, even in an outage."""
+
+    def __init__(self, kubectl: Callable[..., str]) -> None:
+        self._kubectl = kubectl
+
+    def nodes(self) -> list[Node]:
+        return [Node.parse(item) for item in self.node_items()]
+
+    def node_items(self) -> list[Json]:
+        return self._list("/api/v1/nodes")
+
+    def control_plane_pods(self, component: str) -> list[Json]:
+        selector = f"tier%3Dcontrol-plane,component%3D{component}"  # kubeadm's labels
+        return self._list(f"/api/v1/namespaces/kube-system/pods?labelSelector={selector}")
+
+    def pods(self, node: str) -> list[Pod]:
+        return [Pod.parse(item) for item in self._list(f"/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")]
+
+    def pods_in(self, namespace: str, labels: Mapping[str, str] | None = None) -> list[Pod]:
+        selector = quote(",".join(f"{key}={text}" for key, text in (labels or {}).items()))
+        return [Pod.parse(item) for item in self._list(f"/api/v1/namespaces/{namespace}/pods?labelSelector={selector}")]
+
+    def system_workload(self, kind: str, name: str) -> Json | None:
+        """`kind` is in the plural."""
+        found = self._list(f"/apis/apps/v1/namespaces/kube-system/{kind}?fieldSelector=metadata.name%3D{name}")
+        return next(iter(found), None)
+
+    def warnings_about(self, pod: Pod) -> list[Json]:
+        """Its events, the latest last."""
+        selector = quote(f"involvedObject.uid={pod.uid},type=Warning")
+        events = self._list(f"/api/v1/namespaces/{pod.namespace}/events?fieldSelector={selector}")
+        return sorted(events, key=lambda each: each.get("lastTimestamp") or "")
+
+    def nodes_with_local_volumes(self) -> frozenset[str]:
+        """Those whose own disks hold the data of a claim."""
+        names: set[str] = set()
+        for volume in self._list("/api/v1/persistentvolumes"):
+            spec = volume["spec"]
+            if spec.get("claimRef") and (spec.get("local") or spec.get("hostPath")):
+                for term in spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", ()):
+                    for test in (*term.get("matchExpressions", ()), *term.get("matchFields", ())):
+                        names.update(test.get("values", ()))
+        return frozenset(names)
+
+    def budgets(self) -> list[Budget]:
+        return [Budget.parse(item) for item in self._list("/apis/policy/v1/poddisruptionbudgets")]
+
+    def set_schedulable(self, node: Node, schedulable: bool) -> None:
+        # Not `kubectl cordon`, which exits with 0 when the change is refused.
+        patch = json.dumps({"spec": {"unschedulable": not schedulable}})
+        self._write("patch", "node", node.name, "--type=merge", f"--patch={patch}")
+
+    def evict(self, pod: Pod) -> None:
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"namespace": pod.namespace, "name": pod.name},
+            # A stateful set reuses the name, perhaps on another node.
+            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        }
+        path = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/eviction"
+        self._write("create", "--raw", path, "--filename=-", body=eviction)
+
+    def delete(self, node: Node) -> None:
+        # The successor may have registered under the same name since we looked.
+        options = {"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": node.uid}}
+        self._write("delete", "--raw", f"/api/v1/nodes/{node.name}", "--filename=-", body=options, moot="Conflict")
+
+    def _list(self, path: str) -> list[Json]:
+        output = self._kubectl("get", "--raw", path)
+        try:
+            return json.loads(output)["items"] or []
+        except (ValueError, LookupError, TypeError):
+            raise Unavailable(f"The answer to {path} is not a Kubernetes list.") from None
+
+    def _write(self, *arguments: str, body: object = None, moot: str = "NotFound") -> None:
+        try:
+            self._kubectl(*arguments, body=body)
+        except Rejected as error:
+            if error.reason not in ("NotFound", moot):
+                raise

@@ -1,0 +1,126 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One cluster as the work on its nodes needs it: what the cloud holds, joined with the definition."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network
+from pathlib import Path
+
+from .._model.health import Server
+from .._model.resources import CONTROL_PLANE
+from .._report.ssh import Route
+from .._spec.kubernetes import InstallSpec, KubernetesSpec
+from .._spec.nodes import NodeSettings, Taint
+
+_NO_RANGE = IPv4Network(0)
+_CONTROL_PLANE_TAINT = Taint("node-role.kubernetes.io/control-plane", "", "NoSchedule")
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """A machine with a server, which is a node or is to be one."""
+
+    name: str  # of its slot
+    server_name: str  # an adopted server keeps its own
+    id: str
+    route: Route
+    role: str | None
+    pool: str
+    status: str = "ACTIVE"  # Nova's
+    proven: bool = True
+    adopted: bool = False
+    address: str = ""  # on the cluster's network
+    addresses: frozenset[str] = frozenset()
+    zone: str = ""
+    provider_id: str = ""
+    settings: NodeSettings | None = None  # None: it is in no pool of the definition, and is left alone
+
+    @property
+    def node_name(self) -> str:
+        return self.server_name.lower()
+
+    @property
+    def running(self) -> bool:
+        return self.status == "ACTIVE"
+
+    @property
+    def is_control_plane(self) -> bool:
+        return self.role == CONTROL_PLANE
+
+    @property
+    def server(self) -> Server:
+        return Server(self.id, self.server_name, self.status, self.proven, is_control_plane=self.is_control_plane)
+
+    @property
+    def programs(self) -> list[str]:
+        return ["kubeadm", "kubelet", "kubectl"] if self.is_control_plane else ["kubeadm", "kubelet"]
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return (self.settings and self.settings.labels) or {}
+
+    @property
+    def taints(self) -> list[Taint]:
+        given = self.settings.taints if self.settings else None
+        usual = [_CONTROL_PLANE_TAINT] if self.is_control_plane and given != () else []
+        return list({each.identity: each for each in (*usual, *(given or ()))}.values())
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """The defaults are for one that is yet to be adopted, and is only read."""
+
+    name: str
+    install: InstallSpec
+    spec: KubernetesSpec
+    machines: list[Machine]
+    port: int  # the API's, as are the next three
+    private_address: str = ""
+    address: str = ""
+    dns_name: str | None = None
+    life: str = ""
+    identity: str = ""  # of the Kubernetes in it, which a restore may bring from an earlier life
+    initialised: bool = False
+    force: bool = False
+    control_plane: Sequence[str] = ()  # the names of its machines, also of those that have no server
+    servers: frozenset[str] = frozenset()
+    subnet: IPv4Network = _NO_RANGE
+    pods: IPv4Network = _NO_RANGE
+    services: IPv4Network = _NO_RANGE
+    routed: bool = False
+    mtu: int = 0
+    has_vip: bool = False
+    cloud_ids: Mapping[str, str | None] = field(default_factory=dict)  # for the cloud controller
+    adopted_host: str | None = None  # of the endpoint that another tool gave the nodes
+
+    @property
+    def kubeconfig_path(self) -> Path:
+        return self.install.kubeconfig_path(self.name)
+
+    @property
+    def has_public_way_in(self) -> bool:
+        return all(each.route.starts_in_public for each in self.machines if each.is_control_plane)
+
+    @property
+    def endpoint_host(self) -> str:
+        return self.adopted_host or self.private_address
+
+    @property
+    def endpoint(self) -> str:
+        return f"{self.endpoint_host}:{self.port}"
+
+    def api_of(self, machine: Machine) -> str:
+        return f"https://{machine.address}:{self.port}"
+
+    @property
+    def unproven(self) -> set[str]:
+        return {each.node_name for each in self.machines if not each.proven}
+
+    @property
+    def api_names(self) -> list[str]:
+        addresses = (self.adopted_host,) if self.adopted_host else (self.private_address, self.address)
+        return list(dict.fromkeys(filter(None, (*addresses, self.dns_name))))

@@ -1,0 +1,139 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""kubeadm's documents for one node, with the user's merged over ours."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ..._model.pods import node_prefix
+from ..._model.snapshot import Record
+from ..._node.kubeadm import DISCOVERY
+from ..._spec.kubernetes import API_VERSIONS, value_at
+from ..._spec.nodes import LABEL_WORD
+from ..cluster import Cluster, Machine
+
+TOKEN_MINUTES = 20
+_MOST_PODS = 110  # the kubelet's default
+_RESERVED_ADDRESSES = 3  # of a node's range: its first, its last and the gateway
+_BY_NAME = ("extraArgs", "kubeletExtraArgs", "extraVolumes", "extraEnvs")
+_UNITED = ("certSANs", "ignorePreflightErrors")
+
+
+def init_config(cluster: Cluster, machine: Machine, version: str, cgroup_driver: str = "systemd") -> str:
+    """A joining node gets one too, to learn its images from."""
+    init = {
+        "bootstrapTokens": [{"ttl": "1m0s"}],  # kubeadm insists on one, which nothing uses
+        "localAPIEndpoint": _endpoint(cluster, machine),
+        **_for_any_node(cluster, machine, cgroup_driver),
+    }
+    kubelet, controller_manager = {}, {}
+    if cluster.routed:
+        prefix = node_prefix(cluster.subnet, cluster.pods)
+        kubelet = {"maxPods": min(_MOST_PODS, 2 ** (32 - prefix) - _RESERVED_ADDRESSES)}
+        controller_manager = {"allocate-node-cidrs": "false", "node-cidr-mask-size": str(prefix)}
+    shared = {
+        "clusterName": cluster.name,
+        "kubernetesVersion": f"v{version}",
+        "controlPlaneEndpoint": cluster.endpoint,
+        "imageRepository": cluster.spec.image_repository,
+        "networking": {"podSubnet": str(cluster.pods), "serviceSubnet": str(cluster.services)},
+        "apiServer": {"certSANs": cluster.api_names},
+        "controllerManager": {"extraArgs": _arguments(controller_manager)},
+    }
+    ours = {"InitConfiguration": init, "ClusterConfiguration": shared, "KubeletConfiguration": kubelet}
+    return _documents(cluster, ours | {"KubeProxyConfiguration": {}})
+
+
+def join_config(cluster: Cluster, machine: Machine, cgroup_driver: str) -> str:
+    return _documents(cluster, {"JoinConfiguration": _join(cluster, machine, cgroup_driver)})
+
+
+def _join(cluster: Cluster, machine: Machine, cgroup_driver: str) -> Record:
+    join = {"discovery": {"file": {"kubeConfigPath": DISCOVERY}}, **_for_any_node(cluster, machine, cgroup_driver)}
+    if machine.is_control_plane:
+        join["controlPlane"] = {"localAPIEndpoint": _endpoint(cluster, machine)}
+    return join
+
+
+def joined_with(cluster: Cluster, machine: Machine, cgroup_driver: str) -> Record:
+    """The JoinConfiguration, which holds for every node from its first update on."""
+    return _merged(cluster, "JoinConfiguration", _join(cluster, machine, cgroup_driver))
+
+
+def certified_names(cluster: Cluster) -> list[str]:
+    ours = {"apiServer": {"certSANs": cluster.api_names}}
+    return value_at(_merged(cluster, "ClusterConfiguration", ours), "apiServer.certSANs") or []
+
+
+def etcd_folder(cluster: Cluster) -> str:
+    return value_at(_merged(cluster, "ClusterConfiguration", {}), "etcd.local.dataDir") or "/var/lib/etcd"
+
+
+def allows_swap(cluster: Cluster) -> bool:
+    return _merged(cluster, "KubeletConfiguration", {}).get("failSwapOn") is False
+
+
+def _endpoint(cluster: Cluster, machine: Machine) -> Record:
+    return {"advertiseAddress": machine.address, "bindPort": cluster.port}
+
+
+def _for_any_node(cluster: Cluster, machine: Machine, cgroup_driver: str) -> Record:
+    flags = {"node-ip": machine.address, "provider-id": machine.provider_id}
+    if LABEL_WORD.fullmatch(machine.zone):
+        flags["node-labels"] = f"topology.kubernetes.io/zone={machine.zone}"
+    if cluster.spec.cloud_controller:
+        flags["cloud-provider"] = "external"
+    if cgroup_driver != "systemd":
+        flags["cgroup-driver"] = cgroup_driver
+    return {
+        "nodeRegistration": {
+            "name": machine.node_name,
+            "criSocket": "unix:///run/containerd/containerd.sock",
+            "taints": [taint.body() for taint in machine.taints],  # from the start, so that no pod comes first
+            "kubeletExtraArgs": _arguments(flags),
+            "ignorePreflightErrors": list(cluster.spec.ignore_preflight_errors),
+            "imagePullSerial": False,
+        },
+        "timeouts": {"kubernetesAPICall": "3m0s"},  # a balancer can take a minute to admit its first member
+    }
+
+
+def _arguments(flags: Mapping[str, Any]) -> list[Record]:
+    return [{"name": name, "value": value} for name, value in flags.items()]
+
+
+def _documents(cluster: Cluster, ours: Mapping[str, Record]) -> str:
+    """JSON is YAML, and keeps the user's text as text."""
+    return "".join(f"---\n{json.dumps(_merged(cluster, *each), indent=1, default=str)}\n" for each in ours.items())
+
+
+def _merged(cluster: Cluster, kind: str, ours: Record) -> Record:
+    document = {"apiVersion": API_VERSIONS[kind], "kind": kind, **ours}
+    for theirs in (each for each in cluster.spec.kubeadm_config if each["kind"] == kind):
+        document = merge(document, theirs)
+    return document
+
+
+def merge(ours: Any, theirs: Any, key: str = "") -> Any:
+    """Mappings merge by key, and kubeadm's lists of named things by name. Any other value is taken whole."""
+    if key.endswith("xtraArgs") and isinstance(theirs, Mapping):  # as kubeadm's older formats have them
+        theirs = _arguments(theirs)
+    if isinstance(theirs, Mapping):
+        base = ours if isinstance(ours, Mapping) else {}
+        return {**base, **{name: merge(base.get(name), value, str(name)) for name, value in theirs.items()}}
+    if key in _BY_NAME and isinstance(theirs, list) and all(isinstance(each, Mapping) for each in theirs):
+        names = {each.get("name") for each in theirs}
+        return [*(each for each in ours or () if each.get("name") not in names), *map(_with_text_value, theirs)]
+    if key in _UNITED and isinstance(theirs, list):
+        return [*(ours or ()), *(each for each in theirs if each not in (ours or ()))]
+    return theirs
+
+
+def _with_text_value(entry: Mapping[str, Any]) -> Record:
+    """kubeadm refuses a flag's value that YAML read as a number or a boolean."""
+    value = entry.get("value", "")
+    return dict(entry) if isinstance(value, str) else {**entry, "value": json.dumps(value)}

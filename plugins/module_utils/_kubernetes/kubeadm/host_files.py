@@ -1,0 +1,127 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The files and services of a node, beside kubeadm's own."""
+
+from __future__ import annotations
+
+import json
+from ipaddress import IPv4Address
+
+from ..._model.pods import pod_range
+from ..._model.snapshot import Record
+from ..._node.control_plane import PKI
+from ..cluster import Cluster, Machine
+from .config import allows_swap, init_config
+
+_EVERY_NODE = {
+    "/etc/modules-load.d/capo.conf": "overlay\nbr_netfilter\n",
+    "/etc/sysctl.d/90-capo.conf": "net.ipv4.ip_forward = 1\n-net.bridge.bridge-nf-call-iptables = 1\n",
+}
+_NO_SWAP = {"/etc/systemd/system/kubelet.service.d/30-capo-swap.conf": "[Service]\nExecStartPre=-/sbin/swapoff -a\n"}
+_ROUTES_UNIT = """\
+[Unit]
+Description=Routes between Kubernetes pods
+Wants=network-online.target
+After=network-online.target systemd-networkd.service
+PartOf=systemd-networkd.service
+Before=kubelet.service
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+Restart=on-failure
+RestartSec=2
+ExecStart=ip -batch /etc/capo/routes
+ExecStart=sh -c 'iptables -w -t nat -C {masquerade} || iptables -w -t nat -A {masquerade}'
+
+[Install]
+WantedBy=multi-user.target
+"""
+# Multicast, so that no node has to know its peers. A node gives the address up as soon as its API server is not ready.
+_KEEPALIVED = """\
+global_defs {{
+    enable_script_security
+    script_user root
+}}
+vrrp_script api_server {{
+    script "/usr/bin/curl -sfk --noproxy * --cert {client}.crt --key {client}.key https://127.0.0.1:{port}/readyz"
+    interval 1
+    timeout 5
+    fall 2
+    init_fail
+}}
+vrrp_instance api {{
+    state BACKUP
+    nopreempt
+    interface {interface}
+    virtual_router_id {router}
+    virtual_ipaddress {{
+        {address}/32
+    }}
+    track_script {{
+        api_server
+    }}
+}}
+"""
+
+
+def preparation(cluster: Cluster, machine: Machine, version: str, interface: str) -> Record:
+    """The arguments of a node's `prepare`."""
+    files = _EVERY_NODE | ({} if allows_swap(cluster) else _NO_SWAP)
+    packages, plugins, services = {"iptables": "iptables", "conntrack": "conntrack"}, ["loopback"], []
+    if cluster.routed:
+        files |= _routed(cluster, machine, interface)
+        plugins += ["ptp", "host-local", "portmap"]
+        services.append("capo-routes")
+    if cluster.has_vip and machine.is_control_plane:
+        files["/etc/keepalived/keepalived.conf"] = _keepalived(cluster, interface)
+        packages |= {"keepalived": "keepalived", "curl": "curl"}
+        services.insert(0, "keepalived")  # no route can be set through an old VIP until that is let go
+    return {
+        "version": version,
+        "download_url": cluster.spec.download_url,
+        "programs": machine.programs,
+        "packages": packages,
+        "plugins": plugins,
+        "config": init_config(cluster, machine, version),
+        "files": files,
+        "services": services,
+    }
+
+
+def _routed(cluster: Cluster, machine: Machine, interface: str) -> dict[str, str]:
+    own = pod_range(cluster.subnet, cluster.pods, IPv4Address(machine.address))
+    # The kernel refuses a route through an address that the node holds.
+    local = set(machine.addresses)
+    if cluster.has_vip:
+        local.add(cluster.private_address)
+    # systemd-networkd removes the routes that it does not know, but for the kernel's.
+    routes = [f"route replace unreachable {cluster.pods} proto kernel"]
+    routes += [
+        f"route replace {pod_range(cluster.subnet, cluster.pods, peer)} via {peer} dev {interface} onlink proto kernel"
+        for peer in cluster.subnet.hosts()
+        if str(peer) not in local
+    ]
+    addresses = {"type": "host-local", "ranges": [[{"subnet": str(own)}]], "routes": [{"dst": "0.0.0.0/0"}]}
+    plugins = [
+        {"type": "ptp", "mtu": cluster.mtu, "ipam": addresses | {"dataDir": "/run/capo/addresses"}},
+        {"type": "portmap", "capabilities": {"portMappings": True}},
+    ]
+    masquerade = f"POSTROUTING -s {own} ! -d {cluster.pods} -j MASQUERADE"
+    return {
+        "/etc/capo/routes": "\n".join(routes) + "\n",
+        "/etc/systemd/system/capo-routes.service": _ROUTES_UNIT.format(masquerade=masquerade),
+        "/etc/cni/net.d/10-capo.conflist": json.dumps({"cniVersion": "0.4.0", "name": "routed", "plugins": plugins}),
+    }
+
+
+def _keepalived(cluster: Cluster, interface: str) -> str:
+    address = IPv4Address(cluster.private_address)
+    return _KEEPALIVED.format(
+        client=f"{PKI}/apiserver-kubelet-client",
+        port=cluster.port,
+        interface=interface,
+        router=int(address) % 255 + 1,  # clusters on one network differ in their address
+        address=address,
+    )

@@ -1,0 +1,59 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A Node object as the plan and the gate need it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+
+from .._model.observation import NodeState
+from .client.objects import Json, Node
+
+# Annotations, and a stored format: see docs/stored-format.md.
+OURS = "capo.infra/managed"
+SETTINGS = "capo.infra/settings"
+PAUSED = "capo.infra/paused"
+UNCHECKED = "capo.infra/unchecked"
+WAS_SCHEDULABLE, WAS_CORDONED = "schedulable", "cordoned"
+
+# With these, a controller keeps pods off a node that it has yet to set up, or that it takes for dead.
+_BLOCKING = re.compile(".*/(uninitialized|agent-not-ready|network-unavailable|out-of-service|shutdown)")
+
+
+def annotation_of(item: Json, name: str) -> str | None:
+    return item["metadata"].get("annotations", {}).get(name)
+
+
+def is_ours(item: Json) -> bool:
+    return annotation_of(item, OURS) is not None
+
+
+def kubelet_version(item: Json) -> str:
+    return item.get("status", {}).get("nodeInfo", {}).get("kubeletVersion", "").removeprefix("v")
+
+
+def state_of(item: Json) -> NodeState:
+    node, paused = Node.parse(item), annotation_of(item, PAUSED)
+    return NodeState(
+        name=node.name,
+        ready=node.ready,
+        version=kubelet_version(item),
+        joined=is_ours(item),
+        condition=node.condition,
+        since=node.since,
+        blocking_taints=[each["key"] for each in node.taints if _BLOCKING.fullmatch(each["key"])],
+        pressure=node.pressure,
+        cordoned=not node.schedulable and paused != WAS_SCHEDULABLE,
+        paused=bool(paused),
+        unchecked=bool(annotation_of(item, UNCHECKED)),
+        settings=json.loads(annotation_of(item, SETTINGS) or "{}"),
+    )
+
+
+def by_server(items: Iterable[Json]) -> dict[str, Json]:
+    """A server that was renamed has registered twice, and only one of the two is alive."""
+    nodes = sorted(((Node.parse(item), item) for item in items), key=lambda each: each[0].ready)
+    return {node.server: item for node, item in nodes if node.server}

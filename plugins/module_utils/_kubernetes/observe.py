@@ -1,0 +1,144 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Reads a cluster that we manage through one control-plane node, and changes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from .._model.etcd import Etcd
+from .._model.observation import MachineFacts, NodeState, Observation
+from .._node import certificates
+from .._spec.kubernetes import OWN_ADDONS, value_at
+from .._spec.problems import Failure
+from .addons.workloads import faults_of
+from .client.errors import KubeError
+from .cluster import Machine
+from .components import Components
+from .control import Control
+from .inputs import Addon
+from .kubeadm.config import certified_names
+from .kubeadm.node_data import Holds, left_alone
+from .kubeadm.recorded_settings import image_version, recorded, to_record, version_in
+from .kubeconfig import write_kubeconfig
+from .labels import relabelling
+from .node_state import by_server, state_of
+from .outage import in_quorum, why_lost
+from .pausing import is_cut_off
+from .phases.forget import stale_nodes
+from .session import Connection, NodeFailure, Session, doing, on_each
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What to look at, beside the nodes, the components and etcd."""
+
+    addons: Sequence[Addon] | None = None
+    thorough: bool = False  # connect to the rest of the control plane too, and to each node that is not Ready
+    local_volumes: bool = False
+    restoring: bool = False
+    patient: bool = False  # in mid-run, an API server that is just restarting is no reason to fail
+    fetch_kubeconfig: bool = False  # write it on the controller, where it is missing or differs
+
+
+def observe(session: Session, scope: Scope) -> Observation:
+    if scope.patient and session.cluster.initialised:
+        with suppress(Failure):
+            session.await_control()
+    if not (control := session.find_control()):
+        return _without_the_api(session, restoring=scope.restoring)
+    try:
+        with doing(control.machine, "reading the cluster"):
+            seen = control.patiently(lambda: _read(session, control, scope))
+    except NodeFailure as failure:
+        return Observation(unknown=str(failure))
+    machines = [control.machine]
+    if scope.thorough:
+        workers = (each for each in session.cluster.machines if not each.is_control_plane and each.id in seen.nodes)
+        machines = [*session.control_plane, *(each for each in workers if not seen.nodes[each.id].ready)]
+    return replace(seen, machines=_facts_of(session, machines))
+
+
+def _without_the_api(session: Session, *, restoring: bool) -> Observation:
+    if not session.cluster.initialised:
+        foreign = (Holds.OTHER_DATA,) if restoring else (Holds.OTHER_DATA, Holds.OLD_ETCD)
+        for machine in session.control_plane:
+            if isinstance(connection := session.try_connect(machine), Connection) and connection.holds in foreign:
+                return Observation(refusal=left_alone(machine.name, connection.facts))
+        return Observation()
+    seen = Observation(unknown=session.why_no_api(), machines=_facts_of(session, session.control_plane))
+    if control := in_quorum(session):
+        return replace(seen, etcd=_read_etcd(control)[0])
+    return replace(seen, lost=why_lost(session))
+
+
+def _read_etcd(control: Control) -> tuple[Etcd | None, str | None]:
+    """It, or why it could not be read. Each change of its members asks for itself."""
+    try:
+        return control.etcd.look(), None
+    except KubeError as error:
+        return None, f"{control.machine.name}: {error}"
+
+
+def _facts_of(session: Session, machines: list[Machine]) -> dict[str, MachineFacts]:
+    def read(machine: Machine) -> MachineFacts:
+        if not isinstance(connection := session.try_connect(machine), Connection):
+            return MachineFacts(silent=machine.id not in session.refusing, unread=connection)
+        if connection.holds is not Holds.OUR_CLUSTER:
+            return MachineFacts()
+        try:
+            must_renew = connection.facts.renewing or is_cut_off(session, machine, connection)
+            facts = MachineFacts(must_renew=must_renew, stopped=connection.facts.stopped)
+            if not machine.is_control_plane:
+                return facts
+            with doing(machine, "reading its certificates"):
+                first, authority = map(datetime.fromisoformat, connection.remote.ask(certificates.expiry))
+        except NodeFailure as failure:
+            return MachineFacts(unread=str(failure))
+        return replace(facts, certificates_expire=first, authority_expires=authority)
+
+    return dict(zip((each.id for each in machines), on_each(machines, read), strict=True))
+
+
+def _read(session: Session, control: Control, scope: Scope) -> Observation:
+    cluster, components, configuration = control.cluster, Components.read(control.api), control.configuration()
+    if scope.fetch_kubeconfig:
+        write_kubeconfig(cluster.kubeconfig_path, control.admin_kubeconfig(configuration))
+    version, settings = version_in(configuration), recorded(control)
+    certified, due = value_at(configuration, "apiServer.certSANs") or (), to_record(cluster, version)[OWN_ADDONS]
+    api_servers = (pod for pod in components.pods if pod.labels.get("component") == "kube-apiserver")
+    etcd, etcd_unknown = _read_etcd(control)
+    seen = Observation(
+        nodes=_nodes_of(cluster.machines, components),
+        has_nodes=True,
+        local_volumes=control.api.nodes_with_local_volumes() if scope.local_volumes else frozenset(),
+        version=version,
+        api_versions=frozenset(image_version(pod.spec) for pod in api_servers),
+        etcd=etcd,
+        etcd_unknown=etcd_unknown,
+        faults=components.faults(cluster, explain=True),
+        crowded_dns=components.crowded_dns(),
+        stale_nodes=[node.name for node in stale_nodes(session, components.node_items)],
+        settings=settings,
+        own_addons_are_due=settings.get(OWN_ADDONS, due) != due,
+        uncertified_names=[each for each in certified_names(cluster) if each not in (*certified, cluster.adopted_host)],
+        moved=configuration["controlPlaneEndpoint"] != cluster.endpoint,
+    )
+    if scope.addons is None:
+        return seen
+    outdated = [addon.name for addon in scope.addons if not addon.is_current(control)]
+    current = [addon for addon in scope.addons if addon.name not in outdated]
+    return replace(seen, outdated_addons=outdated, addon_faults=faults_of(control, current, explain=True))
+
+
+def _nodes_of(machines: Sequence[Machine], components: Components) -> dict[str, NodeState]:
+    items, nodes = by_server(components.node_items), {}
+    for machine in (each for each in machines if each.id in items):
+        nodes[machine.id] = node = state_of(items[machine.id])
+        if machine.settings and node.joined:
+            nodes[machine.id] = replace(node, changes=relabelling(machine, items[machine.id]).changes)
+    return nodes

@@ -1,0 +1,110 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Takes nodes out of service and puts them back. An annotation lets the next run do that, if this one is killed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import partial
+
+from .._model.snapshot import Record
+from .._node import certificates, diagnosis, service
+from .client.deadline import Deadline
+from .client.errors import Unavailable
+from .client.objects import Json, Node
+from .cluster import Machine
+from .control import Control
+from .kubeadm.config import init_config
+from .kubeadm.recorded_settings import version_in
+from .node_state import PAUSED, WAS_CORDONED, WAS_SCHEDULABLE, annotation_of, by_server, kubelet_version
+from .session import Connection, NodeFailure, Session, doing
+
+
+def nodes_by_server(control: Control) -> dict[str, Json]:
+    with doing(control.machine, "reading the cluster"):
+        return by_server(control.nodes())
+
+
+def pause(control: Control, machines: Sequence[Machine]) -> list[Machine]:
+    """Returns those that were not paused yet."""
+    nodes = nodes_by_server(control)
+    fresh = [each for each in machines if each.id in nodes and not annotation_of(nodes[each.id], PAUSED)]
+    for machine in fresh:
+        before = WAS_SCHEDULABLE if Node.parse(nodes[machine.id]).schedulable else WAS_CORDONED
+        annotate(control, machine, {PAUSED: before})
+    return fresh
+
+
+def annotate(control: Control, machine: Machine, annotations: Mapping[str, str | None]) -> None:
+    with doing(machine, "annotating its node"):
+        control.patiently(partial(control.patch_node, machine, {"metadata": {"annotations": annotations}}))
+
+
+def uncordon(control: Control, machine: Machine, node: Json, annotations: Mapping[str, str | None]) -> None:
+    """Unless someone else had cordoned it. The annotations go in the same request."""
+    patch: Record = {"metadata": {"annotations": annotations}} if annotations else {}
+    if annotation_of(node, PAUSED) == WAS_SCHEDULABLE:
+        patch["spec"] = {"unschedulable": None}
+    with doing(machine, "uncordoning its node"):
+        control.patiently(partial(control.patch_node, machine, patch))
+
+
+def withdraw(session: Session, machine: Machine) -> None:
+    """New connections to the API go to the others."""
+    session.log(f"{machine.name}: leaving the API's endpoint")
+    session.callbacks.balance([machine.name], False)
+    if session.cluster.has_vip and isinstance(connection := session.try_connect(machine), Connection):
+        with doing(machine, "giving up the VIP"):
+            connection.remote.call(service.give_up_vip)
+
+
+def is_cut_off(session: Session, machine: Machine, connection: Connection) -> bool:
+    servers = [f"https://{session.cluster.endpoint}", session.cluster.api_of(machine)]
+    with doing(machine, "checking its kubelet's login"):
+        return connection.remote.ask(certificates.kubelet_is_cut_off, servers=servers)
+
+
+def reconnect_kubelet(session: Session, control: Control, machine: Machine, version: str | None = None) -> None:
+    """Gives a kubelet that needs one a new login. With `version`, the API is not asked."""
+    if not is_cut_off(session, machine, session.connect(machine)):
+        return
+    with doing(control.machine, f"making a login for {machine.name}"):
+        config = init_config(session.cluster, control.machine, version or version_in(control.configuration()))
+        login = control.remote.call(certificates.login_for, node=machine.node_name, config=config)
+    session.run(machine, "reconnecting its kubelet", certificates.reconnect_kubelet, login=login)
+    session.record("update", "node", machine.name, "its kubelet has a new login")
+
+
+def restart_node(
+    session: Session, control: Control, machine: Machine, *, components: Sequence[str] = (), version: str | None = None
+) -> Json:
+    """Restarts its kubelet, and lets requests to the API come once that has reported. It stays paused."""
+    cluster = session.cluster
+    reconnect_kubelet(session, control, machine)
+    server = cluster.api_of(machine) if machine.is_control_plane else None
+    ended = session.run(machine, "restarting", service.restart, components=components, server=server)
+
+    def reported() -> Json:
+        # A Node stays Ready for most of a minute after its kubelet has died, so its lease must be a new one.
+        lease = control.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{machine.node_name}")
+        if datetime.fromisoformat(lease["spec"]["renewTime"]).timestamp() < ended:
+            raise Unavailable("its kubelet has not reported since its restart")
+        node = control.get(f"/api/v1/nodes/{machine.node_name}")
+        if not Node.parse(node).ready or version not in (None, kubelet_version(node)):
+            raise Unavailable(f"it runs {kubelet_version(node)}, and says: {Node.parse(node).condition}")
+        return node
+
+    session.log(f"still waiting for the kubelet of {machine.name} to report")
+    try:
+        with doing(machine, "waiting for its kubelet"):
+            node = Deadline(cluster.install.node_timeout, longest_pause=1).retry(reported)
+    except NodeFailure as failure:
+        with doing(machine, "reading its logs"):
+            raise NodeFailure(session.connect(machine).remote.ask(diagnosis.explained, failure=str(failure))) from None
+    if machine.is_control_plane:
+        if cluster.has_vip:
+            session.run(machine, "offering to hold the VIP", service.claim_vip)
+        session.callbacks.balance([machine.name], True)
+    return node

@@ -1,0 +1,70 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Waits until the cluster's own components have rolled and DNS stands on two nodes, and sees a Service answer."""
+
+from __future__ import annotations
+
+from ..._model.observation import Fault
+from ..._model.phases import Phase
+from ..addons.dns import move_a_pod, move_off_dead_nodes
+from ..cluster import Machine
+from ..components import Components
+from ..node_state import UNCHECKED, annotation_of, by_server
+from ..session import doing
+from ..waiting import await_no_fault
+from .call import PhaseCall
+from .gate import see_working
+
+_MOST_MOVES = 3
+
+
+def await_components(call: PhaseCall) -> None:
+    call.session.log("waiting for the cluster's components")
+    rollout = _Rollout(call)
+    with doing(call.control.machine, "reading the cluster's components"):
+        await_no_fault(call.session, "The cluster's own components do not work", rollout.find_faults)
+    if crowded := rollout.seen.crowded_dns():
+        call.session.warn(f"{crowded.subject} {crowded.text}. It has one replica, or no other node has room.")
+    see_working(call, rollout.to_probe(), excusing=False)
+
+
+class _Rollout:
+    seen: Components
+
+    def __init__(self, call: PhaseCall) -> None:
+        self._call, self._moves = call, 0
+        self._proxy_has_rolled = Phase.CONFIGURE in call.phases
+
+    def find_faults(self, explain: bool) -> list[Fault]:
+        session = self._call.session
+        self.seen = seen = Components.read(self._call.control.api)
+        self._proxy_has_rolled |= bool(seen.outdated_proxies)
+        move_off_dead_nodes(session, seen)
+        _roll_past_dead_nodes(seen)
+        faults = seen.faults(session.cluster, explain=explain)
+        if self._moves < _MOST_MOVES and move_a_pod(session, seen):
+            self._moves += 1
+            faults.append(Fault("CoreDNS", "is moving a pod to another node"))
+        return faults
+
+    def to_probe(self) -> list[Machine]:
+        """Those that have not been seen to work with the kube-proxy that they now have."""
+        call, nodes, due = self._call, by_server(self.seen.node_items), []
+        for machine in call.cluster.machines:
+            if not (machine.running and machine.node_name in self.seen.ready_nodes and machine.id in nodes):
+                continue
+            proxy = self.seen.proxy_pods.get(machine.node_name)
+            is_concerned = machine.name in call.names or (machine.is_control_plane and self._proxy_has_rolled)
+            is_seen = call.probed.get(machine.id) == (proxy.uid if proxy else "")
+            if (is_concerned and not is_seen) or annotation_of(nodes[machine.id], UNCHECKED):
+                due.append(machine)
+        return due
+
+
+def _roll_past_dead_nodes(seen: Components) -> None:
+    """A DaemonSet's roll stops for good at a node that is not Ready, whose repair may come later in the run."""
+    pods = [seen.proxy_pods.get(node) for node in seen.ready_nodes]
+    has_dead_nodes = len(seen.ready_nodes) < len(seen.node_items)
+    if has_dead_nodes and seen.outdated_proxies and all(pod and pod.ready for pod in pods):
+        seen.api.evict(seen.outdated_proxies[0])

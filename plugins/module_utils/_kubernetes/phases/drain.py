@@ -1,0 +1,35 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Moves the pods off nodes that are about to stop."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ..._spec.problems import Failure
+from ..addons.dns import keep_dns_up
+from ..client import drain as draining
+from ..client.deadline import Deadline
+from ..client.errors import KubeError
+from ..client.node_call import NodeCall
+from ..client.objects import MachineRef
+from ..node_state import PAUSED
+from ..pausing import annotate, pause
+from .call import PhaseCall
+
+
+def drain(call: PhaseCall) -> None:
+    session, control, machines, install = call.session, call.control, call.machines, call.cluster.install
+    session.log(f"draining {', '.join(each.name for each in machines)}")
+    fresh = pause(control, machines)
+    references = [MachineRef(each.server_name, each.id) for each in machines]
+    nodes = NodeCall(control.api, references, Deadline(install.node_timeout, longest_pause=1), False, session.warn)
+    try:
+        draining.drain(nodes, install.drain_unmanaged_pods, partial(keep_dns_up, session, control, machines))
+    except KubeError as error:
+        for machine in fresh:  # the drain has uncordoned them
+            annotate(control, machine, {PAUSED: None})
+        raise Failure(str(error)) from None
+    for machine in machines:
+        session.record("update", "node", machine.name, "drained")

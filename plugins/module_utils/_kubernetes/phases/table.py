@@ -1,0 +1,42 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The function of each phase. _model/phases.py has their order and descriptions, and _plan/stages/installed.py says
+which of them a run takes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..._model.phases import Phase
+from . import addons, backup, components, configure, drain, forget, gate, join, leave, renew, restore, upgrade, verify
+from .call import PhaseCall
+
+_FUNCTIONS: dict[Phase, Callable[[PhaseCall], None]] = {
+    Phase.RENEW: renew.renew,
+    Phase.CONFIGURE: configure.configure,
+    Phase.CHECK_QUORUM: leave.check_quorum,
+    Phase.SET_VERSION: configure.set_version,
+    Phase.DRAIN: drain.drain,
+    Phase.LEAVE: leave.leave,
+    Phase.BACK_UP: backup.back_up,
+    Phase.UPGRADE_IN_PLACE: upgrade.upgrade_in_place,
+    Phase.FORGET: forget.forget,
+    Phase.RESTORE: restore.restore,
+    Phase.JOIN: join.join,
+    Phase.APPLY_ADDONS: addons.apply_addons,
+    Phase.GATE: gate.gate,
+    Phase.AWAIT_COMPONENTS: components.await_components,
+    Phase.AWAIT_ADDONS: addons.await_addons,
+    Phase.VERIFY: verify.verify,
+    Phase.FETCH_KUBECONFIG: lambda call: call.control.fetch_kubeconfig(),
+}
+# Without Kubernetes there is nothing to check, to drain, to leave or to forget.
+_TAKING_OUT = {Phase.CHECK_QUORUM, Phase.DRAIN, Phase.LEAVE, Phase.FORGET}
+
+
+def run_phases(call: PhaseCall) -> None:
+    for phase in Phase:
+        if phase in call.phases and (call.cluster.initialised or phase not in _TAKING_OUT):
+            _FUNCTIONS[phase](call)

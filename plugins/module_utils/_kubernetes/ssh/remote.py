@@ -1,0 +1,136 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The node program, at the other end of one SSH connection."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import json
+import queue
+import shlex
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from ..._node import (
+    boot,
+    certificates,
+    containers,
+    control_plane,
+    diagnosis,
+    facts,
+    kubeadm,
+    prepare,
+    probe,
+    programs,
+    server,
+    service,
+    shared_files,
+    snapshots,
+    system,
+    upgrade,
+)
+from ..._spec.problems import Failure
+
+# Each after those that it imports.
+_MODULES = (
+    *(system, facts, programs, containers, diagnosis, control_plane, shared_files, kubeadm, prepare),
+    *(service, certificates, upgrade, snapshots, boot, probe, server),
+)
+# The program comes on standard input, as all secrets do later, and leaves nothing on the disk.
+_LOADER = """
+import json, sys, types
+for name, source in json.loads(sys.stdin.readline()):
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__package__, module.__path__ = "capo", []
+    exec(compile(source, name, "exec"), vars(module))
+module.serve()
+"""
+_COMMAND = f'exec $(test "$(id -u)" = 0 || echo sudo -n) python3 -I -c {shlex.quote(_LOADER)}'
+_SSH_FAILED = 255
+
+
+class Disconnected(Failure):
+    """SSH itself failed. The text is its own."""
+
+
+class RemoteFailure(Failure):
+    """A call failed on the node."""
+
+
+@cache
+def _program() -> list[tuple[str, str]]:
+    return [("capo", ""), *((f"capo.{each.__name__.rpartition('.')[2]}", inspect.getsource(each)) for each in _MODULES)]
+
+
+class Remote:
+    def __init__(self, ssh: list[str], guard: Callable[[], None]) -> None:
+        """`guard` raises once the run may do nothing more."""
+        self._guard, self._turn = guard, threading.Lock()
+        self._errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 (closed with the connection)
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._errors}
+        self._process = subprocess.Popen([*ssh, f"sh -c {shlex.quote(_COMMAND)}"], errors="replace", **pipes)
+        self._replies: queue.Queue[str | None] = queue.Queue()
+        threading.Thread(target=self._listen, daemon=True).start()
+        try:
+            self._exchange(_program())
+        except BaseException:
+            self.close()
+            raise
+
+    def call(self, function: Callable[..., Any], **arguments: Any) -> Any:
+        """Waits for any call that changes the node, also one of a run that was killed."""
+        return self._send(function, arguments, alone=True)
+
+    def ask(self, function: Callable[..., Any], **arguments: Any) -> Any:
+        """For a function that changes nothing on the node."""
+        return self._send(function, arguments, alone=False)
+
+    def _send(self, function: Callable[..., Any], arguments: dict[str, Any], *, alone: bool) -> Any:
+        with self._turn:
+            return self._exchange([function.__module__.rpartition(".")[2], function.__name__, arguments, alone])
+
+    def close(self) -> None:
+        self._process.terminate()
+        self._process.wait()
+        self._errors.close()
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()  # type: ignore[union-attr]
+
+    def _listen(self) -> None:
+        with self._process.stdout as lines:  # type: ignore[union-attr]
+            for line in lines:
+                if line.startswith(server.REPLY) and line.endswith("\n"):
+                    self._replies.put(line.removeprefix(server.REPLY))
+        self._replies.put(None)
+
+    def _exchange(self, message: Any) -> Any:
+        self._guard()
+        with contextlib.suppress(OSError):  # the end of its output tells why
+            self._process.stdin.write(json.dumps(message) + "\n")  # type: ignore[union-attr]
+            self._process.stdin.flush()  # type: ignore[union-attr]
+        while True:
+            with contextlib.suppress(queue.Empty):
+                line = self._replies.get(timeout=1)
+                break
+            self._guard()
+        if line is None:
+            self._replies.put(None)
+            raise self._why_it_ended()
+        reply = json.loads(line)
+        if "failure" in reply:
+            raise RemoteFailure(reply["failure"])
+        return reply["result"]
+
+    def _why_it_ended(self) -> Failure:
+        status = self._process.wait()
+        self._errors.seek(0)
+        said = " ".join(self._errors.read().strip().splitlines()[-3:])
+        if status == _SSH_FAILED or not said:
+            return Disconnected(said or "The connection was closed.")
+        return RemoteFailure(f"{said} A node needs python3, and sudo without a password.")

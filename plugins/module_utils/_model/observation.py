@@ -1,0 +1,95 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What Kubernetes shows of itself, before anything is planned for the pools."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from .etcd import Etcd
+
+CLOUD_CONFIG = "kube-system/cloud-config"  # applied like an add-on, before the user's
+
+
+@dataclass(frozen=True)
+class NodeState:
+    name: str
+    ready: bool
+    version: str
+    joined: bool  # kubeadm has finished on it, and we have labelled it
+    condition: str = ""  # what it says of its readiness
+    since: str = ""  # when that last changed
+    blocking_taints: Sequence[str] = ()
+    pressure: Sequence[str] = ()
+    cordoned: bool = False  # by someone else than a run of ours
+    paused: bool = False  # a run took it out of service, and has not put it back
+    unchecked: bool = False  # a run has changed it, and has not seen it work since
+    changes: Sequence[str] = ()  # that its labels and taints need
+    settings: Mapping[str, str] = field(default_factory=dict)  # digests of those that it runs with
+
+
+@dataclass(frozen=True)
+class MachineFacts:
+    """What only a connection to the machine shows."""
+
+    certificates_expire: datetime | None = None  # the first of them, on a control-plane machine
+    authority_expires: datetime | None = None
+    must_renew: bool = False  # a renewal was stopped, or its kubelet can no longer log in
+    stopped: bool = False  # a run stopped its API server, and then stopped itself
+    silent: bool = False  # SSH gets no answer
+    unread: str | None = None  # why there are no facts
+
+
+@dataclass(frozen=True)
+class BackupFacts:
+    """What is at `backup_path`, where the plan has a use for it."""
+
+    version: str | None = None
+    handover: str = ""  # the server that made it as the last thing it did
+    obstacle: str | None = None  # why no backup can be written there
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something in Kubernetes that does not work, or not yet."""
+
+    subject: str  # a machine, a component or an add-on
+    text: str  # goes on from the subject, as in "is not Ready"
+    advice: str = ""
+    lasting: bool = False  # waiting is unlikely to mend it
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.text.rstrip('.')}. {self.advice}".strip()
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Left empty, it says that there is no Kubernetes to look at."""
+
+    nodes: dict[str, NodeState] = field(default_factory=dict)  # by server id
+    has_nodes: bool = False  # they were listed, so a machine that is not among them is no node
+    unknown: str | None = None  # why they could not be listed
+    local_volumes: frozenset[str] = frozenset()  # the nodes whose own disks hold a claim's data
+
+    # The rest is read only where we manage Kubernetes.
+    version: str | None = None  # the one that kubeadm gives a new control-plane node
+    api_versions: frozenset[str] = frozenset()  # those that the API servers run
+    machines: dict[str, MachineFacts] = field(default_factory=dict)  # by server id, of those that were connected to
+    etcd: Etcd | None = None
+    etcd_unknown: str | None = None  # why it could not be read, although the API could
+    faults: Sequence[Fault] = ()  # of the control plane's components, kube-proxy and DNS
+    crowded_dns: Fault | None = None  # all of DNS stands on one node, and need not
+    stale_nodes: Sequence[str] = ()  # ours, whose server is gone
+    outdated_addons: Sequence[str] | None = None  # None: they were not compared
+    addon_faults: Sequence[Fault] = ()
+    settings: Mapping[str, str] = field(default_factory=dict)  # digests of those that the cluster has been given
+    own_addons_are_due: bool = False  # CoreDNS and kube-proxy
+    uncertified_names: Sequence[str] = ()  # the API's, which its certificate lacks
+    moved: bool = False  # the API's private address is not the one that the nodes know
+    lost: str | None = None  # what shows that etcd has no quorum
+    refusal: str | None = None  # why it must be left alone
+    backup: BackupFacts = field(default_factory=BackupFacts)
+    time: datetime = field(default_factory=lambda: datetime.now(UTC))

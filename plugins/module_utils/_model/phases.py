@@ -1,0 +1,57 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The phases of work on a Kubernetes that we manage. A plan lists them, and os_capo_kubernetes runs that list."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+
+class Phase(StrEnum):
+    """In the order in which one call runs them. The values are the choices of the module's `actions`."""
+
+    RENEW = "renew"
+    CONFIGURE = "configure"
+    CHECK_QUORUM = "check"
+    SET_VERSION = "upgrade"
+    DRAIN = "drain"
+    LEAVE = "leave"
+    BACK_UP = "backup"
+    UPGRADE_IN_PLACE = "update"
+    FORGET = "forget"
+    RESTORE = "restore"
+    JOIN = "join"
+    APPLY_ADDONS = "addons"
+    GATE = "ready"
+    AWAIT_COMPONENTS = "components"
+    AWAIT_ADDONS = "workloads"
+    VERIFY = "verify"
+    FETCH_KUBECONFIG = "kubeconfig"
+
+
+DESCRIPTIONS = {
+    Phase.RENEW: "renews the machines' certificates, for the API's present names and address",
+    Phase.CONFIGURE: "gives the cluster the definition's C(kubeadm_config), and brings CoreDNS and kube-proxy in line",
+    Phase.CHECK_QUORUM: "waits until etcd could do without the machines",
+    Phase.SET_VERSION: "makes new control-plane nodes join at the definition's version",
+    Phase.DRAIN: "drains the machines' nodes",
+    Phase.LEAVE: "stops their API servers and takes them out of etcd. The last member needs C(force) and V(backup)",
+    Phase.BACK_UP: "writes C(backup_path)",
+    Phase.UPGRADE_IN_PLACE: (
+        "drains them, gives them the definition's version and the cluster's settings in place, and puts them through "
+        "the gate"
+    ),
+    Phase.FORGET: "removes the Node objects and etcd members of servers that are gone",
+    Phase.RESTORE: "starts the control plane anew from C(backup_path)",
+    Phase.JOIN: "makes nodes of the machines or puts them back in service, and sets every node's labels and taints",
+    Phase.APPLY_ADDONS: "applies the add-ons",
+    Phase.GATE: "waits until a pod on each of the machines resolves a name, and reaches a Service and another node",
+    Phase.AWAIT_COMPONENTS: (
+        "waits until the control plane's components, kube-proxy and CoreDNS have rolled, and spreads CoreDNS over two "
+        "nodes"
+    ),
+    Phase.AWAIT_ADDONS: "waits until the add-ons' workloads are ready",
+    Phase.VERIFY: "tries all that the cluster should be able to do, and returns C(checks)",
+    Phase.FETCH_KUBECONFIG: "writes the kubeconfig, as V(join) does too",
+}

@@ -1,0 +1,74 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a node's own services and logs say is wrong with it."""
+
+from __future__ import annotations
+
+import http.client
+import re
+import ssl
+from pathlib import Path
+
+from .containers import COMPONENTS, running
+from .system import attempt
+
+_KUBELET_FAILURE = re.compile(r'(RunPodSandbox|CreateContainer|StartContainer|PullImage) from|"command failed"')
+_PORTS = {"kube-controller-manager": 10257, "kube-scheduler": 10259}
+_LONGEST_LINE = 600
+
+
+def stopped_services() -> list[str]:
+    return [each for each in ("containerd", "kubelet") if attempt("systemctl", "is-active", each).returncode]
+
+
+def reasons() -> list[str]:
+    """The runtime's and the kubelet's own words, and the last ones of each control-plane component that has ended."""
+    found = [f"The service {each} is not running." for each in stopped_services()]
+    journal = attempt("journalctl", "--unit=kubelet", "--since=-5min", "--lines=3000", "--output=cat").stdout
+    failures = [line.partition("] ")[2] for line in journal.splitlines() if _KUBELET_FAILURE.search(line)]
+    if failures:
+        found.append(f"The kubelet says: {failures[-1][:_LONGEST_LINE]}")
+    for component in COMPONENTS:
+        logs = Path("/var/log/pods").glob(f"kube-system_{component}-*/{component}/*.log")
+        newest = max(logs, key=lambda each: each.stat().st_mtime, default=None)
+        if newest and not running(component):
+            lines = attempt("tail", "--lines=2", str(newest)).stdout.splitlines()
+            said = " ".join(line.split(" ", 3)[-1] for line in lines)  # without the runtime's time and stream
+            found.append(f"{component} ended with: {said[-_LONGEST_LINE:]}")
+    return found
+
+
+def explained(failure: str) -> str:
+    return "\n".join([failure, *reasons()])
+
+
+def unhealthy_components() -> dict[str, str]:
+    """Asks the controller manager and the scheduler themselves: their pods' status lags by ten seconds and more."""
+    faults = {}
+    for component, port in _PORTS.items():
+        manifest = Path(f"/etc/kubernetes/manifests/{component}.yaml")
+        if not manifest.exists():
+            faults[component] = f"{manifest} is missing"
+            continue
+        flags = dict(re.findall(r"--(bind-address|secure-port)=([^\s\"']+)", manifest.read_text(encoding="utf-8")))
+        address = flags.get("bind-address", "0.0.0.0")
+        if fault := _ask_health(
+            "127.0.0.1" if address in ("0.0.0.0", "::") else address, flags.get("secure-port", port)
+        ):
+            faults[component] = fault
+    return faults
+
+
+def _ask_health(address: str, port: str | int) -> str | None:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # each signs its own certificate as it starts
+    connection = http.client.HTTPSConnection(address, int(port), timeout=3, context=context)
+    try:
+        connection.request("GET", "/healthz")
+        status = connection.getresponse().status
+    except (OSError, http.client.HTTPException) as error:
+        return f"its health check gets no answer: {error}"
+    finally:
+        connection.close()
+    return None if status == 200 else f"its health check answers with the status {status}"

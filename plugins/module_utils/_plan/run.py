@@ -1,0 +1,42 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Plans a whole run from what Kubernetes has shown: the cloud's side, the nodes, and the stages that order both."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from .._model.gates import READY
+from .common.context import Context
+from .definition import Definition, DefinitionPlan, plan_definition
+from .kubernetes.checks import check_kubernetes
+from .kubernetes.control_plane import dead_machines
+from .kubernetes.nodes import NodePlanner
+from .stages.installed import Installed
+from .stages.lifecycle import External, Lifecycle
+from .stages.order import plan_stages
+from .stages.steps import Stage
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    cloud: DefinitionPlan
+    stages: list[Stage]
+
+
+def plan_run(ctx: Context, definition: Definition) -> RunPlan:
+    spec = definition.install.kubernetes
+    if not spec:
+        planned = plan_definition(ctx, definition)
+        kind = External if READY in definition.gates.defined else Lifecycle
+        return RunPlan(planned, plan_stages(ctx, definition, planned, kind(ctx, definition, planned)))
+
+    if ctx.seen.refusal:
+        ctx.plan.refuse("", ctx.seen.refusal)
+    definition = replace(definition, named=[*definition.named, *dead_machines(ctx, definition)])
+    nodes = NodePlanner(ctx, definition, spec)
+    planned = plan_definition(ctx, definition, nodes.needs)
+    check_kubernetes(ctx, definition, planned)
+    lifecycle = Installed(ctx, definition, planned, spec, nodes.finish(planned))
+    return RunPlan(planned, plan_stages(ctx, definition, planned, lifecycle))

@@ -1,0 +1,218 @@
+# Copyright (c) the capo.infra contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The life cycle of a node in a Kubernetes that we manage: which phases run when, and the lines that they show.
+
+Each phase is one file in _kubernetes/phases.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from ..._model.observation import CLOUD_CONFIG
+from ..._model.phases import Phase
+from ..._model.resources import CONTROL_PLANE
+from ..._model.steps import Change
+from ..._spec.kubernetes import KubernetesSpec
+from ..._spec.nodes import NodeSettings
+from ..._spec.pool import BASTION
+from ..common.context import Context
+from ..definition import Definition, DefinitionPlan
+from ..kubernetes.nodes import Arrival, KubernetesPlan
+from ..machine.state import MachineDiff
+from ..pool.pool import PoolPlan
+from ..pool.roll import Turn
+from .lifecycle import Lifecycle, WayIn, WayOut
+from .steps import KubernetesStep, Stage, StageStep, some
+
+# After any of these, the cluster's components may have moved or be rolling.
+_DISTURBING = {Phase.RENEW, Phase.CONFIGURE, Phase.DRAIN, Phase.UPGRADE_IN_PLACE, Phase.GATE}
+
+
+class Installed(Lifecycle):
+    checks_the_lease = True
+
+    def __init__(
+        self, ctx: Context, definition: Definition, planned: DefinitionPlan, spec: KubernetesSpec, plan: KubernetesPlan
+    ) -> None:
+        super().__init__(ctx, definition, planned)
+        self._spec, self._plan = spec, plan
+        self.hands_over, self.restores = plan.hands_over, plan.restores
+        self._is_new = not (ctx.seen.version or ctx.seen.unknown or plan.restores)
+        self._has_started = not self._is_new  # by the stages so far
+        self.joins_late = self._is_new and bool(planned.turns)
+
+    def _step(
+        self, title: str, phases: Sequence[Phase], machines: Sequence[str] = (), changes: Sequence[Change] = ()
+    ) -> KubernetesStep:
+        return KubernetesStep(title, phases, machines, [pool.name for pool in self.planned.pools], changes)
+
+    def arrivals(self) -> Collection[str]:
+        return self._plan.arrivals
+
+    # Before any machine changes.
+
+    def preparation(self) -> list[Stage]:
+        """No machine can join while the certificates are wrong."""
+        renewals, steps = self._plan.renewals, []
+        if renewals:
+            names = [each.name for each in renewals]
+            steps.append(self._step(f"Renew the certificates of {some(names)}", [Phase.RENEW], names, renewals))
+        if self._plan.updates.configures:
+            steps.append(self._configure("Upload the cluster's settings", "its settings"))
+        if len(steps) == 2:  # in one call, since kube-proxy needs both where the API has moved
+            title = f"{steps[0].title}, and upload the cluster's settings"
+            phases, changes = [Phase.RENEW, Phase.CONFIGURE], [*renewals, *steps[1].changes]
+            steps = [replace(steps[0], title=title, phases=phases, changes=changes)]
+        return [Stage(step.title, [step]) for step in steps]
+
+    def _configure(self, title: str, what: str) -> KubernetesStep:
+        """Bad settings stop the run here. But what was broken before must not hold up the work that may mend it."""
+        change = Change("update", "kubernetes", self.ctx.cluster, what)
+        if self.ctx.seen.faults:
+            return self._step(title, [Phase.CONFIGURE], changes=[change])
+        return self._step(title, [Phase.CONFIGURE, Phase.AWAIT_COMPONENTS], changes=[change])
+
+    def after_building(self) -> list[StageStep]:
+        if not (evicted := self._plan.evicted):
+            return []
+        return [self._step(f"Take {some(evicted)} out of etcd", [Phase.LEAVE], evicted)]
+
+    # A node goes.
+
+    def take_out(self, pool: PoolPlan, names: list[str], *, replaced: bool) -> WayOut:
+        way, draining, leaving = WayOut(), [Phase.DRAIN], []
+        if pool.role == CONTROL_PLANE and replaced and self.hands_over:
+            leaving = [Phase.LEAVE, Phase.BACK_UP]
+        elif pool.role == CONTROL_PLANE and replaced and self._plan.updates.changes_version:
+            draining, leaving = [Phase.CHECK_QUORUM, Phase.SET_VERSION, Phase.DRAIN], [Phase.LEAVE]
+        elif pool.role == CONTROL_PLANE:
+            draining, leaving = [Phase.CHECK_QUORUM, Phase.DRAIN], [Phase.LEAVE]
+        way.drain.append(self._step(f"Drain {some(names)}", draining, names))
+        if leaving:
+            backup = Change("create", "backup", str(self.definition.install.archive_path), "with the API stopped")
+            changes = [backup] if Phase.BACK_UP in leaving else []
+            way.leave.append(self._step(f"Take {some(names)} out of etcd", leaving, names, changes))
+        if not replaced:  # a successor's join does that too
+            way.forget.append(self._step("Remove the old Node objects", [Phase.FORGET], names))
+        return way
+
+    # A node comes.
+
+    def bring_in(self, machines: Sequence[MachineDiff], *, first: bool, hooked: bool) -> WayIn:
+        restores = self.restores if first else self.hands_over and machines[0].desired.role == CONTROL_PLANE
+        ends_a_start = restores or (first and self._is_new)
+        names = [each.name for each in machines]
+        phases, changes = [Phase.JOIN], self._joins(machines, first=first, restores=restores)
+        if restores:
+            phases.insert(0, Phase.RESTORE)
+            others = self._other_nodes(names)
+            names += others
+            changes += [Change("update", "node", name, "its kubelet restarts") for name in others]
+        if first:
+            changes += self._plan.tidying
+        if first and self.definition.applies_addons:
+            phases.append(Phase.APPLY_ADDONS)
+            changes += [Change("update", "addon", name, "to be applied") for name in self._addons_to_apply()]
+        if not (names or changes or self.ctx.seen.unknown):
+            return WayIn()
+
+        gate = [Phase.GATE, Phase.AWAIT_COMPONENTS] if ends_a_start else [Phase.GATE]
+        title = "Restore Kubernetes" if restores else "Set up Kubernetes"
+        if names:
+            title += f" on {some(names)}"
+        if not hooked:
+            return WayIn([self._step(title, phases + gate, names, changes)])
+        return WayIn([self._step(title, phases, names, changes)], [self._step("See the nodes work", gate, names)])
+
+    def _other_nodes(self, names: Collection[str]) -> list[str]:
+        """After a restore every kubelet has to start afresh, also in the pools that the run otherwise leaves alone."""
+        named, running = set(names), (each.slot for each in self.ctx.owned.machines() if each.running)
+        return [
+            slot.name for slot in running if slot.index is not None and slot.pool != BASTION and slot.name not in named
+        ]
+
+    def _addons_to_apply(self) -> Sequence[str]:
+        if not self._is_new or self.definition.under_way:
+            return self.ctx.seen.outdated_addons or ()
+        names = [addon.name for addon in self._spec.addons]
+        return [CLOUD_CONFIG, *names] if self._spec.cloud_controller else names
+
+    def _joins(self, machines: Sequence[MachineDiff], *, first: bool, restores: bool) -> list[Change]:
+        plane = [each for each in machines if each.desired.role == CONTROL_PLANE]
+        changes, starter = [], None
+        if restores:
+            # A blank machine is taken if there is one, so that a survivor is touched last.
+            starter = min(plane, key=lambda each: not each.needs_server, default=None)
+            changes.append(self._restore(first=first))
+        elif plane and not self._has_started:
+            starter, self._has_started = plane[0], True
+        for machine in machines:
+            arrival = self._plan.arrivals.get(machine.name) if first else Arrival.JOINS
+            if arrival is Arrival.RESUMES:
+                reason = "its kubelet restarts" if restores else "to be put back in service"
+                changes.append(Change("update", "node", machine.name, reason))
+            elif arrival is Arrival.IS_CHECKED:
+                changes.append(Change("update", "node", machine.name, "unproven; to be put through its gate"))
+            elif arrival is Arrival.JOINS:
+                how = "kubeadm join"
+                if machine is starter:
+                    how = "from the backup" if restores else "kubeadm init"
+                changes.append(self._new_node(machine, how, first=first))
+        return changes
+
+    def _restore(self, *, first: bool) -> Change:
+        # A handover's backup holds every write, and where no control-plane server is left there is nothing to lose.
+        undoes = self.definition.restore and first and any(each.launched for each in self.ctx.owned.control_plane())
+        reason = f"restored from {self.definition.install.archive_path}"
+        return Change("create", "kubernetes", self.ctx.cluster, reason, destroys_data=undoes)
+
+    def _new_node(self, machine: MachineDiff, how: str, *, first: bool) -> Change:
+        version = self._plan.updates.joins_at(machine)
+        if self._plan.updates.changes_version and not first:
+            version = self._spec.version
+        elif self.restores:
+            version = self.ctx.seen.backup.version or version
+        settings = self.definition.node_settings.get(machine.current.slot.pool, NodeSettings())
+        words = [how, f"Kubernetes {version}", "control plane" if machine.desired.role == CONTROL_PLANE else "worker"]
+        words += [f"label {key}={text}" for key, text in (settings.labels or {}).items()]
+        words += [f"taint {each}" for each in settings.taints or ()]
+        return Change("create", "node", machine.name, ", ".join(words))
+
+    # A node is upgraded in place.
+
+    def update(self, title: str, batch: Sequence[Turn]) -> list[StageStep]:
+        changes = [Change("update", "node", turn.machine.name, f"in place: {turn.why_updated}") for turn in batch]
+        return [self._step(title, [Phase.UPGRADE_IN_PLACE], [turn.machine.name for turn in batch], changes)]
+
+    def after_control_plane(self) -> list[Stage]:
+        if not self._plan.updates.changes_version:
+            return []
+        step = self._configure("Upgrade CoreDNS and kube-proxy", "CoreDNS and kube-proxy")
+        return [Stage(step.title, [step])]
+
+    # The end of a run. These waits come last, so that a fault which they find holds up no repair.
+
+    def closing(self, stages: Sequence[Stage]) -> list[Stage]:
+        seen, phases, changes = self.ctx.seen, [], []
+        steps = [step for stage in stages for step in stage.steps if isinstance(step, KubernetesStep)]
+        unsettled = bool(seen.faults or seen.crowded_dns or seen.unknown or seen.stale_nodes)
+        for step in steps:
+            if Phase.AWAIT_COMPONENTS in step.phases:
+                unsettled = False
+            elif Phase.CONFIGURE in step.phases or (step.machines and _DISTURBING.intersection(step.phases)):
+                unsettled = True
+        if unsettled:
+            phases.append(Phase.AWAIT_COMPONENTS)
+        if seen.crowded_dns and not (steps or self.definition.under_way):
+            changes.append(Change("update", "addon", "coredns", "one pod moves to another node"))
+        awaited = {addon.name for addon in self._spec.addons if addon.wait}
+        is_due = awaited.intersection(self._addons_to_apply()) or seen.addon_faults or (awaited and seen.unknown)
+        if self.definition.applies_addons and is_due:
+            phases.append(Phase.AWAIT_ADDONS)
+        if not phases:
+            return []
+        title = "See that the cluster works" if unsettled else "Wait for the add-ons"
+        return [Stage(title, [self._step(title, phases, [each.name for each in self._plan.renewals], changes)])]
