@@ -15,13 +15,15 @@ VERSIONS = {
     "KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
 }
 SHARED = "ca.crt ca.key sa.key sa.pub front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key"
-# The cluster's own pod network: a DaemonSet that gives each node a range by its address.
+# The cluster's own pod network: a DaemonSet that gives each node a range by its address, and routes the others'.
 CNI = """{"cniVersion": "0.4.0", "name": "own", "plugins": [{"type": "ptp", "ipam": {"type": "host-local",
     "subnet": "10.244.${ADDRESS##*.}.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}"""
+ROUTES = "for n in $(seq 2 254); do ip route replace 10.244.$n.0/24 via 10.6.0.$n; done"
 WRITER = {
     "name": "write",
     "image": "registry.lab.test/busybox:latest",
-    "command": ["/bin/busybox", "sh", "-c", f"cat >/cni/10-own.conflist <<END\n{CNI}\nEND\nexec sleep inf"],
+    "command": ["/bin/busybox", "sh", "-c", f"{ROUTES}\ncat >/cni/10-own.conflist <<END\n{CNI}\nEND\nexec sleep inf"],
+    "securityContext": {"capabilities": {"add": ["NET_ADMIN"]}},
     "env": [{"name": "ADDRESS", "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}}],
     "volumeMounts": [{"name": "cni", "mountPath": "/cni"}],
 }
@@ -46,7 +48,8 @@ def set_up(site, control_plane):
     made, groups = capo_base(site, "k", key=site.public_key)
     plane, worker = [f"k-control-plane-x7k2{each}" for each in "pqr"[:control_plane]], "k-md-0-8f6d5-b4v9q"
     for name, role in (dict.fromkeys(plane, "controlplane") | {worker: "worker"}).items():
-        made.server(name, made.port(f"{name}-0", groups[role]), image=IMAGE)
+        port = made.port(f"{name}-0", groups[role], allowed_address_pairs=[{"ip_address": PODS}])
+        made.server(name, port, image=IMAGE)
     port = made.port("default-k-bastion-0", groups["bastion"])
     made.server("default-k-bastion", port, image=IMAGE)
     bastion = made.floating_ip(port.id)

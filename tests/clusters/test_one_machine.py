@@ -2,10 +2,13 @@
 
 import base64
 import configparser
+import re
 
 import pytest
-from support.clusters import cluster_site, taints
+from support.clusters import SANDBOX, cluster_site, taints
 from support.runs import build
+
+from .breakages import BREAK_RUNC, MEND_RUNC, UNINITIALIZED
 
 CONTROL_PLANE = {"name": "cp", "role": "control_plane", "size": 1}
 OWN_CLUSTER = "#!/bin/sh\nsleep 3\nkubeadm init phase certs ca --kubernetes-version 1.33.4\n"
@@ -60,12 +63,20 @@ def test_it_names_a_failed_step_keeps_the_cloud_controllers_secret_and_never_sta
     assert "[ERROR Port-10257]" in message
 
     site.look()
-    site.sh("k-cp-0", "systemctl stop squatter")
-    build(site, wanted)
+    site.sh("k-cp-0", f"systemctl stop squatter; {BREAK_RUNC}")
+    impatient = {"kind": "InitConfiguration", "timeouts": {"controlPlaneComponentHealthCheck": "5s"}}
+    settings = wanted["kubernetes"] | {"kubeadm_config": [*SANDBOX["kubeadm_config"], impatient]}
+    message = failure(site, wanted | {"kubernetes": settings})
+    assert re.search("(?s)kubeadm init failed.*The kubelet says: .*OCI runtime create failed", message)
+    assert "crictl" not in message
+
+    site.sh("k-cp-0", MEND_RUNC)
+    message = failure(site, wanted | {"node_timeout": 15})  # no cloud controller runs
+    assert f"k-cp-0 takes no pods, since it has the taint {UNINITIALIZED}. Only a cloud controller" in message
     assert site.ready_nodes() == ["k-cp-0"]
     node = site.nodes()["k-cp-0"]
     assert node["status"]["nodeInfo"]["kubeletVersion"] == "v1.33.4"
-    assert taints(node) == {"node.cloudprovider.kubernetes.io/uninitialized"}
+    assert taints(node) == {UNINITIALIZED}
     assert site.sh("k-cp-0", "ls /usr/local/bin; grep -c Written /etc/containerd/config.toml || true") == "0"
     settings = configparser.ConfigParser()
     settings.read_string(
@@ -74,6 +85,9 @@ def test_it_names_a_failed_step_keeps_the_cloud_controllers_secret_and_never_sta
     assert settings["Global"]["application-credential-secret"] == r'"a \"secret\" \\ # word"'
     assert settings["LoadBalancer"]["subnet-id"] == f'"{site.seen["subnet_ids"][0]}"'
     assert "password" not in settings["Global"]
+    site.kubectl("taint", "node", "k-cp-0", f"{UNINITIALIZED}-")  # as the controller would
+    build(site, wanted)
+    site.check_rolled()
     assert build(site, wanted)["stages"] == []
 
     site.delete_by_hand(site.machines["k-cp-0"]["id"])

@@ -30,6 +30,7 @@ def with_workers(site, **changes):
 def test_one_command_gives_ready_nodes_as_check_mode_said(site):
     assert site.ready_nodes() == PLANE + WORKERS
     assert site.etcd_members() == PLANE
+    site.check_rolled()
     assert re.findall(r"create node (\S+) \(kubeadm (\w+), Kubernetes 1.33.4", site.foretold) == [
         ("k-cp-0", "init"),
         *((name, "join") for name in PLANE[1:] + WORKERS),
@@ -175,6 +176,9 @@ def test_an_awx_job_needs_only_a_machine_credential(site, tmp_path):
     job = awx.launch("capo backup", **variables(answers | {"backup_path": str(archive)}))
     assert job.artifacts["capo_backups"]["k"]["revision"] == read_archive(archive).backup.revision
     assert "PRIVATE KEY" not in job.events
+
+    checks = awx.launch("capo verify", **variables(answers)).artifacts["capo_checks"]["k"]
+    assert {each["passed"] for each in checks} == {True}
 
 
 def test_the_modules_example_runs_as_a_process_of_its_own_and_the_inventory_has_the_facts(site):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.driver import KEY, SMALL, changed_count
-from support.releases import RELEASES, collections_path
+from support.releases import RELEASES, released
 from support.runs import ids, variables
 
 DEFINITION = {
@@ -33,18 +33,21 @@ DEFINITION = {
 }
 
 
-def released(version):
-    return {"ANSIBLE_COLLECTIONS_PATH": str(collections_path(version))}
-
-
-@pytest.mark.parametrize("version", RELEASES)
-def test_its_open_api_rule_is_narrowed_and_it_is_found_unchanged_then_rolled_and_destroyed(op, tmp_path, version):
+# test_released_kubernetes.py has a cluster of each later release.
+@pytest.mark.parametrize(
+    "version", [each if each == "0.1.0" else pytest.param(each, marks=pytest.mark.variation) for each in RELEASES]
+)
+def test_it_is_found_unchanged_then_rolled_and_destroyed(op, tmp_path, version):
     (tmp_path / "gate.yml").write_text(json.dumps([{"debug": {"msg": "gate {{ capo_machines[0].name }}"}}]))
     definition = variables(DEFINITION | {"after_create": str(tmp_path / "gate.yml")})
     op.playbook("cluster", definition, env=released(version))
     op.project.requests()
-    assert "From now on they admit only" in " ".join(op.playbook("cluster", definition).split())
-    assert {each["path"].split("/")[2] for each in op.project.writes()} == {"security-group-rules", "security-groups"}
+    if version == "0.1.0":  # it left the API open to all
+        assert "From now on they admit only" in " ".join(op.playbook("cluster", definition).split())
+        assert {each["path"].split("/")[2] for each in op.project.writes()} == {
+            "security-group-rules",
+            "security-groups",
+        }
     rules = op.held("security_groups")["old-control-plane"]["security_group_rules"]
     assert all(each["remote_ip_prefix"] or each["remote_group_id"] for each in rules if each["port_range_min"] == 6443)
     for playbook in ("cluster", "rolling_update"):

@@ -76,7 +76,7 @@ class ClusterSite(Site):
         return set(writer.acknowledged) - {each.partition("/")[2] for each in held.split()}
 
     def check_whole(self, plane, workers):
-        """Every node serves and takes work, and etcd's members are exactly the control plane."""
+        """Every node serves and takes work, etcd's members are exactly the control plane, and DNS is on two nodes."""
         self.look()
         nodes = self.nodes()
         assert {name: node["spec"]["providerID"] for name, node in nodes.items()} == {
@@ -85,6 +85,25 @@ class ClusterSite(Site):
         assert self.ready_nodes() == plane + workers
         assert [name for name, node in nodes.items() if node["spec"].get("unschedulable")] == []
         assert eventually(lambda: self.etcd_members(plane[0])) == plane
+        self.check_rolled()
+
+    def system_pods(self, app):
+        pods = self.get("-n", "kube-system", "pods", f"--selector=k8s-app={app}")["items"]
+        return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+
+    def dns_nodes(self):
+        return {pod["spec"]["nodeName"] for pod in self.system_pods("kube-dns") if condition(pod, "Ready")}
+
+    def check_rolled(self):
+        """At once, since a run may end only when this holds. It leaves no pod of its own."""
+        nodes, proxies = self.nodes(), self.system_pods("kube-proxy")
+        assert sorted(pod["spec"]["nodeName"] for pod in proxies if condition(pod, "Ready")) == sorted(nodes)
+        assert len({pod["metadata"]["labels"]["pod-template-generation"] for pod in proxies}) == 1
+        assert len(self.dns_nodes()) == min(len(nodes), 2)
+        assert self.probes() == []
+
+    def probes(self):
+        return self.kubectl("get", "-A", "pods,services", "--selector=capo.infra/probe", "--output=name").split()
 
     def ready_nodes(self):
         return sorted(name for name, node in self.nodes().items() if condition(node, "Ready"))

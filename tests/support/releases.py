@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-RELEASES = {"0.1.0": "4aa310f"}
+RELEASES = {"0.1.0": "4aa310f", "0.2.0.dev1": "ebc2028"}
 LATEST = max(RELEASES)
 
 
@@ -27,3 +27,8 @@ def collections_path(version):
         except OSError:  # another test process was faster
             shutil.rmtree(scratch)
     return target
+
+
+def released(version):
+    """The environment in which Ansible runs that release."""
+    return {"ANSIBLE_COLLECTIONS_PATH": str(collections_path(version))}

@@ -1,0 +1,35 @@
+"""A Kubernetes cluster that a release built, and a backup that it wrote, are whole under today's code."""
+
+import pytest
+from support.clusters import cluster_site, with_programs
+from support.releases import RELEASES, released
+from support.runs import build, ids, roll, variables
+
+pytestmark = pytest.mark.long
+
+
+@pytest.mark.parametrize("version", [each for each in RELEASES if each != "0.1.0"])  # that one installed none
+def test_it_is_not_outdated_and_is_restored_from_that_releases_backup(version):
+    with cluster_site() as site:
+        pools = [{"name": "cp", "role": "control_plane", "size": 1}, {"name": "w", "size": 1, "labels": {"team": "a"}}]
+        more = {"ssh_private_key_file": str(site.key), "backup_path": str(site.desk.home / "k.tar.gz")}
+        wanted = site.definition("debian-12-kube-1.33", pools, {"version": "1.33.4"}, api={"vip": True}, **more)
+        its_own = {"env": with_programs(site.desk) | released(version)}
+        site.playbook("cluster", variables(wanted), **its_own)
+        site.look()
+        site.kubectl("create", "configmap", "before", "--from-literal=text=kept")
+        site.playbook("backup", variables(wanted), **its_own)
+        servers = ids(site)
+
+        # It left both of CoreDNS's pods on one node, and that is all that there is to mend.
+        site.kubectl("-n", "kube-system", "rollout", "status", "deployment/coredns")
+        assert {each["name"] for each in build(site, wanted)["changes"]} <= {"coredns"}
+        assert site.dns_nodes() == {"k-cp-0", "k-w-0"}
+        assert (roll(site, wanted)["stages"], ids(site)) == ([], servers)
+
+        site.delete_by_hand(servers["k-cp-0"])
+        site.play("restore", wanted)
+        site.check_whole(["k-cp-0"], ["k-w-0"])
+        assert site.get("configmap/before")["data"] == {"text": "kept"}
+        assert (ids(site)["k-w-0"], site.nodes()["k-w-0"]["metadata"]["labels"]["team"]) == (servers["k-w-0"], "a")
+        site.play("verify", wanted)

@@ -1,0 +1,154 @@
+"""What Kubernetes' own objects say of its components and workloads, and which mounts user data asks for."""
+
+from types import SimpleNamespace
+
+import pytest
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.client.objects import Pod
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.client.rollout import pod_fault, why_not_rolled
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.components import Components
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.phases.table import _FUNCTIONS
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.user_data import mount_points
+from ansible_collections.capo.infra.plugins.module_utils._model.phases import DESCRIPTIONS, Phase
+
+PLANE = "node-role.kubernetes.io/control-plane"
+CRASHING = {"state": {"waiting": {}}, "lastState": {"terminated": {"exitCode": 1}}, "ready": False, "restartCount": 2}
+STARTING = {"state": {"running": {}}, "ready": False, "started": False, "restartCount": 0}
+
+
+def node(name, ready=True, **spec):
+    status = {"conditions": [{"type": "Ready", "status": str(ready)}]}
+    return {"metadata": {"name": name, "uid": name}, "spec": spec, "status": status}
+
+
+def pod(name, on, container=None, **labels):
+    status = {"containerStatuses": [container]} if container else {"conditions": [{"type": "Ready", "status": "True"}]}
+    spec = {"nodeName": on, "tolerations": [{"key": PLANE, "effect": "NoSchedule"}]}
+    metadata = {"name": name, "namespace": "kube-system", "uid": name, "labels": labels}
+    return Pod.parse({"metadata": metadata, "spec": spec, "status": status})
+
+
+def dns(name, on, container=None):
+    return pod(name, on, container, **{"k8s-app": "kube-dns"})
+
+
+def proxy(on, generation="2", container=None):
+    return pod(f"proxy-{on}", on, container, **{"k8s-app": "kube-proxy", "pod-template-generation": generation})
+
+
+def deployment(replicas=2, **status):
+    status = {
+        "observedGeneration": 1,
+        "replicas": replicas,
+        "updatedReplicas": replicas,
+        "readyReplicas": replicas,
+    } | status
+    return {"metadata": {"generation": 1}, "spec": {"replicas": replicas}, "status": status}
+
+
+def faults(routed=True, **changes):
+    objects = {
+        "cp": node("cp", taints=[{"key": PLANE, "effect": "NoSchedule"}]),
+        "w": node("w"),
+        **{each: pod(f"kube-{each}-cp", "cp") for each in ("apiserver", "controller-manager", "scheduler")},
+        **{"proxy_cp": proxy("cp"), "proxy_w": proxy("w"), "dns_a": dns("a", "cp"), "dns_b": dns("b", "w")},
+        "deployments": deployment(),
+        "daemonsets": {
+            "metadata": {"annotations": {"deprecated.daemonset.template.generation": "2"}},
+            "spec": {"updateStrategy": {"type": "RollingUpdate"}, "template": {"spec": {}}},
+        },
+    } | changes
+    api = SimpleNamespace(system_workload=lambda kind, name: objects[kind])
+    nodes = [objects[name] for name in ("cp", "w") if objects[name]]
+    seen = Components(api, nodes, [each for each in objects.values() if isinstance(each, Pod)])
+    machine = SimpleNamespace(name="cp", node_name="cp", is_control_plane=True, running=True)
+    found = [*seen.faults(SimpleNamespace(machines=[machine], routed=routed), explain=False), seen.crowded_dns()]
+    return [f"{each.subject} {each.text}" for each in found if each]
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, None),
+        ({"scheduler": None}, "kube-scheduler has no pod on cp"),
+        (
+            {"scheduler": pod("kube-scheduler-cp", "cp", CRASHING)},
+            "kube-scheduler is not ready on cp (its container ended",
+        ),
+        ({"scheduler": pod("kube-scheduler-cp", "cp", STARTING)}, None),
+        ({"scheduler": pod("kube-scheduler-cp", "cp", STARTING | {"restartCount": 9})}, "kube-scheduler is not ready"),
+        ({"proxy_w": None}, "kube-proxy has no pod on w"),
+        ({"proxy_w": proxy("w", "1")}, "kube-proxy is still rolling, and has yet to reach w"),
+        ({"proxy_w": proxy("w", container=CRASHING)}, "kube-proxy is not ready on w"),
+        ({"daemonsets": None}, "kube-proxy has no DaemonSet"),
+        ({"daemonsets": None, "routed": False}, None),
+        ({"w": node("w", False), "proxy_w": proxy("w", "1")}, "CoreDNS has a pod on w, which is not Ready"),
+        ({"dns_a": None, "dns_b": None, "deployments": deployment(0)}, "CoreDNS is scaled to 0"),
+        ({"dns_a": None, "dns_b": None, "deployments": None}, "CoreDNS has no Deployment"),
+        ({"dns_b": dns("b", "w", CRASHING)}, "CoreDNS has a pod that is not ready on w"),
+        ({"deployments": deployment(updatedReplicas=1)}, "CoreDNS has not rolled out: 1 of 2 pods are up to date"),
+        ({"dns_b": dns("b", "cp")}, "CoreDNS stands on cp alone"),
+        ({"dns_a": dns("a", "w")}, "CoreDNS stands on w alone"),
+        ({"dns_b": dns("b", "cp"), "w": None}, None),
+        ({"dns_b": dns("b", "cp"), "w": node("w", unschedulable=True)}, None),
+        ({"dns_b": dns("b", "cp"), "w": node("w", taints=[{"key": "gpu", "effect": "NoSchedule"}])}, None),
+    ],
+)
+def test_the_faults_of_the_components(changes, expected):
+    assert [each[: len(expected or each)] for each in faults(**changes)] == ([expected] if expected else [])
+
+
+DAEMONS = {"desiredNumberScheduled": 3, "updatedNumberScheduled": 3, "numberReady": 2, "replicas": 0}
+
+
+@pytest.mark.parametrize(
+    ("workload", "dead_nodes", "expected"),
+    [
+        (deployment(), 0, None),
+        (deployment(0), 0, None),
+        (deployment(observedGeneration=0), 0, "the controller manager has yet to see it"),
+        (deployment(readyReplicas=1), 1, "1 of 2 pods are ready"),
+        (deployment() | {"status": deployment()["status"] | {"replicas": 3}}, 0, "2 of 2 pods are up to date, and old"),
+        (deployment(updatedReplicas=0) | {"spec": {"replicas": 2, "updateStrategy": {"type": "OnDelete"}}}, 0, None),
+        (deployment(0) | {"status": DAEMONS | {"observedGeneration": 1}}, 0, "2 of 3 pods are ready"),
+        (deployment(0) | {"status": DAEMONS | {"observedGeneration": 1}}, 1, None),
+    ],
+)
+def test_when_a_workload_has_rolled(workload, dead_nodes, expected):
+    why = why_not_rolled(workload, dead_nodes)
+    assert why.startswith(expected) if expected else why is None
+
+
+@pytest.mark.parametrize(
+    ("message", "lasting"),
+    [
+        ('failed to pull and unpack image "a:1": a:1: not found', True),
+        ("OCI runtime create failed: runc create failed", True),
+        ('MountVolume.SetUp failed: secret "tls" not found', False),
+        ('failed to pull and unpack image "a:1": i/o timeout', False),
+    ],
+)
+def test_the_runtimes_own_reason_is_given_and_only_some_end_a_wait_early(message, lasting):
+    events = [{"message": message}, {"message": "Error: ErrImagePull"}]
+    waiting = {"state": {"waiting": {"reason": "ContainerCreating"}}, "ready": False}
+    fault = pod_fault("w", "has no pod", pod("a", "w", waiting), SimpleNamespace(warnings_about=lambda pod: events))
+    assert (fault.text, fault.lasting) == (f"has no pod (ContainerCreating: {message})", lasting)
+
+
+@pytest.mark.parametrize(
+    ("fstab", "mounts", "expected"),
+    [
+        ([["LABEL=root", "/", "ext4", "defaults"], ["/dev/sr0", "/media", "iso9660", "user,noauto"]], None, []),
+        ([["/dev/vdb", "/data", "ext4", "nofail"]], [["vdb", "/data"]], ["/data"]),
+        (
+            [],
+            [["LABEL=etcd", "/var/lib/etcd"], ["ephemeral0", None], ["swap"], ["vdc", "none", "swap"]],
+            ["/var/lib/etcd"],
+        ),
+    ],
+)
+def test_which_mounts_a_machine_must_have(fstab, mounts, expected):
+    assert mount_points(fstab, {"mounts": mounts}) == expected
+
+
+def test_every_phase_has_its_description_and_its_function():
+    assert list(DESCRIPTIONS) == list(_FUNCTIONS) == list(Phase)
