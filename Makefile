@@ -41,7 +41,7 @@ test-all: $(READY)
 
 sweep: $(READY)
 	tests/kubernetes/install
-	$(WITH_SANDBOX) sh -ec 'pytest -n 4 --whole-sweep -k "sweep or histories or variation" tests/sweep tests/guests tests/kubernetes tests/integration tests/unit; pytest -rP --whole-sweep tests/clusters'
+	$(WITH_SANDBOX) sh -ec 'pytest -n 4 --whole-sweep -k "sweep or histories or properties or variation" tests/sweep tests/guests tests/kubernetes tests/integration tests/unit; pytest -rP --whole-sweep tests/compatibility tests/clusters'
 
 bench: $(READY)
 	$(WITH_SANDBOX) tests/bench/run

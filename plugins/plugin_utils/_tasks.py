@@ -50,8 +50,9 @@ def _calls(step: Record, run_id: str) -> list[Record]:
     call = {"use": kind, "pool": None, "arguments": step.get("arguments"), "label": title[:1].lower() + title[1:]}
     if kind == "pools":
         pool = call | {"module": "os_server_group", "use": "pool"}
-        names_it = title.endswith(" pool")
-        return [pool | each | {"label": call["label"] + f" {each['pool']}" * names_it} for each in step["calls"]]
+        if title.endswith(" pool"):
+            return [pool | each | {"label": f"{call['label']} {each['pool']}"} for each in step["calls"]]
+        return [pool | each for each in step["calls"]]
     if kind == "nodes":
         nodes = {key: step[key] for key in ("machines", "without_servers", "optional") if key in step}
         return [call | nodes | {"module": "kube_node", "use": "kube_node"}]

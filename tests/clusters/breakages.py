@@ -1,10 +1,13 @@
 """Ways to break a cluster, each with its repair, and with what verify and the status must then say."""
 
 import json
+import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from support.clusters import condition
+from support.driver import ROOT
 from support.runs import eventually
 
 SYSTEM = ("-n", "kube-system")
@@ -111,6 +114,26 @@ def show_protocols(site):
     site.kubectl("rollout", "status", *SYSTEM, "daemonset/kube-proxy")
 
 
+def fill_etcd(site):
+    site.sh("k-cp-0", f"sed -i 's/^    - etcd$/&\\n    - --quota-backend-bytes=4096/' {MANIFESTS}/etcd.yaml")
+    eventually(
+        lambda: (
+            "database space exceeded"
+            in site.try_kubectl("annotate", "node", "k-w-0", f"at={time.time()}", "--overwrite").stderr
+        ),
+        180,
+    )
+
+
+def clear_the_alarm(site):
+    """With the runbook's own commands."""
+    site.sh("k-cp-0", f"sed -i /--quota-backend-bytes/d {MANIFESTS}/etcd.yaml")
+    site.sh("k-cp-0", "while pgrep -f 'quota-backend-byte[s]'; do sleep 1; done")
+    runbook = (ROOT / "docs/runbooks.md").read_text().partition("## Clear an alarm of etcd")[2]
+    script = re.search(r"(?s)```sh\n(.*?)```", runbook)[1].replace("demo-cp-0", "k-cp-0")
+    eventually(lambda: site.sh("k-cp-0", f"export KUBECONFIG=/etc/kubernetes/admin.conf\n{script}"), 180)
+
+
 def set_pause_image(old, new):
     return on("k-w-1", f"sed -i 's,{old},{new},' /etc/containerd/config.toml; systemctl restart containerd")
 
@@ -129,6 +152,7 @@ BREAKAGES = {
     "unreadable certificates": spoilt(
         f"{PKI}/front-proxy-client.crt", "k-cp-0 has certificates that could not", "certificates of k-cp-0 could not"
     ),
+    "an alarm of etcd": Breakage(fill_etcd, clear_the_alarm, "etcd has raised the alarm NOSPACE", "alarm: NOSPACE"),
     "disk pressure": Breakage(
         fill_the_disk, free_the_disk, "k-t-0 is under DiskPressure", "k-t-0 is under DiskPressure"
     ),

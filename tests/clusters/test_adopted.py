@@ -32,21 +32,31 @@ def with_version(wanted, version):
     return wanted | {"kubernetes": wanted["kubernetes"] | {"version": version}}
 
 
-def check_carried_over(site, plane):
+def check_carried_over(site, plane, version="1.34.3"):
     site.check_whole(plane, ["k-md-0-0"])
     assert site.nodes()["k-md-0-0"]["metadata"]["labels"]["team"] == "shop"
     assert site.get("-n", "kube-system", "daemonset/own-cni")["metadata"]["generation"] == 1
     assert site.sh("k-md-0-0", "ls /etc/cni/net.d") == "10-own.conflist"
     assert "--housekeeping-interval=11s" in site.sh("k-md-0-0", "cat /var/lib/kubelet/kubeadm-flags.env")
     assert "--event-ttl=2h" in site.sh(plane[-1], "cat /etc/kubernetes/manifests/kube-apiserver.yaml")
-    eventually(lambda: site.versions() == {"1.34.3"})
+    assert site.versions() == {version}
 
 
+def test_it_is_adopted_and_its_worker_is_replaced_on_its_own_pod_network(site):
+    set_up(site, control_plane=1)
+    wanted = adopt(site)
+    assert {each["name"] for each in build(site, wanted)["changes"]} <= {"coredns"}
+    roll(site, wanted | {"replace_machines": ["k-md-0-0"]})
+    check_carried_over(site, ["k-control-plane-x7k2p"], "1.33.4")
+
+
+@pytest.mark.variation
 def test_it_is_adopted_backed_up_and_rolled_onto_machines_of_a_newer_version_through_kills(site):
     set_up(site, control_plane=2)
     with site.writer() as writer:
         wanted = adopt(site)
-        assert build(site, wanted)["stages"] == roll(site, wanted)["stages"] == []
+        assert {each["name"] for each in build(site, wanted)["changes"]} <= {"coredns"}
+        assert roll(site, wanted)["stages"] == []
         archive = site.desk.home / "k.tar.gz"
         assert site.kubernetes(**wanted, actions=["backup"], backup_path=str(archive))["backup"]["version"] == "1.33.4"
 

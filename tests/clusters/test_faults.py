@@ -209,17 +209,35 @@ def test_a_node_that_is_full_of_pods_passes_and_loses_none(site):
         site.sh("k-t-0", settings.format(110))
 
 
-def test_a_fault_of_the_whole_cluster_holds_up_no_new_node_and_still_fails_the_run(site):
-    breakage, pool = BREAKAGES["no DNS"], {"name": "new", "size": 1}
+def test_a_fault_of_the_whole_cluster_holds_up_no_node_and_still_fails_the_run(site):
+    breakage = BREAKAGES["no DNS"]
     breakage.cause(site)
     try:
-        assert "CoreDNS is scaled to 0" in failure(build, site, with_pools(site, pool, node_timeout=24))
+        result = site.kubernetes(**site.wanted | {"node_timeout": 24}, actions=["ready"], machines=["k-w-0"])
+        assert re.match("k-w-0 has a pod that resolves no name.* An untouched node fails alike", result["warnings"][0])
+        assert "capo.infra/unchecked" in site.nodes()["k-w-0"]["metadata"]["annotations"]
+        assert "CoreDNS is scaled to 0" in site.fails(
+            "kubernetes", **site.wanted | {"node_timeout": 1}, actions=["components"]
+        )
     finally:
         breakage.mend(site)
-    site.look()
-    assert site.machines["k-new-0"]["proven"]
-    assert "capo.infra/unchecked" in site.nodes()["k-new-0"]["metadata"]["annotations"]
-    build(site, with_pools(site, pool | {"state": "absent"}))
+    build(site, site.wanted)
+    assert "capo.infra/unchecked" not in site.nodes()["k-w-0"]["metadata"]["annotations"]
+
+
+@pytest.mark.variation
+def test_dns_outlives_the_loss_of_a_node_that_it_stands_on(site):
+    lost = min(site.dns_nodes() - {"k-cp-0"})
+    site.sh(lost, "systemctl stop kubelet; pkill -KILL -x 'containerd-shim|coredns'")
+    site.stop_by_hand(ids(site)[lost])
+    eventually(lambda: lost not in site.ready_nodes())
+    site.kubernetes(**site.wanted, actions=["ready"], machines=["k-t-0"])  # a pod there resolves a name
+    assert "capo.infra/unchecked" not in site.nodes()["k-t-0"]["metadata"]["annotations"]
+    build(site, site.wanted)
+    assert len(site.dns_nodes() - {lost}) == 2
+    site.sdk.compute.start_server(ids(site)[lost])
+    eventually(lambda: lost in site.ready_nodes())
+    eventually(lambda: build(site, site.wanted)["stages"] == [])
 
 
 def test_a_roll_takes_the_sick_worker_first_and_never_the_last_that_works(site):
@@ -248,3 +266,15 @@ def test_a_lone_control_plane_is_handed_over_and_a_pool_that_is_marked_absent_is
     assert (ids(site)["k-cp-0"] != old, site.lost_writes(writer)) == (True, set())
     node = site.nodes()["k-t-0"]
     assert (node["metadata"]["labels"]["own"], taints(node)) == ("yes", {"own"})
+
+
+@pytest.mark.variation
+def test_an_upgrade_rolls_kube_proxy_past_a_sick_worker_and_mends_that_first(site):
+    wanted = site.wanted | {"kubernetes_version": "1.34.3"}
+    sick = max({"k-w-0", "k-w-1"} - site.dns_nodes())
+    site.sh(sick, "systemctl stop kubelet")
+    eventually(lambda: sick not in site.ready_nodes())
+    stages = [each["name"] for each in roll(site, wanted)["stages"]]
+    assert next(each for each in stages if "k-w-" in each).startswith(f"Update {sick}")
+    assert site.versions() == {"1.34.3"}
+    site.check_whole(["k-cp-0"], WORKERS)

@@ -99,7 +99,9 @@ def test_the_walkthrough_serves_a_page_all_through_a_surge_roll(site):
         }
         print(f"{len(answers)} requests")
 
-        run(steps.pop("Upgrade Kubernetes"))
+        assert "The cluster shop works." in run(steps.pop("Upgrade Kubernetes"))
+        proxies = run("kubectl -n kube-system get pods -l k8s-app=kube-proxy -o jsonpath='{..spec..image}'; echo")
+        assert proxies.split() == ["registry.lab.test/kube-proxy:v1.34.3"] * 3
         assert len(re.findall(r"shop-\S+ +Ready .*v1\.34\.3", run("kubectl get nodes"))) == 3
 
         run(steps.pop("Destroy it"))

@@ -6,7 +6,7 @@ import re
 
 import pytest
 from support.clusters import SANDBOX, cluster_site, taints
-from support.runs import build
+from support.runs import build, roll
 
 from .breakages import BREAK_RUNC, MEND_RUNC, UNINITIALIZED
 
@@ -93,3 +93,14 @@ def test_it_names_a_failed_step_keeps_the_cloud_controllers_secret_and_never_sta
     site.delete_by_hand(site.machines["k-cp-0"]["id"])
     assert "etcd has lost its quorum" in failure(site, wanted)
     assert site.held("servers") == {}
+
+
+@pytest.mark.variation
+def test_corrected_user_data_mends_a_cluster_that_could_not_start(site):
+    def wanted(script):
+        pools = [CONTROL_PLANE | {"template": {"user_data": f"#!/bin/sh\n{script}\n"}}, {"name": "w", "size": 1}]
+        return definition(site, pools, api={"vip": True})
+
+    assert "k-cp-0 fails its gate, since its cloud-init failed" in failure(site, wanted("exit 1"))
+    roll(site, wanted("exit 0"))
+    site.check_whole(["k-cp-0"], ["k-w-0"])

@@ -114,15 +114,18 @@ def test_the_vip_moves_to_where_the_api_server_is_healthy(site):
 
 
 @pytest.mark.variation
-def test_the_control_plane_grows_to_three_and_shrinks_to_one_also_with_only_a_kubeconfig(site):
+def test_the_control_plane_grows_to_three_and_shrinks_with_only_a_kubeconfig(site):
     build(site, definition(site, 3, 1))
     site.check_whole([*PLANE, "k-cp-2"], ["k-w-0"])
 
     as_if_not_ours = definition(site, 2, 1, force=True, kubeconfig=str(site.kubeconfig))
     del as_if_not_ours["kubernetes"]
     site.play("cluster", as_if_not_ours)
+    build(site, definition(site, 2, 1))  # with only a kubeconfig, nothing spreads DNS
     site.check_whole(PLANE, ["k-w-0"])
 
+
+def test_the_control_plane_shrinks_to_one(site):
     build(site, definition(site, 1, 1, force=True))
     site.check_whole(["k-cp-0"], ["k-w-0"])
 
@@ -187,7 +190,6 @@ def lose_the_apis_addresses(site):
     site.sdk.network.create_port(network_id=port["network_id"], fixed_ips=port["fixed_ips"], name="squatter")
 
 
-@pytest.mark.variation
 def test_a_roll_mends_expired_certificates(site):
     wanted, kubeconfig = definition(site, 1, 1), site.kubeconfig.read_text()
     expire_certificates(site)

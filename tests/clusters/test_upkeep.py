@@ -2,15 +2,19 @@
 
 import copy
 import stat
+import time
+from contextlib import contextmanager
 
 import pytest
 from support.driver import changed_count
 from support.guests import KUBE
 from support.runs import build, eventually, ids, killed_after, restore, roll
+from support.traffic import Traffic
 
 from .kills import kill_rolls
 
 PLANE, WORKERS = ["k-cp-0", "k-cp-1", "k-cp-2"], ["k-w-0", "k-w-1"]
+OUTAGE = 30  # seconds; a shorter gap may be this machine's own slowness, and is only printed
 
 
 @pytest.fixture
@@ -31,6 +35,18 @@ def check_service(site, writer, what):
     print(f"{what}: {len(writer.acknowledged)} writes, and the longest gap was {writer.longest_gap:.1f} s")
 
 
+@contextmanager
+def serving(site, what, linger=0):
+    """A client writes to the API, and others in pods fetch a page, all through the work and for a while after."""
+    with Traffic(site) as traffic:
+        with site.writer() as writer:
+            yield
+        check_service(site, writer, what)
+        time.sleep(linger)
+    print(f"{what}: {traffic.fetched} pages, and the longest gap was {traffic.longest_gap:.1f} s")
+    assert traffic.longest_gap < OUTAGE
+
+
 @pytest.mark.variation
 def test_an_upgrade_in_place_loses_no_write_and_outlives_kills(site, whole_sweep):
     wanted, servers = changed(site, kubernetes={"version": "1.34.3"}), ids(site)
@@ -39,11 +55,10 @@ def test_an_upgrade_in_place_loses_no_write_and_outlives_kills(site, whole_sweep
         roll(site, wanted | {"kubernetes": wanted["kubernetes"] | {"version": "1.35.0"}})
     assert site.project.writes() == []
 
-    with site.writer() as writer:
+    with serving(site, "upgrade", linger=120):
         kill_rolls(site, wanted, whole_sweep=whole_sweep)
         site.play("rolling_update", wanted)
-    check_service(site, writer, "upgrade")
-    eventually(lambda: site.versions() == {"1.34.3"})
+        assert site.versions() == {"1.34.3"}
     assert ids(site) == servers
     assert roll(site, wanted)["stages"] == []
 
@@ -52,15 +67,25 @@ def test_an_upgrade_in_place_loses_no_write_and_outlives_kills(site, whole_sweep
 def test_a_roll_of_every_machine_loses_no_write_and_outlives_kills(site, whole_sweep):
     wanted = changed(site, kubernetes={"version": "1.34.3"}, machine_defaults={"image": KUBE["image"]})
     servers, volumes = ids(site), ids(site, "volumes")
-    with site.writer() as writer:
+    with serving(site, "roll", linger=120):
         for request in ("DELETE /v2.1/servers/", "POST /v2.1/servers$") if whole_sweep else ():
             killed_after(site, request, lambda: roll(site, wanted))
         kill_rolls(site, wanted | {"only_pools": ["cp"]}, whole_sweep=whole_sweep)
         site.play("rolling_update", wanted)
-    check_service(site, writer, "roll")
     assert [name for name, id_ in ids(site).items() if id_ == servers[name]] == ["k-bastion"]
     assert ids(site, "volumes") == volumes
     assert site.sh("k-cp-1", "ls /volumes/vdb/etcd") == "member"
+
+
+def test_three_members_are_replaced_through_a_kill_while_the_cluster_serves(site):
+    version = site.nodes()["k-cp-0"]["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v")
+    wanted, servers = changed(site, kubernetes={"version": version}), ids(site)
+    wanted["pools"][0] |= {"generation": 1}
+    wanted["pools"][0]["template"]["image"] = f"debian-12-kube-{version.rpartition('.')[0]}"
+    with serving(site, "the control plane's roll"):
+        kill_rolls(site, wanted | {"only_pools": ["cp"]}, whole_sweep=False)
+        roll(site, wanted | {"only_pools": ["cp"]})
+    assert sorted(name for name, id_ in ids(site).items() if id_ != servers[name]) == PLANE
 
 
 @pytest.mark.variation

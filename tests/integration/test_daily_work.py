@@ -111,8 +111,8 @@ def test_a_plan_warns_of_a_bastion_with_no_key_and_of_a_purge_that_does_not_appl
     plan = op.plan(**definition, replace=True, replace_machines="c-w-0", purge_volumes=True, cloud_only=True)
     assert "a replacement always keeps its data volumes" in plan["warnings"][0]
     assert [(each["action"], each["name"], each["risk"]) for each in plan["changes"]] == [
-        ("replace", "c-w-0", "destroys data"),
-        ("replace", "c-w-0-root", "destroys data"),
+        ("replace", "c-w-0", None),
+        ("replace", "c-w-0-root", None),
     ]
     assert plan["cluster"]["machines"][0]["image"] == SMALL["image"]
 

@@ -272,3 +272,4 @@ def test_a_node_that_was_not_seen_to_work_is_tried_again_before_another_goes(clu
     c = cluster(1, 2)
     c.seen.nodes[c.ids["c-w-1"]] = NodeState("c-w-1", True, "1.33.4", True, unchecked=True)
     assert c.plan(replace_machines="c-w-0") == "join:w-1 | drain:w-0 join:w-0"
+    assert c.plan(**NEWER).endswith("update:w-1 | update:w-0")

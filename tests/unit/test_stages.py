@@ -3,7 +3,9 @@
 import re
 
 import pytest
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes import external
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import MARK_KEY, Note, parse_mark
+from ansible_collections.capo.infra.plugins.module_utils._model.observation import NodeState, Observation
 from ansible_collections.capo.infra.plugins.plugin_utils._arguments import arguments_for
 from support.driver import SMALL
 from support.runs import ROLL, build, ids, roll
@@ -307,6 +309,29 @@ def test_a_control_plane_roll_with_nothing_to_check_the_new_nodes_warns(memory):
 
     assert "Nothing checks that a new control-plane node is healthy" in warnings(before_delete="hook.yml")
     assert "Nothing checks" not in warnings(**HOOKS)
+
+
+def test_replacing_a_control_plane_destroys_data_unless_each_successor_is_proven(memory):
+    build(memory, cluster(cp(), w(1)))
+
+    def marked(**gates):
+        changes = plan(memory, cluster(cp(), w(1), **NEWER, **gates), ROLL)["changes"]
+        return [each["name"] for each in changes if each["risk"] == "destroys data"]
+
+    assert (marked(cloud_only=True), marked(**HOOKS)) == (["c-cp-0", "c-cp-1", "c-cp-2"], [])
+
+
+def test_with_a_kubeconfig_the_nodes_are_looked_at_before_one_is_chosen(memory, monkeypatch):
+    build(memory, cluster(w(2)))
+    nodes = {id_: NodeState(name, name == "c-w-1", "1.33.4", False) for name, id_ in ids(memory).items()}
+    with monkeypatch.context() as patched:
+        patched.setattr(external, "observe_external", lambda *given: Observation(nodes, has_nodes=True))
+        assert short(plan(memory, cluster(w(1), **KUBECONFIG))) == "-w-0"
+        assert "c-w-0 is not Ready" in plan(memory, cluster(w(2), replace_machines="c-w-1", **KUBECONFIG), ROLL)["msg"]
+        patched.setattr(external, "observe_external", lambda *given: Observation(unknown="No answer."))
+        assert "No answer." in plan(memory, cluster(w(1), **KUBECONFIG))["msg"]
+        assert "No answer." in plan(memory, cluster(w(2), **KUBECONFIG, **NEWER), ROLL)["msg"]
+        assert short(plan(memory, cluster(w(3), **KUBECONFIG))) == "+w-2"
 
 
 def test_no_booted_server_goes_that_the_plan_did_not_name(memory):

@@ -101,7 +101,9 @@ class Runner:
         if now - self._spoke > _SIGN_OF_LIFE:
             self._spoke = now
             kinds = Counter(step.kind for each in self._pollers.values() for step in each.waiting.values())
-            waits = ", ".join(f"{count} {kind.replace('_', ' ')}{'s' * (count > 1)}" for kind, count in kinds.items())
+            waits = ", ".join(
+                f"{count} {kind.replace('_', ' ')}{'s' if count > 1 else ''}" for kind, count in kinds.items()
+            )
             self._log(f"{len(self.outcome.done)} of {self._total} steps done" + (waits and f"; waiting for {waits}"))
 
     def _start_ready(self) -> None:

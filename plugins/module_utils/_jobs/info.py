@@ -28,7 +28,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     name, role, asked_id = given.cluster, given.role, given.server
     fields.problems.raise_any()
 
-    def survey(engine: Engine) -> list[Record]:
+    def describe(engine: Engine) -> list[Record]:
         snapshot, found = engine.snapshot, []
         for owner in [Slot(name)] if name else _owners(snapshot):
             ctx = Context.start(snapshot, run, fields.problems, owner, Query("server"), with_volumes=True)
@@ -42,7 +42,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         return found
 
     def work(engine: Engine) -> Record:
-        clusters = _with_lone_machines_together(engine.reading(lambda: survey(engine)))
+        clusters = _with_lone_machines_together(engine.reading(lambda: describe(engine)))
         for cluster in clusters:
             machines = (each for each in cluster["machines"] if role in (None, each["role"]))
             cluster["machines"] = [each for each in machines if asked_id in (None, each["id"])]

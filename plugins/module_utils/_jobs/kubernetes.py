@@ -26,7 +26,7 @@ from .definition import read_definition
 from .nodes import cluster_of, job_on, open_session, with_cloud_config
 
 # These change no machine, so they need not keep other runs out.
-_WITHOUT_THE_LEASE = {Phase.CHECK_QUORUM, Phase.BACK_UP, Phase.GATE, Phase.VERIFY, Phase.FETCH_KUBECONFIG}
+_WITHOUT_THE_LEASE = {Phase.CHECK_QUORUM, Phase.BACK_UP, Phase.VERIFY, Phase.FETCH_KUBECONFIG}
 _WITH_ADDONS = {Phase.APPLY_ADDONS, Phase.AWAIT_ADDONS, Phase.VERIFY}
 
 

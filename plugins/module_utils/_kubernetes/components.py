@@ -26,6 +26,7 @@ _PHASES = {
     "kube-controller-manager": "controller-manager",
     "kube-scheduler": "scheduler",
 }
+_SCALE_DNS = f"Run `kubectl -n {SYSTEM} scale deployment coredns --replicas=2`."
 _MOST_EXPLAINED = 3
 _FEW_RESTARTS = 3
 
@@ -85,18 +86,18 @@ class Components:
 
     def room_for_dns(self, but: Collection[str]) -> bool:
         """Whether a node other than these would take a DNS pod."""
-        nodes = (node for node in self.ready_nodes.values() if node.name not in but and node.schedulable)
-        return any(all(map(self.dns_pods[0].tolerates, node.taints)) for node in nodes if not node.pressure)
+        others = (node for node in self.ready_nodes.values() if node.name not in but)
+        return any(node.schedulable and not node.pressure and self.dns_pods[0].may_run_on(node) for node in others)
 
     def crowded_dns(self) -> Fault | None:
-        """Unless one more pod is on its way."""
+        """Unless one more pod is on its way. It is `lasting` where there is no second pod to move."""
         nodes = {pod.node for pod in self.dns_pods}
         if len(nodes) != 1 or not self.serving_dns or not self.room_for_dns(but=nodes):
             return None
-        advice = "The playbook cluster moves one pod to another node."
+        text = f"stands on {nodes.pop()} alone, and would go down with that node"
         if len(self.dns_pods) == 1:
-            advice = f"Run `kubectl -n {SYSTEM} scale deployment coredns --replicas=2`."
-        return Fault(DNS, f"stands on {nodes.pop()} alone, and would go down with that node", advice)
+            return Fault(DNS, text, _SCALE_DNS, lasting=True)
+        return Fault(DNS, text, "The playbook cluster moves one pod to another node.")
 
     def faults(self, cluster: Cluster, *, explain: bool) -> list[Fault]:
         """`explain` adds the kubelets' own words, which takes more requests."""
@@ -124,15 +125,14 @@ class Components:
                 advice = f"Run `sudo kubeadm init phase addon kube-proxy --config {CONFIG}` on a control-plane machine."
                 yield Fault(PROXY, "has no DaemonSet, so no Service works", advice, lasting=True)
             return
-        labels = {item["metadata"]["name"]: item["metadata"].get("labels", {}) for item in self.node_items}
         selector = self.proxy["spec"]["template"]["spec"].get("nodeSelector", {})
         faults: list[Fault] = []
-        for node in self.ready_nodes:
+        for node, state in self.ready_nodes.items():
             pod = self.proxy_pods.get(node)
             if pod and not pod.ready:
                 explaining = api if len(faults) < _MOST_EXPLAINED else None
                 faults.append(pod_fault(PROXY, f"is not ready on {node}", pod, explaining, _see_logs(pod)))
-            elif not pod and (cluster.routed or selector.items() <= labels[node].items()):
+            elif not pod and (cluster.routed or selector.items() <= state.labels.items()):
                 faults.append(Fault(PROXY, f"has no pod on {node}", _see_workload("daemonset/kube-proxy")))
         if self.outdated_proxies and not faults:
             text = f"is still rolling, and has yet to reach {self.outdated_proxies[0].node}"
@@ -144,8 +144,7 @@ class Components:
             advice = f"Run `sudo kubeadm init phase addon coredns --config {CONFIG}` on a control-plane machine."
             yield Fault(DNS, "has no Deployment, so no name resolves", advice, lasting=True)
         elif not self.dns_pods and self.dns and not self.dns["spec"]["replicas"]:
-            advice = f"Run `kubectl -n {SYSTEM} scale deployment coredns --replicas=2`."
-            yield Fault(DNS, "is scaled to 0, so no name resolves", advice, lasting=True)
+            yield Fault(DNS, "is scaled to 0, so no name resolves", _SCALE_DNS, lasting=True)
         elif idle := [pod for pod in self.dns_pods if pod not in self.serving_dns]:
             yield _idle_dns(idle[0], self.ready_nodes, api)
         elif self.dns and (why := why_not_rolled(self.dns)):

@@ -131,8 +131,7 @@ def _read(session: Session, control: Control, scope: Scope) -> Observation:
     if scope.addons is None:
         return seen
     outdated = [addon.name for addon in scope.addons if not addon.is_current(control)]
-    current = [addon for addon in scope.addons if addon.name not in outdated]
-    return replace(seen, outdated_addons=outdated, addon_faults=faults_of(control, current, explain=True))
+    return replace(seen, outdated_addons=outdated, addon_faults=faults_of(control, scope.addons, explain=True))
 
 
 def _nodes_of(machines: Sequence[Machine], components: Components) -> dict[str, NodeState]:

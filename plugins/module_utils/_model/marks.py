@@ -165,6 +165,11 @@ def text_before_mark(description: str) -> str:
     return description[: last.start()].removesuffix(" ") + description[last.end() :]
 
 
+def flag(value: object) -> str:
+    """As a note holds it. An empty note is left out of the mark."""
+    return "1" if value else ""
+
+
 def digest(value: Any, length: int = 8) -> str:
     """A short, stable digest of plain data, safe in names, marks and URLs."""
     text = json.dumps(value, sort_keys=True, separators=(",", ":"), default=str)

@@ -68,7 +68,7 @@ def _machines_that_lose_data(ctx: Context, stages: Sequence[Stage]) -> dict[Slot
     doomed = {step.machine: step.destroys for step in ctx.plan.steps if step.machine and step.destroys}
     if not doomed:
         return {}
-    rolled = {name for stage in stages for name in stage.arriving}  # one at a time, so each hands its data on
+    rolled = {name for stage in stages for name in stage.proven}  # each has etcd's data before the next goes
     plane = [each.slot for each in ctx.owned.control_plane() if each.launched]
     is_backed_up = any(change.kind == "backup" for stage in stages for change in stage.changes)
     etcd_lives = is_backed_up or any(slot not in doomed or (slot.name in rolled and len(plane) > 1) for slot in plane)

@@ -40,7 +40,9 @@ def plan_text(changes: Sequence[Record], stage_lines: Sequence[str], *, with_val
         by_stage.setdefault(change["stage"], []).extend(change_lines(change, with_values=with_values))
     lines = by_stage.get(None, [])
     for number, title in enumerate(stage_lines, 1):
-        lines += [*[""] * (number > 1), title, *by_stage.get(number, ())]
+        if number > 1:
+            lines.append("")
+        lines += [title, *by_stage.get(number, ())]
     return lines
 
 

@@ -28,7 +28,8 @@ def cluster_table(cluster: Record) -> list[str]:
 def headline(cluster: Record) -> str:
     address = cluster["api_address"]
     endpoint = f"https://{_host(address)}:{cluster['api_port']}" if address else "none"
-    return f"Cluster {cluster['name']}{' (protected)' * cluster['protected']}, API {endpoint}"
+    protected = " (protected)" if cluster["protected"] else ""
+    return f"Cluster {cluster['name']}{protected}, API {endpoint}"
 
 
 def address_lines(cluster: Record) -> list[str]:

@@ -147,9 +147,10 @@ def _note_what_is_inherited(fields: Fields, spec: DefinitionSpec, defaults: Mapp
         own = without_blanks(raw) if isinstance(raw, Mapping) else {}
         for key, value in defaults.items():
             is_merged = key in _MERGED and isinstance(value, Mapping) and isinstance(own.get(key), Mapping)
-            paths = (
-                [f"{key}.{each}" for each in value if each not in own[key]] if is_merged else [key] * (key not in own)
-            )
+            if is_merged:
+                paths = [f"{key}.{each}" for each in value if each not in own[key]]
+            else:
+                paths = [] if key in own else [key]
             for each in paths:
                 fields.problems.typed_as[f"{where}.{each}"] = each if key in flat else f"machine_defaults.{each}"
 

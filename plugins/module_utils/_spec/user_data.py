@@ -23,7 +23,7 @@ def to_user_data(value: Any) -> str | bytes:
     text = data.decode(errors="surrogateescape")
     result = data if re.search("[\x00\udc80-\udcff]", text) else text
     if (size := len(packed(result))) > MOST_USER_DATA:
-        compressed = " when compressed" * isinstance(result, str)
+        compressed = " when compressed" if isinstance(result, str) else ""
         raise ValueError(f"has {size} bytes{compressed}; Nova takes {MOST_USER_DATA} at most (65535 in Base64)")
     return result
 

@@ -73,7 +73,14 @@ def main():
         runs.append(ours(with_day_two=not (turn or options.builds_only)))
         print(f"floor {floors[-1]:.1f} s, capo.infra {runs[-1]['create']:.1f} s", flush=True)
     day_two = runs[0]
-    rows = [("Seconds to 3 + 3 Ready nodes; the floor's", median(each["create"] for each in runs), median(floors), 1.2)]
+    rows = [
+        (
+            "Seconds to 3 + 3 nodes that resolve a name; the floor's",
+            median(each["create"] for each in runs),
+            median(floors),
+            1.2,
+        )
+    ]
     if not options.builds_only:
         connections, adding = ([day_two[f"{what} beside {n}"] for n in (5, 1)] for what in ("connections", "add"))
         rows += [

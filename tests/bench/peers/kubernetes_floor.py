@@ -1,4 +1,4 @@
-"""Three control-plane nodes and three workers, as fast as the cloud and kubeadm allow: no checks, and no rerun.
+"""Three control-plane nodes and three workers that resolve a name, as fast as the cloud and kubeadm allow.
 
 Usage: OS_CLOUD=NAME python kubernetes_floor.py PRIVATE_KEY SETTINGS
 """
@@ -58,6 +58,22 @@ RestartSec=2
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
 ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf \\
     --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf $KUBELET_KUBEADM_ARGS
+END
+"""
+# Asks the cluster's DNS through its Service, from the node itself, until an answer holds the API's address.
+RESOLVE = r"""
+python3 - <<'END'
+import socket, time
+query = bytes([0, 1, 1, 0, 0, 1, *[0] * 6]) + b"\x0akubernetes\x07default\x03svc\x07cluster\x05local\0\0\1\0\1"
+while True:
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as asking:
+        asking.settimeout(0.3)
+        try:
+            asking.sendto(query, ("10.96.0.10", 53))
+            if asking.recv(512).endswith(socket.inet_aton("10.96.0.1")):
+                break
+        except OSError:
+            time.sleep(0.1)
 END
 """
 
@@ -211,3 +227,5 @@ on(
     CONTROL[0],
     f"kubectl --kubeconfig /etc/kubernetes/admin.conf wait --for=condition=Ready --timeout=5m node {' '.join(NODES)}",
 )
+for job in [start(on, name, RESOLVE) for name in NODES]:
+    job.result()

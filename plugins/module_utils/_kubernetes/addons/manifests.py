@@ -42,9 +42,12 @@ class Manifests:
     def workloads(self, control: Control) -> list[Json]:
         if not _MAY_HOLD_WORKLOADS.search(self.text):
             return []
-        status, output, errors = control.try_kubectl("get", "--filename=-", "--output=json", text=self.text)
-        if status and not output:
+        request = ("get", "--filename=-", "--ignore-not-found", "--output=json")
+        status, output, errors = control.try_kubectl(*request, text=self.text)
+        if status and "no matches for kind" not in errors:  # that is a definition which is yet to be applied
             raise failure_of(status, errors)
+        if not output:
+            return []
         found = json.loads(output)
         items = found["items"] if found["kind"] == "List" else [found]
         return [each for each in items if (each["apiVersion"], each["kind"]) in _WORKLOADS]

@@ -28,6 +28,7 @@ class Node:
     since: str = ""  # when its readiness last changed
     pressure: tuple[str, ...] = ()
     taints: tuple[Json, ...] = ()  # those that keep pods off
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, item: Json) -> Node:
@@ -45,6 +46,7 @@ class Node:
             pressure=tuple(
                 each["type"] for each in conditions if each["type"] in _PRESSURE and each["status"] == "True"
             ),
+            labels=item["metadata"].get("labels", {}),
             taints=tuple(each for each in spec.get("taints", ()) if each["effect"] != "PreferNoSchedule"),
         )
 
@@ -129,7 +131,12 @@ class Pod:
     def address(self) -> str:
         return self.status.get("podIP", "")
 
-    def tolerates(self, taint: Json) -> bool:
+    def may_run_on(self, node: Node) -> bool:
+        """By its selector and its tolerations alone."""
+        is_selected = self.spec.get("nodeSelector", {}).items() <= node.labels.items()
+        return is_selected and all(map(self._tolerates, node.taints))
+
+    def _tolerates(self, taint: Json) -> bool:
         for each in self.spec.get("tolerations", ()):
             is_for_it = each.get("key") in (None, "", taint["key"]) and each.get("effect") in (
                 None,

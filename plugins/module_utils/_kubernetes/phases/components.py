@@ -24,8 +24,8 @@ def await_components(call: PhaseCall) -> None:
     rollout = _Rollout(call)
     with doing(call.control.machine, "reading the cluster's components"):
         await_no_fault(call.session, "The cluster's own components do not work", rollout.find_faults)
-    if crowded := rollout.seen.crowded_dns():
-        call.session.warn(f"{crowded.subject} {crowded.text}. It has one replica, or no other node has room.")
+    if (crowded := rollout.seen.crowded_dns()) and not crowded.lasting:
+        call.session.warn(f"{crowded.subject} {crowded.text}. Its pods came back there: see that another has room.")
     see_working(call, rollout.to_probe(), excusing=False)
 
 

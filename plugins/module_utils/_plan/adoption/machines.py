@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from ..._model.marks import OWNER_KEY, Note
+from ..._model.marks import OWNER_KEY, Note, flag
 from ..._model.snapshot import Record
 from ..._spec.volumes import ROOT
 from ..common.context import Context
@@ -35,7 +35,7 @@ def take_machine(ctx: Context, found: Inventory, machine: FoundMachine, template
     if machine.floating_ip:
         found.take("floating_ip", machine.floating_ip, "address", slot)
     for name, volume in (({ROOT: machine.root} if machine.root else {}) | machine.volumes).items():
-        kept = "1" * (volume["id"] not in machine.deleted_with_it)
+        kept = flag(volume["id"] not in machine.deleted_with_it)
         notes: dict[str, str] = {Note.KEEP: kept, Note.BOOTED: kept * (name == ROOT), Note.LIFE: life}
         found.take("volume", volume, f"volume:{name}", slot, notes)
         found.metadata[volume["id"]] = {OWNER_KEY: slot.owner}
@@ -57,6 +57,6 @@ def _port_notes(ctx: Context, machine: FoundMachine, template: Record, position:
         Note.ROLE: machine.role,
         Note.POSITION: str(position or ""),
         Note.OWN_ADDRESS: NO_ADDRESS * (template.get("floating_ip") is False),
-        Note.TRUNKED: "1" * bool(port.get("trunk_details")),
-        Note.NOVAS: "1" * (not port["name"]),  # nothing else tells, and every tool names those that it makes
+        Note.TRUNKED: flag(port.get("trunk_details")),
+        Note.NOVAS: flag(not port["name"]),  # nothing else tells, and every tool names those that it makes
     }

@@ -34,7 +34,7 @@ def plan_marks(ctx: Context, found: Inventory, notes: Mapping[str, str], *, last
     if anchor and anchor.mark.note(Note.ADOPTING) == _UNDOING:
         ctx.plan.refuse("", f"The undoing of {ctx.cluster}'s adoption was stopped. Finish that first.")
     start = len(ctx.plan.steps)
-    state: dict[str, str] = {Note.ADOPTED: "1", Note.ADOPTING: _ADOPTING * bool(unmarked or not last)}
+    state: dict[str, str] = {Note.ADOPTED: "1", Note.ADOPTING: _ADOPTING if unmarked or not last else ""}
     plan_group(ctx, CONTROL_PLANE, anchor, {**notes, **state}, {})
     writer = _Writer(ctx, found.taken, ctx.plan.since(start))
     for each in unmarked:
@@ -76,7 +76,8 @@ def _refuse_what_is_not_adopted(ctx: Context, verb: str) -> list[Resource]:
     kinds = [each for each in _MARKED if each not in ("security_group_rule", "trunk")]
     kinds = [each for each in kinds if KINDS[each].service in ctx.snapshot.services]
     kinds = [each for each in kinds if asks_octavia or KINDS[each].service != BALANCER]
-    kinds += ["trunk"] * ctx.snapshot.has_extension("trunk")
+    if ctx.snapshot.has_extension("trunk"):
+        kinds.append("trunk")
     ctx.owned.need(*kinds)
     held = [each for kind in kinds for each in ctx.owned.all(kind) if each.mark.part != LEASE]
     if built := [f"the {each.kind.replace('_', ' ')} {each.name}" for each in held if not each.adopted]:

@@ -51,7 +51,9 @@ def plan_cluster(ctx: Context, spec: ClusterSpec, infra: Infrastructure) -> None
     balanced = plan_pool_balancers(ctx, spec, infra, inside, tags, way_out=way_out, after=noted)
     # With no word on security, the basic rules are repaired and no other is touched.
     basic = SecuritySpec(managed, allow_all_in_cluster=allows_all(infra))
-    rules = {FOR_CLUSTER: cluster_rules(security or basic, infra), FOR_API: api * managed}
-    rules[FOR_BALANCERS] = balanced * managed
-    spared = [FOR_CLUSTER] * (not security) + [FOR_BALANCERS] * bool(unlisted_balancers(spec, infra))
+    rules = {FOR_CLUSTER: cluster_rules(security or basic, infra), FOR_API: api if managed else []}
+    rules[FOR_BALANCERS] = balanced if managed else []
+    spared = [] if security else [FOR_CLUSTER]
+    if unlisted_balancers(spec, infra):
+        spared.append(FOR_BALANCERS)
     plan_rules(ctx, infra, NODE_ROLES, rules, spared=spared)

@@ -20,7 +20,7 @@ TRIAL = "trial:"  # starts the part of a port that only shows that Neutron accep
 
 
 def servers_named(prefix: str, *, exactly: bool = False) -> Query:
-    return Query.of("server", name=f"^{re.escape(prefix)}{'$' * exactly}")
+    return Query.of("server", name=f"^{re.escape(prefix)}{'$' if exactly else ''}")
 
 
 class OwnedResources:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from ..._model.marks import Note
+from ..._model.marks import Note, flag
 from ..._model.resources import CONTROL_PLANE, Resource
 from ..._model.steps import is_later, steps_named_in
 from ..._spec.pool import BASTION
@@ -61,7 +61,7 @@ def _port_notes(machine: MachineDiff, zone: str | None) -> dict[str, str | None]
     own_address = desired.spec.floating_ip
     if isinstance(own_address, bool):
         own_address = "" if own_address else NO_ADDRESS
-    return {Note.ROLE: desired.role, Note.ZONE: zone, Note.SURGE: "1" * desired.surge, Note.OWN_ADDRESS: own_address}
+    return {Note.ROLE: desired.role, Note.ZONE: zone, Note.SURGE: flag(desired.surge), Note.OWN_ADDRESS: own_address}
 
 
 def _build(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Placement, *, replace: bool) -> str | None:

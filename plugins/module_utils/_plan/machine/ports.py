@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..._model.kinds import KINDS
-from ..._model.marks import Mark, Note, Slot
+from ..._model.marks import Mark, Note, Slot, flag
 from ..._model.resources import CONTROL_PLANE, Resource
 from ..._model.snapshot import Record
 from ..._model.steps import Create, Delete, Send, is_later, later
@@ -71,7 +71,7 @@ def plan_ports(
             own_notes[Note.REPLACES] = None
         bound = not boots and port.suffix in fitting and existing[port.suffix].record["device_id"]
         if not bound and (trunked := wants_trunk(machine.desired.spec, port)) is not None:
-            own_notes[Note.TRUNKED] = "1" * trunked
+            own_notes[Note.TRUNKED] = flag(trunked)
         if port.suffix in fitting:
             resource = _update(ctx, infra, machine, port, existing[port.suffix], access, own_notes)
             known = ctx.snapshot.by("subnet", "id")

@@ -47,7 +47,8 @@ class RollRequest:
         if self.stays_unproven(machine):
             return Health(Cause.UNPROVEN, "cannot be proven by this run", health.node)
         is_gated = bool(self.gates and machine.pending_gates & self.gates.checked)
-        if not (is_new or is_gated or health.cause is Cause.UNPROVEN or self._is_brought_in(machine)):
+        is_accepted = health.cause is Cause.UNPROVEN and not current.proven
+        if not (is_new or is_gated or is_accepted or self._is_brought_in(machine)):
             return health
         if health.node and health.node.cordoned and not is_new:
             return Health(Cause.CORDONED, "is cordoned", health.node)
@@ -73,5 +74,7 @@ class RollRequest:
         """For work that the machines' health forbids. It must not keep a run from bringing the API back."""
         if self.nodes and ctx.seen.unknown and not self.members:
             ctx.plan.defer(why)
+        elif ctx.seen.unknown:
+            ctx.plan.refuse("", f"{why} Kubernetes could not be read: {ctx.seen.unknown}")
         else:
             ctx.plan.refuse("", why)

@@ -198,7 +198,8 @@ class Installed(Lifecycle):
     def closing(self, stages: Sequence[Stage]) -> list[Stage]:
         seen, phases, changes = self.ctx.seen, [], []
         steps = [step for stage in stages for step in stage.steps if isinstance(step, KubernetesStep)]
-        unsettled = bool(seen.faults or seen.crowded_dns or seen.unknown or seen.stale_nodes)
+        moves_dns = seen.crowded_dns and not seen.crowded_dns.lasting
+        unsettled = bool(seen.faults or moves_dns or seen.unknown or seen.stale_nodes)
         for step in steps:
             if Phase.AWAIT_COMPONENTS in step.phases:
                 unsettled = False
@@ -206,7 +207,7 @@ class Installed(Lifecycle):
                 unsettled = True
         if unsettled:
             phases.append(Phase.AWAIT_COMPONENTS)
-        if seen.crowded_dns and not (steps or self.definition.under_way):
+        if moves_dns and not (steps or self.definition.under_way):
             changes.append(Change("update", "addon", "coredns", "one pod moves to another node"))
         awaited = {addon.name for addon in self._spec.addons if addon.wait}
         is_due = awaited.intersection(self._addons_to_apply()) or seen.addon_faults or (awaited and seen.unknown)

@@ -175,6 +175,12 @@ class Stage:
     def changes(self) -> list[Change]:
         return [change for step in self.steps for change in step.shown()]
 
+    @property
+    def proven(self) -> set[str]:
+        """The machines that have passed a gate when it ends."""
+        calls = (call for step in self.steps if isinstance(step, PoolsStep) for call in step.calls)
+        return {name for call in calls if call.scope.passed for name in call.scope.machines}
+
     def as_record(self, run_id: str) -> Record:
         # The run's id also keeps Ansible from taking two clusters' stages for one, and then changing their order.
         return {
