@@ -105,7 +105,8 @@ def test_verify_and_the_status_name_what_is_broken_and_pass_after_the_repair(sit
     eventually(lambda: not any(node["spec"].get("taints", [])[1:] for node in site.nodes().values()))
     eventually(lambda: site.ready_nodes() == ["k-cp-0", *WORKERS])
     eventually(lambda: build(site, site.wanted)["stages"] == [])  # it waits for the components, and spreads DNS
-    assert reported(site, "verify", fails=False) == reported(site, "status", fails=False) == []
+    assert [each for each in site.kubernetes(**site.wanted, actions=["verify"])["checks"] if not each["passed"]] == []
+    assert site.plan(**site.wanted, on_problem="warn")["findings"] == []
     assert site.probes() == []
 
 
@@ -185,8 +186,7 @@ def test_a_chart_whose_image_does_not_exist_fails_the_run_and_names_the_pod(site
 
     # A roll leaves add-ons and the API's rules alone, and says so.
     output = site.play("rolling_update", wanted() | {"api": {"vip": True, "allowed_cidrs": ["127.0.0.0/8"]}})
-    assert re.search("Next: .* Run the playbook cluster to .*security group rule.*", output)
-    assert "apply the add-on lost" in site.play("rolling_update", wanted())
+    assert re.search("Next: .* Run the playbook cluster to apply the add-on lost, .*security group rule", output)
 
     for _again in range(2):
         message = failure(build, site, wanted() | {"node_timeout": 4})

@@ -118,6 +118,7 @@ def test_with_one_member_down_a_roll_takes_no_second_and_a_deleted_first_machine
     site.check_whole(PLANE, WORKERS)
 
 
+@pytest.mark.variation  # tests/compatibility restores a lone control plane
 def test_a_backup_brings_back_a_cluster_that_lost_its_whole_control_plane(site):
     archive = site.desk.home / "backups/k.tar.gz"
     wanted = changed(site) | {"backup_path": str(archive)}

@@ -19,6 +19,7 @@ def test_it_is_not_outdated_and_is_restored_from_that_releases_backup(version):
         site.look()
         site.kubectl("create", "configmap", "before", "--from-literal=text=kept")
         site.playbook("backup", variables(wanted), **its_own)
+        site.kubectl("create", "configmap", "after")
         servers = ids(site)
 
         # It left both of CoreDNS's pods on one node, and that is all that there is to mend.
@@ -28,8 +29,11 @@ def test_it_is_not_outdated_and_is_restored_from_that_releases_backup(version):
         assert (roll(site, wanted)["stages"], ids(site)) == ([], servers)
 
         site.delete_by_hand(servers["k-cp-0"])
+        with pytest.raises(AssertionError, match=r"etcd has lost its quorum.*capo\.infra\.restore"):
+            build(site, wanted)
         site.play("restore", wanted)
         site.check_whole(["k-cp-0"], ["k-w-0"])
         assert site.get("configmap/before")["data"] == {"text": "kept"}
+        assert "NotFound" in site.try_kubectl("get", "configmap/after").stderr
         assert (ids(site)["k-w-0"], site.nodes()["k-w-0"]["metadata"]["labels"]["team"]) == (servers["k-w-0"], "a")
-        site.play("verify", wanted)
+        assert {each["passed"] for each in site.kubernetes(**wanted, actions=["verify"])["checks"]} == {True}

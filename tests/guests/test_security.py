@@ -112,7 +112,7 @@ def test_keepalived_moves_the_vip_and_its_floating_ip(site):
     ("cni", "expected"),
     [
         ("flannel", {"udp 8472"}),
-        ("cilium", {"udp 8472", "tcp 4240", "protocol 1"}),
+        pytest.param("cilium", {"udp 8472", "tcp 4240", "protocol 1"}, marks=pytest.mark.variation),
         ("calico", {"tcp 179", "udp 4789", "tcp 5473", "protocol 4"}),
     ],
 )

@@ -117,6 +117,7 @@ def test_adopting_and_undoing_leaves_all_as_it_was_also_after_kills(op, tmp_path
         assert everything(op) == before, request
 
 
+@pytest.mark.variation
 def test_named_pools_are_checked_before_any_write_and_what_is_shared_stays_foreign(op, tmp_path):
     made = Builder(op, "office")
     group, spread = made.group("all"), op.sdk.compute.create_server_group(name="spread", policy="soft-anti-affinity")

@@ -143,6 +143,7 @@ def test_rules_in_any_spelling_are_made_once(op):
     assert ("112", None, None, None) in ingress(op, CP)["IPv4"]
 
 
+@pytest.mark.variation
 def test_a_vip_admits_only_the_allowed(op):
     cluster = converge(op, "cluster", **DEMO, api={"allowed_cidrs": ["192.0.2.0/24"], "port": 443})["cluster"]
     assert (cluster["api_mode"], cluster["api_port"]) == ("vip", 443)

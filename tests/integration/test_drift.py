@@ -43,6 +43,7 @@ def test_what_the_user_drops_goes_and_what_others_added_stays(op):
     assert state() == ({"theirs": "1"}, {"theirs"}, {theirs}, {"100.99.0.0/24"})
 
 
+@pytest.mark.variation
 def test_parts_removed_by_hand_are_put_back(op):
     op.network()
     net = op.sdk.network

@@ -63,6 +63,7 @@ def test_members_follow_a_pool_and_are_only_ever_proven_machines_that_are_not_be
     assert op.project.census() == {}
 
 
+@pytest.mark.variation
 def test_it_is_changed_in_place_repaired_and_removed(op):
     build(op, cluster(WEB))
     mine, octavia = own_address(op), op.sdk.load_balancer

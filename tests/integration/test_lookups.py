@@ -5,6 +5,7 @@ import gzip
 import json
 import uuid
 
+import pytest
 from labcloud.client import Project, admin
 from support.steps import lone
 
@@ -38,6 +39,7 @@ def test_images_of_every_visibility_and_state(op):
     assert f"({first.id}; visibility shared; tags ['old']" in plan()["msg"]
 
 
+@pytest.mark.variation
 def test_binary_user_data_arrives_unchanged_and_long_text_is_compressed(op, tmp_path):
     op.network()
     binary, text = gzip.compress(b"#cloud-config\n", mtime=0) + b"\x000:id\x00", "#cloud-config\r\n" + "# é\n" * 16000

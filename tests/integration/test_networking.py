@@ -154,6 +154,7 @@ def test_a_floating_ip_follows_the_definition(op):
     assert floating(op) == {mine: None, taken: strangers.id}
 
 
+@pytest.mark.variation
 def test_binding_options_need_an_admin(op):
     op.network()
     machine = lone(ports=[{"network": "own", "host_id": "somewhere"}])
@@ -179,7 +180,7 @@ def test_a_lone_control_plane_on_another_network_keeps_the_apis_address(op):
     assert op.plan(**wanted)["plan"] == []
 
 
-@pytest.mark.parametrize("provider", ["lab", "ovn"])
+@pytest.mark.parametrize("provider", ["lab", pytest.param("ovn", marks=pytest.mark.variation)])
 def test_an_access_list_narrows_the_rule_of_a_balanced_cluster_and_is_remembered(op, provider):
     op.project.switch(providers=[provider])
 

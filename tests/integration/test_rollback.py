@@ -49,6 +49,7 @@ def test_every_undo_is_tried_and_an_earlier_runs_volume_is_spared(op):
     assert op.held("keypairs") == op.held("servers") == {}
 
 
+@pytest.mark.variation
 def test_on_failure_keep_leaves_it_and_the_next_run_makes_it_again(op):
     op.network()
     machine = {"name": "m", "networks": [{"network": "own"}], **SMALL, **DISKS}

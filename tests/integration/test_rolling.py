@@ -53,6 +53,7 @@ def test_a_new_image_rolls_through_ten_machines(op):
     assert {each["status"] for each in op.held("volumes").values()} == {"in-use"}
 
 
+@pytest.mark.variation
 def test_a_failure_stops_the_roll_and_the_rerun_finishes_it(op, tmp_path):
     log = tmp_path / "log"
     definition = {"name": "c", "network": INSIDE, "pools": [{"name": "w", "size": 3}], "machine_defaults": SMALL}

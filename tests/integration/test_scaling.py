@@ -1,5 +1,6 @@
 """Pools grow, shrink and report on themselves."""
 
+import pytest
 from support.driver import SMALL
 from support.runs import eventually, ids
 
@@ -10,6 +11,7 @@ def zones(op):
     return {name: each["OS-EXT-AZ:availability_zone"] for name, each in op.held("servers").items()}
 
 
+@pytest.mark.variation
 def test_workers_fill_the_lowest_indexes_and_leave_from_the_top(op):
     op.cluster(name="c", network=INSIDE)
     pool = {"name": "w", "cluster": "c", "role": "worker", "min_size": 1, "max_size": 4, "template": SMALL}
@@ -35,10 +37,11 @@ def test_workers_fill_the_lowest_indexes_and_leave_from_the_top(op):
     assert op.unchanged("pool", **pool, size=4, generation=1)["server_group"]["members"][1]["drift"] == ["generation"]
 
     op.pool(**pool, size=1)
-    assert ids(op) == {"c-w-0": before["c-w-0"]}
-    assert sorted(op.held("ports")) == ["c-api", "c-w-0-0"]
+    assert list(ids(op)) == ["c-w-1"]  # the one that is off goes before the highest
+    assert sorted(op.held("ports")) == ["c-api", "c-w-1-0"]
 
 
+@pytest.mark.variation
 def test_the_control_plane_guards_its_size_and_its_quorum(op):
     op.cluster(name="c", network=INSIDE, api={"load_balancer": True})
     pool = {"name": "cp", "cluster": "c", "role": "control_plane", "template": SMALL}

@@ -18,6 +18,7 @@ def placed(op, key="OS-EXT-SRV-ATTR:host"):
     return Counter(server[key] for server in op.held("servers").values())
 
 
+@pytest.mark.variation
 def test_an_empty_group_takes_each_policy(op):
     namesake = op.sdk.compute.create_server_group(name="p", policy="affinity")
     converge(op, "pool", **POOL)
@@ -29,7 +30,9 @@ def test_an_empty_group_takes_each_policy(op):
     assert [each["id"] for each in op.held("server_groups").values()] == [namesake.id]
 
 
-@pytest.mark.parametrize(("policy", "hosts"), [("affinity", [2]), ("anti-affinity", [1, 1])])
+@pytest.mark.parametrize(
+    ("policy", "hosts"), [pytest.param("affinity", [2], marks=pytest.mark.variation), ("anti-affinity", [1, 1])]
+)
 def test_hard_policies_hold(op, policy, hosts):
     op.network()
     converge(op, "pool", **POOL, policy=policy, size=2, availability_zones=["az1"], template=TEMPLATE)

@@ -193,9 +193,7 @@ def test_a_roll_says_what_it_leaves_to_the_playbook_cluster(cluster):
     c.show(outdated_addons=["ingress"])
     assert c.plan(security={"ssh_cidrs": ["192.0.2.0/24"]}) == ""
     (finding,) = c.result["findings"]
-    assert re.search(
-        "Run the playbook cluster to create the security group rule .*192.0.2.0/24.* add-on ingress", finding
-    )
+    assert re.search("Run the playbook cluster to apply the add-on ingress, create the .* rule .*192.0.2.0/24", finding)
 
 
 def test_an_add_on_that_cannot_be_read_stops_no_roll(cluster):

@@ -368,3 +368,21 @@ def test_the_work_of_the_first_release_still_carries_a_roll_out(memory):
             call = {"members": stage["members"], "surge": stage["surge"], "run_id": shown["run_id"]}
             memory.pool(**arguments_for("pool", definition | NEWER, pool["name"]) | call)
     assert plan(memory, definition | NEWER, ROLL)["plan"] == []
+
+
+def test_the_module_alone_keeps_its_bounds_its_quorum_and_its_working_machines(memory):
+    memory.cluster(**arguments_for("cluster", cluster()))
+    workers = {"cluster": "c", "name": "w", "template": SMALL, "min_size": 1, "max_size": 4}
+    plane = {"cluster": "c", "name": "cp", "template": SMALL, "role": "control_plane"}
+    memory.pool(**workers, size=3)
+    memory.pool(**plane, size=3)
+    put(memory, {"w-0": "SHUTOFF", "cp-2": "SHUTOFF"})
+    before = ids(memory)
+    assert "5 is above max_size, 4" in memory.fails("pool", **workers, size=5)
+    assert "0 is below min_size, 1" in memory.fails("pool", **workers, size=0)
+    assert "c-w-0 is SHUTOFF" in memory.fails("pool", **workers, size=3, members=["c-w-1"])
+    assert "set force to allow that" in memory.fails("pool", **plane, size=2)
+    assert "etcd needs 2; c-cp-2 is SHUTOFF" in memory.fails("pool", **plane, size=3, members=["c-cp-0"])
+    assert ids(memory) == before
+    memory.pool(**workers, size=2)
+    assert before.keys() - ids(memory).keys() == {"c-w-0"}

@@ -40,8 +40,8 @@ def run_at_work(holder: str) -> str:
 
 def left_to_cluster(steps: Sequence[Mapping[str, str]], problems: Sequence[str], seen: Observation) -> list[str]:
     """What a roll leaves undone."""
-    work = [f"{step['action']} the {step['kind'].replace('_', ' ')} {step['name']}" for step in steps]
-    work += [f"apply the add-on {name}" for name in seen.outdated_addons or ()]
+    work = [f"apply the add-on {name}" for name in seen.outdated_addons or ()]
+    work += [f"{step['action']} the {step['kind'].replace('_', ' ')} {step['name']}" for step in steps]
     findings = [f"The playbook cluster would be refused: {each}" for each in problems]
     if work:
         findings.append(f"A roll does not do all that the definition asks. Run the playbook cluster to {some(work)}.")

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..._model.health import Cause, Health, State
 from ..._model.resources import CONTROL_PLANE
@@ -103,6 +103,8 @@ def choose_roll(
     roll.batches += batcher.batches(first_alone=len(targets) == len(machines) and not roll.surge)
     if batcher.waiting:
         request.hold_back(ctx, batcher.obstacle(spec.name))
+        if not roll.replacements:  # then no surge comes either
+            return replace(_with_surge(request, most_surge, 0, machines, extras), batches=roll.batches)
     return roll
 
 
