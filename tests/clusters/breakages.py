@@ -72,7 +72,8 @@ def dropping(name, hook, match, verify):
 def scale_dns(replicas):
     def scale(site):
         site.kubectl("scale", *SYSTEM, "deployment/coredns", f"--replicas={replicas}")
-        eventually(lambda: len(site.system_pods("kube-dns")) == replicas)
+        # One that is ending still answers for five seconds.
+        eventually(lambda: len(site.get(*SYSTEM, "pods", "--selector=k8s-app=kube-dns")["items"]) == replicas)
 
     return scale
 

@@ -259,6 +259,7 @@ def test_a_lone_control_plane_is_handed_over_and_a_pool_that_is_marked_absent_is
     wanted = copy.deepcopy(site.wanted) | {"force": True, "backup_path": str(site.desk.home / "k.tar.gz")}
     wanted["pools"][0]["generation"], wanted["pools"][2]["state"] = 1, "absent"
     old = ids(site)["k-cp-0"]
+    site.wanted["pools"][0]["generation"] = 1
     with site.writer() as writer:
         output = site.play("rolling_update", wanted)
     assert "Next: The pool t is marked absent, and a roll leaves it alone." in output

@@ -66,5 +66,8 @@ def _roll_past_dead_nodes(seen: Components) -> None:
     """A DaemonSet's roll stops for good at a node that is not Ready, whose repair may come later in the run."""
     pods = [seen.proxy_pods.get(node) for node in seen.ready_nodes]
     has_dead_nodes = len(seen.ready_nodes) < len(seen.node_items)
-    if has_dead_nodes and seen.outdated_proxies and all(pod and pod.ready for pod in pods):
+    if not (has_dead_nodes and seen.proxy and seen.outdated_proxies and all(pod and pod.ready for pod in pods)):
+        return
+    # A controller manager that has just restarted would not make the new pod yet.
+    if seen.proxy["status"].get("observedGeneration") == seen.proxy["metadata"]["generation"]:
         seen.api.evict(seen.outdated_proxies[0])
