@@ -53,19 +53,20 @@ def unhealthy_components() -> dict[str, str]:
             continue
         flags = dict(re.findall(r"--(bind-address|secure-port)=([^\s\"']+)", manifest.read_text(encoding="utf-8")))
         address = flags.get("bind-address", "0.0.0.0")
-        if fault := _ask_health(
-            "127.0.0.1" if address in ("0.0.0.0", "::") else address, flags.get("secure-port", port)
-        ):
+        if address in ("0.0.0.0", "::"):
+            address = "127.0.0.1"
+        if fault := why_unhealthy(address, int(flags.get("secure-port", port)), "/healthz"):
             faults[component] = fault
     return faults
 
 
-def _ask_health(address: str, port: str | int) -> str | None:
+def why_unhealthy(address: str, port: int, path: str) -> str | None:
+    """For a component on this node. Nothing secret is sent, and some sign their own certificate as they start."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # each signs its own certificate as it starts
-    connection = http.client.HTTPSConnection(address, int(port), timeout=3, context=context)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    connection = http.client.HTTPSConnection(address, port, timeout=3, context=context)
     try:
-        connection.request("GET", "/healthz")
+        connection.request("GET", path)
         status = connection.getresponse().status
     except (OSError, http.client.HTTPException) as error:
         return f"its health check gets no answer: {error}"

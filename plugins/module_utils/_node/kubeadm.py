@@ -8,10 +8,11 @@ from __future__ import annotations
 import contextlib
 import re
 import shutil
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
-from .diagnosis import explained
+from .diagnosis import explained, why_unhealthy
 from .facts import INITIALISING, JOINED, JOINING, PROGRESS, RENEWING, STOPPED, note_progress, progress
 from .shared_files import write_shared
 from .system import StepFailed, attempt, failure_of, run, write
@@ -50,17 +51,32 @@ def initialise(life: str, config: str, etcd_folder: str) -> None:
     note_progress(life, JOINED)
 
 
-def join(life: str, config: str, discovery: str, shared: dict[str, Any], etcd_folder: str) -> None:
+def join(
+    life: str, config: str, discovery: str, shared: dict[str, Any], etcd_folder: str, api_port: int | None
+) -> None:
+    """`api_port` is given for a control-plane node."""
     _begin(life, JOINING, etcd_folder)
     write_shared(shared, overwrite=False)
     try:
         write(DISCOVERY, discovery, 0o600)
         write(JOIN_CONFIG, config, 0o600)
-        run_kubeadm("join", "--config", JOIN_CONFIG)
+        with ThreadPoolExecutor(1) as pool:
+            joining = pool.submit(run_kubeadm, "join", "--config", JOIN_CONFIG)
+            if api_port:
+                _hurry_the_kubelet(joining, api_port)
+        joining.result()
     finally:
         for name in (JOIN_CONFIG, DISCOVERY):
             Path(name).unlink(missing_ok=True)
     note_progress(life, JOINED)
+
+
+def _hurry_the_kubelet(joining: Future[None], api_port: int) -> None:
+    """It talks to the API server that it has yet to start, and waits ever longer between tries: up to a minute."""
+    while not wait([joining], timeout=0.3).done:
+        if not why_unhealthy("127.0.0.1", api_port, "/readyz"):
+            attempt("systemctl", "restart", "kubelet")
+            return
 
 
 def run_phases(config: str, phases: list[list[str]]) -> None:

@@ -227,5 +227,5 @@ on(
     CONTROL[0],
     f"kubectl --kubeconfig /etc/kubernetes/admin.conf wait --for=condition=Ready --timeout=5m node {' '.join(NODES)}",
 )
-for job in [start(on, name, RESOLVE) for name in NODES]:
-    job.result()
+for resolved in [start(on, name, RESOLVE) for name in NODES]:
+    resolved()

@@ -279,6 +279,7 @@ class _Joining:
             life=cluster.life,
             config=config,
             etcd_folder=etcd_folder(cluster),
+            api_port=cluster.port if machine.is_control_plane else None,
             **secrets,
         )
         self._record("create", machine, f"kubeadm join, Kubernetes {opened.version_for(machine)}")
