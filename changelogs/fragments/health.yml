@@ -29,6 +29,9 @@ breaking_changes:
     roles - with ``cloud_controller``, no node passes its gate until a cloud controller has initialised it. Install that
     as an add-on or in ``after_create``, and not after the run.
   - >-
+    roles - the gate starts a pod in ``kube-system``. If a network or admission policy of yours covers that namespace, let
+    the label ``capo.infra/probe`` through.
+  - >-
     roles - a new machine whose cloud-init failed, or whose ``mounts`` are not mounted, is not joined. Correct its user data.
 bugfixes:
   - rolling_update - drained a pool's only Ready worker while a sick one stood beside it.

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 from support.clusters import SANDBOX, cluster_site, taints, with_programs
 from support.runs import build, eventually, ids, roll, variables
+from support.traffic import workload
 
 from .breakages import BREAKAGES
 from .conftest import HERE
@@ -193,6 +194,21 @@ def test_a_chart_whose_image_does_not_exist_fails_the_run_and_names_the_pod(site
         assert re.search(r"The add-on lost has a pod that is not ready, default/lost-\S+ .*no:1.*not found", message)
     assert build(site, wanted(wait=False))["stages"] == []
     site.kubectl("delete", "deployment/lost")
+
+
+@pytest.mark.variation
+def test_the_workloads_of_manifests_are_awaited_too(site):
+    def wanted(script):
+        ready = {"readinessProbe": {"exec": {"command": ["/bin/busybox", "test", "-e", "/ready"]}, "periodSeconds": 1}}
+        path = site.desk.write("late.json", workload("DaemonSet", "late", script, ready))
+        addons = [{"name": "late", "manifests": [str(path)]}]
+        return site.wanted | {"kubernetes": site.wanted["kubernetes"] | {"addons": addons}}
+
+    message = failure(build, site, wanted("exit 3") | {"node_timeout": 8})
+    assert re.search(r"The add-on late has a pod that is not ready, default/late-\S+ .*status 3", message)
+    build(site, wanted("sleep 3; touch /ready; exec sleep inf"))
+    assert site.get("daemonset/late")["status"]["numberReady"] == 2
+    site.kubectl("delete", "daemonset/late")
 
 
 @pytest.mark.variation

@@ -87,7 +87,7 @@ def test_an_upgrade_with_a_new_image_replaces_the_machines(site):
     site.check_whole(PLANE, ["k-w-0"])
     assert site.lost_writes(writer) == set()
     assert [name for name, id_ in ids(site).items() if id_ == servers[name]] == ["k-bastion"]
-    eventually(lambda: site.versions() == {"1.34.3"})
+    assert site.versions() == {"1.34.3"}
     print(f"the longest gap was {writer.longest_gap:.1f} s")
 
 

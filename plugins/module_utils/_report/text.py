@@ -105,7 +105,7 @@ def _note(machine: Record) -> str:
     notes = []
     if machine["needs_update"]:
         notes.append(f"needs update: {', '.join(machine['drift']) or 'ERROR'}")
-    if machine["health_reason"] == "is unproven":
+    if machine["healthy"] and not machine["proven"]:
         notes.append("unproven")
     elif machine["health"] != State.WORKING:
         notes.append(machine["health"])

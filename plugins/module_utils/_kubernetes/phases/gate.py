@@ -35,6 +35,7 @@ from .call import PhaseCall
 _SECONDS_BEFORE_BLAME = 60  # a node's failure must last this long before it can count as the cluster's
 _WITNESS_ROUNDS = 3
 _PEERS = 2
+_UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"
 _NO_CONTROLLER = (
     "Only a cloud controller removes that taint. See that one is among the add-ons, and what its pod's log says."
 )
@@ -132,7 +133,7 @@ class _Gate:
         health = self._health(machine)
         if health.state in (State.WORKING, State.HELD):
             return None
-        advice = _NO_CONTROLLER if "cloudprovider.kubernetes.io/uninitialized" in health.reason else ""
+        advice = _NO_CONTROLLER if health.node and _UNINITIALIZED in health.node.blocking_taints else ""
         return Fault(machine.name, health.reason, advice, lasting=health.is_off)
 
     def _make_room_for_dns(self, seen: Components) -> None:
