@@ -97,10 +97,10 @@ class ClusterSite(Site):
     def check_rolled(self):
         """At once, since a run may end only when this holds. It leaves no pod of its own."""
         nodes = self.nodes()
-        proxies = [
-            pod for pod in self.system_pods("kube-proxy") if pod["spec"]["nodeName"] in nodes
-        ]  # pods outlive one
-        assert sorted(pod["spec"]["nodeName"] for pod in proxies if condition(pod, "Ready")) == sorted(nodes)
+        # A deleted node's pods are collected a minute later.
+        proxies = [pod for pod in self.system_pods("kube-proxy") if pod["spec"]["nodeName"] in nodes]
+        ready = sorted(pod["spec"]["nodeName"] for pod in proxies if condition(pod, "Ready"))
+        assert ready == sorted(nodes), [pod["status"] for pod in proxies]
         assert len({pod["metadata"]["labels"]["pod-template-generation"] for pod in proxies}) == 1
         assert len(self.dns_nodes()) == min(len(nodes), 2)
         assert self.probes() == []
