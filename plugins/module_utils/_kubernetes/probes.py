@@ -119,6 +119,10 @@ class Probes(AbstractContextManager["Probes"]):
     def pod_on(self, machine: Machine, seen: Components) -> Pod | None:
         return seen.pods_by_name.get(self._names.get(machine.id, ""))
 
+    def ready_pod_on(self, machine: Machine, seen: Components) -> Pod | None:
+        pod = self.pod_on(machine, seen)
+        return pod if pod and pod.ready else None
+
     def was_started_on(self, machine: Machine) -> bool:
         return machine.id in self._names
 

@@ -76,7 +76,7 @@ class _Trials:
             seen = self._control.patiently(partial(Components.read, self._control.api))
             machines = [each for each in machines if each.node_name in seen.ready_nodes]
             probes.start(machines, seen)
-            running = [each for each in machines if probes.is_full(each) or _is_ready(probes, each, seen)]
+            running = [each for each in machines if probes.is_full(each) or probes.ready_pod_on(each, seen)]
             if len(running) == len(machines):
                 break
         idle = [probes.why_idle(each, seen, explain=True) for each in machines if each not in running]
@@ -114,7 +114,7 @@ class _Trials:
         }
         if new_service:
             shared[Target("tcp", new_service, 53)] = ("services", "does not reach a new Service")
-        pods = [(each, pod) for each in machines if (pod := self._probes.pod_on(each, seen)) and pod.ready]
+        pods = [(each, pod) for each in machines if (pod := self._probes.ready_pod_on(each, seen))]
 
         def try_from(machine: Machine) -> list[tuple[str, Fault]]:
             targets, start = dict(shared), machines.index(machine)
@@ -147,7 +147,7 @@ class _Trials:
         return failed
 
     def _try_the_kubelets(self, machines: list[Machine], seen: Components) -> None:
-        pods = {each.name: pod.name for each in machines if (pod := self._probes.pod_on(each, seen)) and pod.ready}
+        pods = {each.name: pod.name for each in machines if (pod := self._probes.ready_pod_on(each, seen))}
         tried = [(verb, machine) for verb in ("logs", "exec") for machine in pods]
         # The pause program prints its version and ends.
         arguments = {"logs": [], "exec": ["--", "/pause", "-v"]}
@@ -161,8 +161,3 @@ class _Trials:
                 faults[verb].append(Fault(machine, f"fails `kubectl {verb}` ({error})", advice))
         for verb in arguments:
             self._checks.add(verb, f"`kubectl {verb}` works on each node", faults[verb])
-
-
-def _is_ready(probes: Probes, machine: Machine, seen: Components) -> bool:
-    pod = probes.pod_on(machine, seen)
-    return bool(pod and pod.ready)

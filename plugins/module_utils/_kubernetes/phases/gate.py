@@ -166,8 +166,8 @@ class _Gate:
     def _peers(self, machine: Machine, seen: Components) -> dict[Target, str]:
         """Pods on other nodes, with those nodes' names. One that answers is enough: another's node may be at fault."""
         dns = [pod for pod in seen.serving_dns if pod.node != machine.node_name]
-        pods = (self._probes.pod_on(each, seen) for each in self._call.cluster.machines if each is not machine)
-        probes = [pod for pod in pods if pod and pod.ready]
+        pods = (self._probes.ready_pod_on(each, seen) for each in self._call.cluster.machines if each is not machine)
+        probes = [pod for pod in pods if pod]
         peers = {Target("tcp", pod.address, 53): pod.node for pod in dns[:_PEERS]}
         return peers | {Target("ping", pod.address): pod.node for pod in probes[:_PEERS]}
 
