@@ -113,6 +113,9 @@ class Session:
                 self._tries[machine.id] = str(failure)
         return self._tries[machine.id]
 
+    def answers(self, machine: Machine) -> bool:
+        return isinstance(self.try_connect(machine), Connection)
+
     def forget_connections(self) -> None:
         self._connections.clear()
         self._tries.clear()

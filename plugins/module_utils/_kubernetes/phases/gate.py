@@ -27,7 +27,7 @@ from ..components import Components
 from ..node_state import PAUSED, UNCHECKED, annotation_of, by_server, state_of
 from ..pausing import annotate, uncordon
 from ..probes import Probes, Target
-from ..session import Connection, doing, on_each
+from ..session import doing, on_each
 from ..user_data import check_user_data
 from ..waiting import await_no_fault
 from .call import PhaseCall
@@ -150,8 +150,7 @@ class _Gate:
         return [each for each in others if self._health(each).is_working]
 
     def _first_that_answers(self, machines: Sequence[Machine]) -> Machine | None:
-        answering = (each for each in machines if isinstance(self._call.session.try_connect(each), Connection))
-        return next(answering, None)
+        return next(filter(self._call.session.answers, machines), None)
 
     def _probe(self, machines: list[Machine], seen: Components, *, explain: bool) -> dict[str, Failures]:
         starting = list(machines)

@@ -32,12 +32,8 @@ def verify(call: PhaseCall) -> None:
     if not why:
         _add_what_the_api_shows(call, checks, seen, machines)
         ready = [each for each in machines if each.id in seen.nodes and seen.nodes[each.id].ready]
-        try_the_cluster(call.session, call.control, checks, [each for each in ready if _answers(session, each)])
+        try_the_cluster(call.session, call.control, checks, [each for each in ready if session.answers(each)])
     call.result["checks"] = checks.as_records()
-
-
-def _answers(session: Session, machine: Machine) -> bool:
-    return isinstance(session.try_connect(machine), Connection)
 
 
 def _faults_on(session: Session, machine: Machine) -> Iterator[Fault]:
