@@ -1,6 +1,7 @@
 """Clients in pods that resolve a name and fetch a page from a Service with two replicas, without a pause."""
 
 import itertools
+import re
 import threading
 from collections import defaultdict
 
@@ -9,9 +10,10 @@ from support.runs import eventually
 BUSYBOX = "registry.lab.test/busybox:latest"
 # Static busybox cannot resolve a name for wget. All guests share one kernel, and so one uptime.
 CLIENT = """
+start=$(cut -d' ' -f1 /proc/uptime)
 while sleep 0.3; do
   address=$(timeout 1 nslookup -type=a page.default.svc.cluster.local | awk '/^Address: / {print $2}')
-  echo "$(cut -d' ' -f1 /proc/uptime) $(timeout 1 wget -qO- http://${address:-127.0.0.1}/ 2>/dev/null)"
+  echo "$start $(cut -d' ' -f1 /proc/uptime) $(timeout 1 wget -qO- http://${address:-127.0.0.1}/ 2>/dev/null)"
 done
 """
 
@@ -58,24 +60,23 @@ class Traffic:
             self.read()
 
     def read(self):
-        """A client's log goes with its node, so it is read all along."""
+        """A client's log goes with its node, so it is read all along. The node's successor has a client of its own."""
         for pod in self.site.try_kubectl("get", "pods", "--selector=app=visitor", "--output=name").stdout.split():
             for line in self.site.try_kubectl("logs", "--tail=1000", pod).stdout.splitlines():
-                time, _, answer = line.partition(" ")
-                if time.replace(".", "").isdigit():
-                    self.lines[pod].add((float(time), answer))
+                if found := re.fullmatch(r"([\d.]+) ([\d.]+) (.*)", line):
+                    start, time, answer = found.groups()
+                    self.lines[pod, start].add((float(time), answer))
 
-    def answers(self, pod):
-        return sorted(time for time, answer in self.lines[pod] if answer == "Hello")
+    def answers(self, client):
+        return sorted(time for time, answer in self.lines[client] if answer == "Hello")
 
     @property
     def fetched(self):
-        return sum(len(self.answers(pod)) for pod in self.lines)
+        return sum(len(self.answers(client)) for client in self.lines)
 
     @property
     def longest_gap(self):
-        """From each client's first answer to its last try."""
+        """From each client's first answer to its last try. For one that got no answer, all its tries count."""
         assert self.fetched > 20
-        assert all(map(self.answers, self.lines))
-        spans = ([*self.answers(pod), max(lines)[0]] for pod, lines in self.lines.items())
+        spans = ([*(self.answers(client) or [min(lines)[0]]), max(lines)[0]] for client, lines in self.lines.items())
         return max(after - before for times in spans for before, after in itertools.pairwise(times))
