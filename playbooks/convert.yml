@@ -13,6 +13,7 @@
     - name: Check the inputs
       ansible.builtin.assert:
         that:
+          - not lookup('capo.infra.arguments', 'names')
           - capo_convert_source | default('', true) | string | length > 0
           - capo_convert_dest | default('', true) | string | length > 0
           - _capo_convert_source != _capo_convert_dest
@@ -37,6 +38,14 @@
         fail_msg: "{{ _capo_convert_source }} must be a readable file of 4 MiB at most."
         quiet: true
 
+    - name: Check the destination
+      ansible.builtin.assert:
+        that: >-
+          _capo_convert_dest is not file
+          or lookup('ansible.builtin.file', _capo_convert_dest) is match('(---\s+# Converted from .* by capo.infra.convert|$)')
+        fail_msg: "{{ _capo_convert_dest }} was not written by capo.infra.convert, and would be lost. Name another file."
+        quiet: true
+
     # Not the file lookup, which wants UTF-8: PowerShell saves kubectl's output as UTF-16.
     - name: Read the source
       ansible.builtin.slurp:
@@ -48,7 +57,7 @@
       ansible.builtin.copy:
         content: "{{ _capo_convert_read.content | b64decode | capo.infra.to_variables_file(capo_convert_vars | default(none)) }}"
         dest: "{{ _capo_convert_dest }}"
-        mode: "0644"
+        mode: "0600" # user data may hold secrets
         backup: true
 
     - name: Say what comes next

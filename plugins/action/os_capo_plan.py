@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import os
 import uuid
 from typing import Any
 
@@ -14,6 +15,7 @@ from ..module_utils._report.plan_text import plan_text, total_line
 from ..module_utils._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS
 from ..module_utils._spec.definition import only
 from ..plugin_utils._action import EngineAction
+from ..plugin_utils._keeper import start_keeper
 
 
 class ActionModule(EngineAction):
@@ -45,3 +47,12 @@ class ActionModule(EngineAction):
         if self._task.check_mode or self._task.diff:
             lines = [*plan_text(plan["changes"], lines, with_values=bool(self._task.diff)), ""]
         Display().display("\n".join([*lines, total_line(plan["changes"])]))
+
+    def _keep_alive(self, lease: dict[str, Any], task_vars: dict[str, Any] | None) -> None:
+        """`lease` has the arguments of os_capo_lease."""
+        obstacle: str | None = "It needs a task that runs on the controller with Ansible's own Python."
+        if self._is_for_the_controller(task_vars or {}):
+            with self._task_environment():
+                obstacle = start_keeper(lease, os.getppid())
+        if obstacle:
+            Display().warning(f"Nothing renews the lease, so the run stops after a task of over 45 s. {obstacle}")

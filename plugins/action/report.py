@@ -26,6 +26,7 @@ from ..plugin_utils._ending import (
     of_an_adoption,
     report_of,
 )
+from ..plugin_utils._own_files import SshConfig, against_reporting
 from ..plugin_utils._text import as_text
 
 
@@ -41,12 +42,11 @@ class ActionModule(ActionBase):
         try:
             if result.get("holds_lease"):
                 self._release(given["lease"] | {"run_id": result["run_id"]}, task_vars or {})
-            self._keep_ssh_config(given.get("ssh_config_path"), ending, destroyed=playbook == "destroy")
+            location = result.get("location") or (result.get("cluster") or {}).get("location")
+            if given.get("ssh_config_path") and location:
+                self._keep_ssh_config(given, location, ending)
             if given.get("path"):
-                failed = (each.get("msg") for each in (result, *given.get("calls", ())) if each.get("failed"))
-                report = report_of(name, playbook, result, ending, next(failed, None))
-                report |= {"time": datetime.now(UTC).isoformat(timespec="seconds")}
-                write_privately(Path(given["path"]).expanduser(), json.dumps(report, indent=2) + "\n")
+                self._write_report(given, location, ending)
         except OSError as error:
             ending.failure = f"Cannot write {error.filename}: {error.strerror}. {ending.failure or ''}".strip()
         if ending.lines and not given.get("quiet"):
@@ -82,15 +82,35 @@ class ActionModule(ActionBase):
         if (result := action.run(task_vars=task_vars | own_python)).get("failed"):
             Display().warning(f"The lease could not be released, and expires by itself. {result['msg']}")
 
-    def _keep_ssh_config(self, name: str | None, ending: Ending, *, destroyed: bool) -> None:
+    def _keep_ssh_config(self, given: dict[str, Any], location: str, ending: Ending) -> None:
         """It is no change: the file only mirrors the cloud, and an AWX job starts without it every time."""
-        if not name or self._task.check_mode or ending.outcome not in ("changed", "unchanged"):
+        if self._task.check_mode or ending.outcome not in ("changed", "unchanged"):
             return
-        path = Path(name).expanduser().resolve()
-        if destroyed and path.is_file():
-            path.unlink()
-        elif ending.cluster and (ending.cluster["ssh_config"] or path.exists()):
-            write_privately(path, ending.cluster["ssh_config"])
+        machines = (given["result"]["cluster"] or {}).get("machines", ())
+        config = SshConfig(
+            given["ssh_config_path"], given["name"], location, [each["id"] for each in machines if each["id"]]
+        )
+        obstacle = config.obstacle()
+        if given["playbook"] == "destroy":
+            if not obstacle:
+                config.path.unlink(missing_ok=True)
+        elif ending.cluster and (ending.cluster["ssh_config"] or config.path.exists()):
+            if obstacle:
+                ending.failure = f"capo_bastion_ssh_config_path: {obstacle}"
+                return
+            config.write(ending.cluster["ssh_config"])
+            if config.path != Path(config.given).expanduser().resolve():
+                ending.lines.append(f"The SSH config is in {config.path}, since the usual file is another's.")
+
+    def _write_report(self, given: dict[str, Any], location: str | None, ending: Ending) -> None:
+        path, result = Path(given["path"]).expanduser(), given["result"]
+        if obstacle := against_reporting(path, given["name"], location):
+            ending.failure = ending.failure or f"capo_cluster_report_path: {obstacle}"
+            return
+        failed = (each.get("msg") for each in (result, *given.get("calls", ())) if each.get("failed"))
+        report = report_of(given["name"], location, given["playbook"], result, ending, next(failed, None))
+        report |= {"time": datetime.now(UTC).isoformat(timespec="seconds")}
+        write_privately(path, json.dumps(report, indent=2) + "\n")
 
     def _artifacts(self, name: str, playbook: str, ending: Ending) -> dict[str, Any]:
         """For later jobs, with one entry for each cluster of a fleet."""

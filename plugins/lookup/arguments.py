@@ -16,7 +16,7 @@ options:
     description:
       - What the arguments are for. One of V(plan), V(lease), V(cluster), V(bastion), V(pool), V(kubernetes),
         V(adopt), V(destroy) and V(kube_node).
-      - V(hooks) gives the full paths of the task files C(before_delete) and C(after_create), where they are set.
+      - V(names) gives nothing, and only refuses misspelt variables, as those do that start a playbook.
       - V(tasks) gives what the role includes to carry out O(plan), and V(call) the arguments of one O(call) of those.
         Their forms may change between releases.
     type: list
@@ -58,27 +58,31 @@ from typing import Any
 
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
-from ansible.utils.display import Display
+from ansible.utils.vars import load_extra_vars
 
+from ..module_utils._kubernetes.yaml_text import check_yaml
 from ..module_utils._spec.definition import installs_kubernetes
-from ..module_utils._spec.fields import is_blank, to_flag, without_blanks
+from ..module_utils._spec.fields import is_blank, is_false, to_flag, without_blanks
 from ..module_utils._spec.kubernetes import value_at
-from ..module_utils._spec.problems import Failure, nearest
+from ..module_utils._spec.limits import MIB, check_shape, read_at_most, shape_of
+from ..module_utils._spec.problems import Failure
 from ..plugin_utils._arguments import (
     ADOPT_VARIABLES,
     DESTROY_VARIABLES,
     HOOKS,
     PREFIX,
-    VARIABLES,
     arguments_for,
     check_role_variables,
     is_known,
 )
 from ..plugin_utils._hosts import configured_key_file, configured_user
+from ..plugin_utils._own_files import SshConfig
 from ..plugin_utils._tasks import tasks_for
+from ..plugin_utils._variables import OWN, check_fleet, check_names
 
+_LARGEST_HOOK = MIB
+_FIRST_CALLS = ("plan", "kubernetes", "destroy", "adopt", "names")
 _NEEDED = {
-    "hooks": HOOKS,
     "tasks": (*HOOKS, "add_hosts"),
     "lease": ("name", "connection", "timeout"),
     "adopt": (*ADOPT_VARIABLES, "connection", "report_path"),
@@ -90,9 +94,27 @@ class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: dict[str, Any] | None = None, **options: Any) -> list[dict[str, Any]]:
         self.set_options(direct=options)
         try:
+            for term in set(terms).intersection(_FIRST_CALLS):
+                self._check(term, variables or {})
             return [self._arguments(str(term), variables or {}, self.get_option("pool")) for term in terms]
         except (Failure, ValueError) as error:
             raise AnsibleLookupError(str(error)) from None
+
+    def _check(self, use: str, variables: dict[str, Any]) -> None:
+        def value(name: str) -> Any:
+            return self._templar.template(variables.get(name))
+
+        check_names(variables, value(OWN))
+        host = variables.get("inventory_hostname")
+        if host in variables.get("groups", {}).get("capo_fleet", ()):
+            keys, hosts = (f"{PREFIX}name", f"{PREFIX}connection"), variables["hostvars"]
+            clusters = {each: [hosts[each].get(key) for key in keys] for each in variables["ansible_play_hosts_all"]}
+            if clusters[host][0]:
+                check_fleet(str(host), clusters, load_extra_vars(self._loader).get(keys[0]))
+        if use == "plan" and (path := value("capo_bastion_ssh_config_path")):
+            config = SshConfig(str(path), str(value(f"{PREFIX}name")))
+            if why := config.obstacle():
+                raise ValueError(f"capo_bastion_ssh_config_path: {why}")
 
     def _call(self, call: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         arguments = self._arguments(call["use"], variables, call["pool"]) | call["arguments"]
@@ -105,19 +127,16 @@ class LookupModule(LookupBase):
         return arguments
 
     def _arguments(self, use: str, variables: dict[str, Any], pool: str | None) -> dict[str, Any]:
+        if use == "names":
+            return {}
         if use == "call":
             return self._call(self.get_option("call"), variables)
         names = [name.removeprefix(PREFIX) for name in variables if name.startswith(PREFIX)]
-        for name in (name for name in names if use == "plan" and not is_known(name)):
-            Display().warning(f"{PREFIX}{name} is no variable of capo.infra; {nearest(name, VARIABLES, 3)}")
         # Only what is needed is templated: destroy must work even if the rest of the definition does not.
         wanted = (name for name in names if is_known(name) and name in _NEEDED.get(use, names))
-        values = {name: self._templar.template(variables[PREFIX + name]) for name in wanted}
-        hooks = {
-            name: self._task_file(name, values[name], variables) for name in HOOKS if not is_blank(values.get(name))
-        }
-        if use == "hooks":
-            return hooks
+        values = {name: self._value(PREFIX + name, variables) for name in wanted}
+        given = (name for name in HOOKS if not (is_blank(values.get(name)) or is_false(values[name])))
+        hooks = {name: self._task_file(name, values[name], variables) for name in given}
         if use == "tasks":
             adds_hosts = to_flag(without_blanks(values).get("add_hosts", True))
             delegating = [
@@ -127,6 +146,13 @@ class LookupModule(LookupBase):
         check_role_variables(values)
         uses_ssh = use == "adopt" or installs_kubernetes(without_blanks(values))
         return arguments_for(use, (self._login(values, variables) if uses_ssh else {}) | without_blanks(values), pool)
+
+    def _value(self, name: str, variables: dict[str, Any]) -> Any:
+        try:
+            check_shape(shape_of(variables[name]))
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+        return self._templar.template(variables[name])
 
     def _login(self, values: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         """Ansible's own user and key, as from -u and --private-key or from AWX's Machine credential."""
@@ -142,6 +168,11 @@ class LookupModule(LookupBase):
         found = next((place for place in places if place.is_file()), None)
         if not found:
             raise ValueError(f"{PREFIX}{hook}: there is no file {' or '.join(dict.fromkeys(map(str, places)))}")
+        try:
+            with found.open("rb") as file:
+                check_yaml(read_at_most(file, _LARGEST_HOOK))
+        except ValueError as error:
+            raise ValueError(f"{PREFIX}{hook}: {found} {error}") from None
         if not isinstance(self._loader.load_from_file(str(found), cache="none"), list):
             raise ValueError(f"{PREFIX}{hook}: {found} must hold a list of tasks")
         return str(found)

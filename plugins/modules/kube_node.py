@@ -59,7 +59,7 @@ options:
       - V(etcd_removable) waits, for a minute at most, until etcd's other members would hold a quorum without those of
         the machines. V(etcd_removed) then also moves the leadership away, and removes their members.
       - Both need a kubeadm cluster with etcd on its control plane, and the right to C(kubectl exec) in its pods.
-        Otherwise they only warn. The member of a machine with no node is known by its name, and only if it is down.
+        Otherwise they fail. The member of a machine with no node is known by its name, and only if it is down.
     type: str
     choices: [absent, drained, etcd_removable, etcd_removed, ready]
     default: ready
@@ -67,13 +67,22 @@ options:
     description:
       - With O(state=drained), also evict pods that no controller would start again. Otherwise they are refused.
       - Disruption budgets still apply.
-      - With O(state=etcd_removable) and O(state=etcd_removed), only warn where etcd would lose its quorum.
     type: bool
     default: false
+  ignore_quorum:
+    description: With the two states for etcd, go on although etcd would lose its quorum, or cannot be asked.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  require_etcd:
+    description: With V(false), those two states do nothing in a cluster that has no pods of etcd, and do not fail.
+    type: bool
+    default: true
+    version_added: 0.2.0
   peers:
     description:
       - With O(state=etcd_removed), other machines of the cluster, in the form of O(machines).
-      - etcd is left alone unless a node belongs to a machine of either list, which shows that the kubeconfig is right.
+      - The call fails unless a node belongs to a machine of either list, which shows that the kubeconfig is right.
     type: list
     elements: dict
     default: []
@@ -174,6 +183,8 @@ def main() -> None:
             },
             "peers": {"type": "list", "elements": "dict", "default": []},
             "force": {"type": "bool", "default": False},
+            "ignore_quorum": {"type": "bool", "default": False},
+            "require_etcd": {"type": "bool", "default": True},
             "remove_stale": {"type": "bool", "default": False},
             "tolerate": {"type": "int", "default": 0},
             "timeout": {"type": "int", "default": 900},
@@ -197,7 +208,8 @@ def main() -> None:
             remove(call)
         elif params["state"].startswith("etcd_"):
             peers = [MachineRef.parse(item) for item in params["peers"]]
-            guard_etcd(call, kubectl.attempt, peers, remove=params["state"] == "etcd_removed", force=params["force"])
+            rules = {name: params[name] for name in ("ignore_quorum", "require_etcd")}
+            guard_etcd(call, kubectl.attempt, peers, remove=params["state"] == "etcd_removed", **rules)
         else:
             await_ready(call, params["tolerate"], params["remove_stale"])
         module.exit_json(**call.result())

@@ -71,6 +71,10 @@ cluster:
     name:
       description: The cluster's name.
       type: str
+    location:
+      description: Its project's id and its region, which tell two clusters of one name apart.
+      type: str
+      version_added: 0.2.0
     api_mode:
       description: V(load_balancer), V(vip), V(machine), or V(external) where an adopted endpoint is not ours.
       type: str
@@ -162,6 +166,11 @@ changes:
   description: What goes, each with the keys of RV(capo.infra.os_capo_plan#module:changes).
   type: list
   elements: dict
+  returned: success, with O(state=absent)
+  version_added: 0.2.0
+location:
+  description: As in RV(cluster).
+  type: str
   returned: success, with O(state=absent)
   version_added: 0.2.0
 leftovers:

@@ -144,6 +144,10 @@ machine:
     ssh_user:
       description: A bastion's login name, or null.
       type: str
+    host_key:
+      description: The SSH host key that the cloud holds for it, or null. A run that installs Kubernetes stores it.
+      type: str
+      version_added: 0.2.0
     private_ip:
       description: The address of the first port on the cluster's network, or else of the first port. IPv4 is preferred.
       type: str

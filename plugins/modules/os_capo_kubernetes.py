@@ -54,7 +54,9 @@ kubeconfig:
   type: str
   returned: success, but not in check mode
 backup:
-  description: The archive's C(path), and what its C(backup.json) says, such as C(version), C(created) and C(revision).
+  description:
+    - The archive's C(path), and what its C(backup.json) says, such as C(version), C(created) and C(revision).
+    - C(earlier) is the new name of the backup that stood at that path, or null.
   type: dict
   returned: success, with the action V(backup)
 checks:

@@ -11,9 +11,10 @@ version_added: 0.1.0
 description:
   - Only one run writes to a cluster at a time. Its lease is a security group named C(capo-lease-<cluster>), which the
     other modules take and release by themselves.
+  - Where the quota has no room for that group, the lease is a tag on the cluster's control-plane group.
   - Use this module to keep other runs out over several tasks, and give each task the same O(run_id).
-  - A lease is renewed while a module of its run is at work, or with O(keep_alive) while the playbook runs. Another run
-    may take it 45 seconds after the last renewal, so a killed run blocks nobody for long.
+  - A lease is renewed while a module of its run is at work. Another run may take it 45 seconds after the last
+    renewal, so a killed run blocks nobody for long.
 author:
   - capo.infra contributors (@capo-infra)
 extends_documentation_fragment:
@@ -45,8 +46,6 @@ EXAMPLES = r"""
       capo.infra.os_capo_lease:
         cluster: demo
         run_id: "{{ this_run }}"
-        keep_alive: true
-
     - name: Protect the cluster
       capo.infra.os_capo_cluster:
         name: demo
@@ -68,11 +67,6 @@ waited:
 run_id:
   description: O(run_id), for the tasks that follow.
   type: str
-  returned: success
-  version_added: 0.2.0
-kept_alive:
-  description: Whether a process now renews the lease, as O(keep_alive) asks.
-  type: bool
   returned: success
   version_added: 0.2.0
 api_requests:

@@ -197,66 +197,6 @@ table:
   type: list
   elements: str
   returned: success
-work:
-  description: Which module calls would carry the plan out, for a playbook of your own. The roles use RV(stages).
-  type: dict
-  returned: success
-  contains:
-    cluster:
-      description: Whether M(capo.infra.os_capo_cluster) has work.
-      type: bool
-    bastion:
-      description: Whether M(capo.infra.os_bastion) has work.
-      type: bool
-    replace_bastion:
-      description: Whether the bastion is to be replaced.
-      type: bool
-    pools:
-      description: The pools that have work, the control plane first and those to remove last.
-      type: list
-      elements: dict
-      contains:
-        name:
-          description: The pool's name.
-          type: str
-        role:
-          description: Its role.
-          type: str
-        leaving:
-          description: The machines that ran and are to be removed.
-          type: list
-          elements: str
-        arriving:
-          description: The machines that are to come up, other than by this roll.
-          type: list
-          elements: str
-        stages:
-          description: One entry for each call of M(capo.infra.os_server_group). Only a roll has more than one.
-          type: list
-          elements: dict
-          contains:
-            members:
-              description: The call's O(capo.infra.os_server_group#module:members).
-              type: list
-              elements: str
-            surge:
-              description: The call's O(capo.infra.os_server_group#module:surge).
-              type: int
-            leaving:
-              description: The machines to drain before the call.
-              type: list
-              elements: str
-            arriving:
-              description: The machines to check after it.
-              type: list
-              elements: str
-            peers:
-              description: The other control-plane machines, whose health to check before a healthy one is taken down.
-              type: list
-              elements: str
-            spare_peers:
-              description: How many of the peers may be unhealthy without etcd losing its quorum.
-              type: int
 api_requests:
   description: For each service that was asked, the number of requests C(made), and how many of them C(failed).
   type: dict

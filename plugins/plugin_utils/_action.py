@@ -26,7 +26,6 @@ from ..module_utils._apply.engine import Host
 from ..module_utils._cloud.login import sdk_is_usable
 from ..module_utils._edge.ancestors import Ancestors
 from ..module_utils._jobs.call import Module, call
-from ._keeper import start_keeper
 from ._text import as_text
 
 _SIGN_OF_LIFE = 14
@@ -81,20 +80,6 @@ class EngineAction(ActionBase):
         if not self._task.diff:
             del result["diff"]
         return dict(as_text(result))
-
-    def _keep_alive(self, lease: Mapping[str, Any], task_vars: Mapping[str, Any] | None) -> bool:
-        """`lease` has the arguments of os_capo_lease."""
-        if self._is_for_the_controller(task_vars or {}):
-            with self._task_environment():
-                obstacle = start_keeper(lease, os.getppid())
-        else:
-            obstacle = "It needs a task that runs on the controller with Ansible's own Python."
-        if obstacle:
-            display.warning(
-                "keep_alive could not start, so this lease expires when no module of the run has been at work for "
-                f"45 seconds. {obstacle}"
-            )
-        return not obstacle
 
     def _log(self, text: str) -> None:
         """Unless the run is verbose, only the latest text is shown, and only as a sign of life."""

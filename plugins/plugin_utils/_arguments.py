@@ -10,15 +10,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._files import can_be_written
 from ..module_utils._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS
 from ..module_utils._spec.definition import installs_kubernetes, only, split_definition
 from ..module_utils._spec.fields import Fields, to_flag, to_text, without_blanks
 from ..module_utils._spec.kubernetes import InstallSpec
 from ..module_utils._spec.modules import PLAN_VARIABLES
-from ..module_utils._spec.options import FLAG, PATH, Option, any_mapping
+from ..module_utils._spec.options import FLAG, PATH, TEXT, Option, any_mapping, list_of
 from ..module_utils._spec.problems import Problems
 from ..module_utils._spec.run import Run
+from ._own_files import against_reporting
 
 PREFIX = "capo_cluster_"
 HOOKS = ("before_delete", "after_create")
@@ -33,11 +33,14 @@ VARIABLES = PLAN_VARIABLES | {
     "fail_on_drift": Option(
         FLAG, ("Makes C(status) fail if anything is missing, outdated, unhealthy or would be changed.",), False
     ),
+    "own_variables": Option(
+        list_of(TEXT), ("Your own variables that start like the collection's. C(*) stands for any text.",)
+    ),
     "report_path": Option(PATH, ("Where the playbook writes its plan and its result as JSON, on the controller.",)),
 }
 _PACE = ("timeout", "concurrency")
-DESTROY_VARIABLES = ("name", "connection", *_PACE, "purge_volumes", "purge_services", "report_path")
-ADOPT_VARIABLES = ("name", *_PACE, "ssh_user", "ssh_private_key_file")
+DESTROY_VARIABLES = ("name", "connection", *_PACE, "protected", "purge_volumes", "purge_services", "report_path")
+ADOPT_VARIABLES = ("name", *_PACE, "ssh_user", "ssh_private_key_file", "trust_first_host_key")
 _KUBE_NODE = {
     "kubeconfig": "kubeconfig",
     "kube_context": "context",
@@ -61,7 +64,7 @@ def arguments_for(use: str, variables: Mapping[str, Any], pool: str | None = Non
     if use == "lease":
         return common | only(given, ("timeout",)) | {"cluster": given.get("name")}
     if use == "destroy":
-        return common | only(given, ("name", *_PACE, "purge_volumes", "purge_services"))
+        return common | only(given, ("name", *_PACE, "protected", "purge_volumes", "purge_services"))
     if use == "adopt":
         return common | only(given, ADOPT_VARIABLES)
     definition = only(given, PLAN_VARIABLES) | _pool_sizes(given)
@@ -77,7 +80,7 @@ def arguments_for(use: str, variables: Mapping[str, Any], pool: str | None = Non
         return common | (split.bastion or {})
     if use == "pool":
         by_name = {str(each["name"]): each for each in split.pools}
-        return common | only(given, ("force", "remove_machines")) | by_name[str(pool)]
+        return common | only(given, ("force", "ignore_quorum", "remove_machines")) | by_name[str(pool)]
     raise ValueError(
         f"{use!r} is not one of plan, lease, cluster, bastion, pool, kubernetes, adopt, destroy, kube_node"
     )
@@ -108,6 +111,6 @@ def check_role_variables(variables: Mapping[str, Any]) -> None:
     for name in ("add_hosts", "fail_on_drift"):
         fields.value(PREFIX + name, to_flag)
     path = fields.value(f"{PREFIX}report_path", lambda value: Path(to_text(value, 4096)).expanduser())
-    if path and not can_be_written(path):
-        fields.refuse(f"{PREFIX}report_path", f"{path} cannot be written as a file")
+    if path and (why := against_reporting(path, str(variables.get("name") or ""))):
+        fields.refuse(f"{PREFIX}report_path", why)
     fields.problems.raise_any()

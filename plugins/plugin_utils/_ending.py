@@ -29,8 +29,10 @@ class Ending:
 
 
 def of_a_failed_call(result: Mapping[str, Any], *, writes: bool) -> Ending:
-    if result.get("problems") or not writes:
-        return Ending("refused" if result.get("problems") else "failed", ["Nothing was changed."])
+    if result.get("problems") or "api_requests" not in result:  # then its variables kept the module from running
+        return Ending("refused", ["Nothing was changed."])
+    if not writes:
+        return Ending("failed", ["Nothing was changed."])
     return Ending("failed", [f"The run stopped. {_AGAIN}"])
 
 
@@ -92,7 +94,10 @@ def of_a_backup(result: Mapping[str, Any]) -> Ending:
     if not (backup := result.get("backup")):
         return Ending("planned", ["Nothing was written. Run again without --check to write the backup."])
     advice = "Next: it holds the cluster's keys and all its Secrets, so encrypt it, and keep it elsewhere."
-    return Ending("changed", [f"Done: the backup is in {backup['path']}.", advice], more={"backup": backup})
+    done = f"Done: the backup is in {backup['path']}."
+    if backup["earlier"]:
+        done += f" The one that stood there is now {backup['earlier']}."
+    return Ending("changed", [done, advice], more={"backup": backup})
 
 
 def of_a_verification(name: str, result: Mapping[str, Any]) -> Ending:
@@ -129,11 +134,14 @@ def of_an_adoption(result: Mapping[str, Any], dest: str | None, *, check_mode: b
     return Ending(outcome, lines[1:], more={"adoption": lists})
 
 
-def report_of(name: str, playbook: str, plan: Mapping[str, Any], ending: Ending, message: str | None) -> Record:
+def report_of(
+    name: str, location: str | None, playbook: str, plan: Mapping[str, Any], ending: Ending, message: str | None
+) -> Record:
     changes = plan.get("changes", [])
     return {
         "format": FORMAT,
         "name": name,
+        "location": location,
         "playbook": playbook,
         "outcome": ending.outcome,
         "message": ending.failure or message,

@@ -12,10 +12,10 @@ from typing import Any
 
 from ansible import constants, context
 
+from ..module_utils._kubernetes.kubeconfig import Kubeconfig
 from ..module_utils._model.marks import digest
 from ..module_utils._model.snapshot import Record
 from ..module_utils._report.ssh import Route, is_plain, routes
-from ..module_utils._spec.kubernetes import InstallSpec
 
 KUBESPRAY_GROUPS = {
     "bastion": ("bastion",),
@@ -26,11 +26,11 @@ KUBESPRAY_GROUPS = {
 # It is a constant, so nothing from the cloud ever becomes part of a template.
 LATE_SSH_ARGS = (
     "{% set key = ansible_ssh_private_key_file | default(ansible_private_key_file) | default(capo_private_key_file) %}"
-    "-o HostKeyAlias={{ capo_id }} -o StrictHostKeyChecking=accept-new -o "
+    "{{ capo_host_key_args }} -o "
     "{{ ('ProxyCommand=' ~ capo_proxy_command"
     " ~ (' -i ' ~ (key | replace('%', '%%') | quote) if key else '')) | quote }}"
 )
-_MACHINE_FACTS = (
+MACHINE_FACTS = (
     *("id", "name", "status", "role", "pool", "index", "provider_id", "availability_zone"),
     *("flavor", "image", "image_id"),
     *("private_ip", "floating_ip", "addresses", "volumes", "metadata", "tags"),
@@ -49,12 +49,14 @@ def hosts_of(
     """`name`, `groups` and `vars` of each machine. `taken` holds the host names of other clusters."""
     if ssh_user and not is_plain(ssh_user):
         raise ValueError(f"ssh_user: {ssh_user!r} is not a login name: use letters, digits, '.', '_' and '-'")
-    kubespray = kubespray and bool(cluster["name"])
+    kubespray, kubeconfig = kubespray and bool(cluster["name"]), _kubeconfig_of(cluster)
     return [
         {
             "name": route.name,
             "groups": _groups(cluster["name"], route.machine, kubespray),
-            "vars": _connection(route, key_file) | _node_addresses(route.machine) | _facts(cluster, route.machine),
+            "vars": _connection(route, key_file)
+            | _node_addresses(route.machine)
+            | _facts(cluster, route.machine, kubeconfig),
         }
         for route in routes(sorted(cluster["machines"], key=_order), ssh_user, taken)
     ]
@@ -86,12 +88,19 @@ def _groups(cluster: str | None, machine: Record, kubespray: bool) -> list[str]:
     return [*own, *(KUBESPRAY_GROUPS.get(machine["role"], ()) if kubespray else ())]
 
 
-def _facts(cluster: Mapping[str, Any], machine: Record) -> Record:
+def _kubeconfig_of(cluster: Mapping[str, Any]) -> str | None:
+    if not (kubernetes := cluster.get("kubernetes")):
+        return None
+    hosts = (cluster["api_address"], cluster["api_private_address"])
+    return kubernetes.get("kubeconfig") or str(Kubeconfig(cluster["name"], cluster.get("location", ""), hosts).path)
+
+
+def _facts(cluster: Mapping[str, Any], machine: Record, kubeconfig: str | None) -> Record:
     facts = {"cluster": cluster["name"]} | {key: cluster.get(key) for key in _CLUSTER_FACTS}
-    facts |= {key: machine.get(key) for key in _MACHINE_FACTS}
+    facts |= {key: machine.get(key) for key in MACHINE_FACTS}
     if kubernetes := cluster.get("kubernetes"):
         facts |= {key: kubernetes[key] for key in ("pod_cidr", "service_cidr")}
-        facts["kubeconfig"] = kubernetes.get("kubeconfig") or str(InstallSpec().kubeconfig_path(cluster["name"]))
+        facts["kubeconfig"] = kubeconfig
         facts["node_name"] = machine["name"].lower() if machine["pool"] else None
     return {f"capo_{key}": value for key, value in facts.items()}
 
@@ -119,11 +128,12 @@ def _connection(route: Route, key_file: str | None) -> Record:
         settings["ansible_user"] = route.user
     if route.jump:
         settings |= {"capo_proxy_command": _proxy_command(route.jump), "capo_private_key_file": key_file or ""}
+        settings["capo_host_key_args"] = _key_args(route)
     return settings
 
 
 def _key_args(route: Route) -> str:
-    return " ".join(f"-o {name}={value}" for name, value in route.key_options.items())
+    return " ".join(f"-o {shlex.quote(f'{name}={value}')}" for name, value in route.key_options.items())
 
 
 def _proxy_command(bastion: Route) -> str:

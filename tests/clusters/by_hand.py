@@ -5,6 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import yaml
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeconfig import Kubeconfig
 from support.clusters import SANDBOX
 from support.foreign import capo_base
 from support.runs import eventually
@@ -105,6 +106,10 @@ def set_up(site, control_plane):
         f"{kubectl} label node {worker} team=shop; {kubectl} wait --for=condition=Ready --timeout=3m node --all",
     )
     site.kubeconfig.parent.mkdir(parents=True)
-    site.kubeconfig.write_text(on(plane[0], "cat /etc/kubernetes/admin.conf").replace(": kubernetes\n", ": k\n"))
+    login = yaml.safe_load(on(plane[0], "cat /etc/kubernetes/admin.conf"))
+    authority, user = login["clusters"][0]["cluster"]["certificate-authority-data"], login["users"][0]["user"]
+    ours = Kubeconfig("k", f"{site.project.id}/RegionOne", ())
+    site.kubeconfig.write_text(ours.text(f"https://{made.vip}:6443", authority, user))
+    made.on = on
     site.seen = {"api_address": made.api_address, "api_port": 6443}
     return made

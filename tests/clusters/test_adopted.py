@@ -1,5 +1,7 @@
 """A kubeadm cluster that the collection did not set up is adopted, rolled onto new machines and upgraded."""
 
+import base64
+
 import pytest
 import yaml
 from support.clusters import SANDBOX, cluster_site
@@ -43,9 +45,18 @@ def check_carried_over(site, plane, version="1.34.3"):
 
 
 def test_it_is_adopted_and_its_worker_is_replaced_on_its_own_pod_network(site):
-    set_up(site, control_plane=1)
+    made = set_up(site, control_plane=1)
+    manifest, extra = "/etc/kubernetes/manifests/kube-scheduler.yaml", "    - --profiling=false"
+    made.on("k-control-plane-x7k2p", f"sed -i 's/^    - kube-scheduler$/&\\n{extra}/' {manifest}")
+    asked = {"name": "k", "dest": "k.yml", "ssh_user": "debian", "ssh_private_key_file": str(site.key)}
+    assert "kube-scheduler has --profiling" in site.fails("adopt", **asked, check_mode=True)
+    made.on("k-control-plane-x7k2p", f"sed -i '/^{extra}$/d' {manifest}")
     wanted = adopt(site)
     assert {each["name"] for each in build(site, wanted)["changes"]} <= {"coredns"}
+    site.kubectl("-n", "kube-system", "create", "secret", "generic", "cloud-config", "--from-literal=cloud.conf=theirs")
+    controller = {"cloud_controller": {"application_credential": {"id": "an-id", "secret": "a-secret"}}}
+    site.kubernetes(**wanted | {"kubernetes": wanted["kubernetes"] | controller}, actions=["addons"])
+    assert base64.b64decode(site.get("-n", "kube-system", "secret/cloud-config")["data"]["cloud.conf"]) == b"theirs"
     roll(site, wanted | {"replace_machines": ["k-md-0-0"]})
     check_carried_over(site, ["k-control-plane-x7k2p"], "1.33.4")
 

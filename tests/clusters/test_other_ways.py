@@ -4,6 +4,7 @@ import base64
 import subprocess
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
+from typing import ClassVar
 
 import pytest
 from kubernetes.control_plane import BIN
@@ -19,20 +20,39 @@ WORKERS = ["k-w-0", "k-w-1", "k-w-2"]
 QUIET = "#cloud-config\nssh: {emit_keys_to_console: false}\n"
 
 
+class Repository(SimpleHTTPRequestHandler):
+    """Asks Helm for a login, and notes what anyone can see of its command line meanwhile."""
+
+    command_lines: ClassVar = []
+
+    def do_GET(self):
+        if "Helm" in self.headers["User-Agent"]:
+            self.command_lines.append(subprocess.check_output(["pgrep", "-ax", "helm"], text=True))
+            if self.headers["Authorization"] != f"Basic {base64.b64encode(b'me:hush').decode()}":
+                return self.send_error(401)
+        return super().do_GET()
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     (folder / "a.yaml").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: fetched}, data: {a: b}}")
     for arguments in (["package", HERE / "addons/chart"], ["repo", "index", "."]):
         subprocess.run([BIN / "helm", *arguments], cwd=folder, check=True)
-    with serving(Server(partial(SimpleHTTPRequestHandler, directory=folder))) as web, cluster_site() as site:
-        chart = {"repo": web.url, "chart": "greeting", "version": "0.1.0", "values": {"text": "hello"}}
+    with serving(Server(partial(Repository, directory=folder))) as web, cluster_site() as site:
+        chart = {
+            "repo": web.url.replace("//", "//me:hush@"),
+            "chart": "greeting",
+            "version": "0.1.0",
+            "values": {"text": "hello"},
+        }
         addons = [{"name": "fetched", "manifests": [f"{web.url}/a.yaml?token=hush"]}, {"name": "chart", "helm": chart}]
         plane = {"name": "cp", "role": "control_plane", "size": 1, "template": {"user_data": QUIET}}
         site.wanted = site.definition(
             "debian-12-kube-1.33", [plane, {"name": "w", "size": 3}], {"version": "1.33.4", "addons": addons}
         )
-        site.output = site.play("cluster", site.wanted)
+        site.refusal = site.play("cluster", site.wanted, fails=True)
+        site.output = site.play("cluster", site.wanted | {"trust_first_host_key": True})
         site.look()
         yield site
 
@@ -41,14 +61,15 @@ def test_add_ons_come_from_a_url_and_a_chart_repository(site):
     assert site.get("configmap/fetched")["data"] == {"a": "b"}
     (secret,) = site.get("-A", "secrets", "--field-selector=metadata.name=greeting")["items"]
     assert base64.b64decode(secret["data"]["text"]) == b"hello"
-    assert "hush" not in site.output
+    assert "upgrade --install" in "".join(Repository.command_lines)
+    assert "hush" not in site.output + "".join(Repository.command_lines)
     assert changed_count(site.play("cluster", site.wanted)) == 0
 
 
-def test_a_key_that_no_console_shows_is_trusted_at_first_use(site):
-    assert site.output.count("The console log shows no host key of k-cp-0,") == 1
+def test_a_key_that_no_console_shows_is_trusted_only_when_asked(site):
+    assert "Neither the cloud nor the console log has the host key of k-cp-0" in site.refusal
     key = site.sh("k-cp-0", "cut -d' ' -f1,2 /etc/ssh/ssh_host_ed25519_key.pub")
-    assert f"{site.machines['k-cp-0']['id']} {key}" in site.desk.known_hosts.read_text()
+    assert site.machines["k-cp-0"]["host_key"] == key
 
 
 def test_a_roll_of_three_nodes_prints_at_most_80_lines(site):

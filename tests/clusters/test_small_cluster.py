@@ -5,7 +5,7 @@ import multiprocessing
 
 import pytest
 import yaml
-from support.clusters import SANDBOX, cluster_site
+from support.clusters import SANDBOX, as_if_not_ours, cluster_site
 from support.guests import KUBE
 from support.runs import build, eventually, ids, killed_after, roll
 
@@ -118,9 +118,8 @@ def test_the_control_plane_grows_to_three_and_shrinks_with_only_a_kubeconfig(sit
     build(site, definition(site, 3, 1))
     site.check_whole([*PLANE, "k-cp-2"], ["k-w-0"])
 
-    as_if_not_ours = definition(site, 2, 1, force=True, kubeconfig=str(site.kubeconfig))
-    del as_if_not_ours["kubernetes"]
-    site.play("cluster", as_if_not_ours)
+    with as_if_not_ours(site):
+        site.play("cluster", definition(site, 2, 1, force=True, kubeconfig=str(site.kubeconfig)) | {"kubernetes": None})
     build(site, definition(site, 2, 1))  # with only a kubeconfig, nothing spreads DNS
     site.check_whole(PLANE, ["k-w-0"])
 

@@ -150,7 +150,7 @@ def test_a_rerun_from_another_controller_changes_nothing_and_visits_one_node(sit
     site.project.requests()
     output = site.play("cluster", site.wanted, desk=other)
     assert changed_count(output) == 0, output
-    assert {each["path"].rpartition("/")[2] for each in site.project.writes()} == {"action"}  # for the console logs
+    assert site.project.writes() == []  # not even for a console log: the cloud has the host keys
     assert (other.home / ".kube/capo/k.yaml").read_text() == site.kubeconfig.read_text()
     after = state()
     assert [name for name in before if after[name][0] != before[name][0]] == []

@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
+from support.clusters import as_if_not_ours
 from support.driver import changed_count
 from support.guests import KUBE
 from support.runs import build, eventually, ids, killed_after, restore, roll
@@ -162,5 +163,6 @@ def test_with_only_a_kubeconfig_a_deleted_machines_member_is_removed(site):
     kubeconfig.write_text(site.kubeconfig.read_text().replace("api.example.org", site.seen["api_address"]))
     pools = [{key: pool[key] for key in pool.keys() - {"labels", "taints"}} for pool in site.wanted["pools"]]
     site.delete_by_hand(ids(site)["k-cp-2"])
-    site.play("cluster", site.wanted | {"kubernetes": None, "pools": pools, "kubeconfig": str(kubeconfig)})
+    with as_if_not_ours(site):
+        site.play("cluster", site.wanted | {"kubernetes": None, "pools": pools, "kubeconfig": str(kubeconfig)})
     assert eventually(site.etcd_members) == PLANE[:2]

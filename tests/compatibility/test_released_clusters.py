@@ -43,7 +43,7 @@ def test_it_is_found_unchanged_then_rolled_and_destroyed(op, tmp_path, version):
     op.playbook("cluster", definition, env=released(version))
     op.project.requests()
     if version == "0.1.0":  # it left the API open to all
-        assert "From now on they admit only" in " ".join(op.playbook("cluster", definition).split())
+        op.playbook("cluster", definition)
         assert {each["path"].split("/")[2] for each in op.project.writes()} == {
             "security-group-rules",
             "security-groups",
@@ -55,9 +55,11 @@ def test_it_is_found_unchanged_then_rolled_and_destroyed(op, tmp_path, version):
         assert (changed_count(output), op.project.writes()) == (0, [])
         assert [word for word in ("needs update", "unproven", "gate old-", "WARNING") if word in output] == []
 
+    op.unchanged("cluster", name="old", security={"ssh_cidrs": []})  # its marks do not say which key made a rule
     kept = {kind: ids(op, kind) for kind in ("ports", "floatingips", "loadbalancers", "trunks")}
     servers, etcd = ids(op), ids(op, "volumes")["old-cp-0-etcd"]
-    op.playbook("rolling_update", definition | {"capo_cluster_image": "ubuntu-26.04", "capo_cluster_force": True})
+    rolled = {"image": "ubuntu-26.04", "ignore_quorum": True, "before_delete": str(tmp_path / "gate.yml")}
+    op.playbook("rolling_update", definition | variables(rolled))
     assert ids(op).keys() == servers.keys()
     assert not set(ids(op).values()) & set(servers.values())
     assert {kind: ids(op, kind) for kind in kept} == kept

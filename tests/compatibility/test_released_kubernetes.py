@@ -1,6 +1,7 @@
 """A Kubernetes cluster that a release built, and a backup that it wrote, are whole under today's code."""
 
 import pytest
+from clusters.breakages import fill_etcd
 from support.clusters import cluster_site, with_programs
 from support.releases import RELEASES, released
 from support.runs import build, ids, roll, variables
@@ -18,22 +19,27 @@ def test_it_is_not_outdated_and_is_restored_from_that_releases_backup(version):
         site.playbook("cluster", variables(wanted), **its_own)
         site.look()
         site.kubectl("create", "configmap", "before", "--from-literal=text=kept")
-        site.playbook("backup", variables(wanted), **its_own)
-        site.kubectl("create", "configmap", "after")
         servers = ids(site)
 
-        # It left both of CoreDNS's pods on one node, and that is all that there is to mend.
+        # It left both of CoreDNS's pods on one node, no host key in the cloud, and kubelets that wait for no disk.
         site.kubectl("-n", "kube-system", "rollout", "status", "deployment/coredns")
-        assert {each["name"] for each in build(site, wanted)["changes"]} <= {"coredns"}
+        no_console = site.project.fault("nova POST /v2.1/servers/.*/action", 403, times=1000)  # known_hosts has them
+        assert {each["name"] for each in build(site, wanted)["changes"]} - {"coredns"} == servers.keys()
+        no_console.clear()
+        assert all("capo:host_key" in each["metadata"] for each in site.held("servers").values())
+        assert "findmnt" in site.sh("k-cp-0", "systemctl cat kubelet")
         assert site.dns_nodes() == {"k-cp-0", "k-w-0"}
         assert (roll(site, wanted)["stages"], ids(site)) == ([], servers)
 
+        fill_etcd(site)  # which is when people take a backup
+        site.playbook("backup", variables(wanted), **its_own)
         site.delete_by_hand(servers["k-cp-0"])
         with pytest.raises(AssertionError, match=r"etcd has lost its quorum.*capo\.infra\.restore"):
             build(site, wanted)
-        site.play("restore", wanted)
+        out_of_reach = [{"name": "gone", "manifests": ["http://127.0.0.1:1/gone.yaml"]}]
+        site.play("restore", wanted | {"kubernetes": wanted["kubernetes"] | {"addons": out_of_reach}})
+        site.kubectl("create", "configmap", "writable")
         site.check_whole(["k-cp-0"], ["k-w-0"])
         assert site.get("configmap/before")["data"] == {"text": "kept"}
-        assert "NotFound" in site.try_kubectl("get", "configmap/after").stderr
         assert (ids(site)["k-w-0"], site.nodes()["k-w-0"]["metadata"]["labels"]["team"]) == (servers["k-w-0"], "a")
         assert {each["passed"] for each in site.kubernetes(**wanted, actions=["verify"])["checks"]} == {True}

@@ -155,7 +155,9 @@ def test_a_changed_key_is_refused_on_either_hop_until_a_roll_which_keeps_the_dat
         assert refusal in shell(site, config, NODE)
 
     jumper = {"ssh_user": "jumper", "user_data": JUMPER}
-    site.playbook("rolling_update", definition(site, bastion=jumper, flavor="m1.medium", force=True, cloud_only=True))
+    site.playbook(
+        "rolling_update", definition(site, bastion=jumper, flavor="m1.medium", ignore_quorum=True, cloud_only=True)
+    )
     config = site.info()["clusters"][0]["ssh_config"]
     assert eventually(lambda: shell(site, config, f"debian@{NODE}").endswith(f"{NODE}\n"))
     site.desk.write("demo.capo.yml", {"plugin": "capo.infra.cluster", "ssh_user": "debian"})

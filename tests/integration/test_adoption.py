@@ -7,7 +7,7 @@ import yaml
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import mark_of
 from labcloud.profiles import PROFILES
 from support.driver import SMALL, changed_count
-from support.foreign import Builder, capo, everything, kops, kubespray
+from support.foreign import Builder, capo, capo_base, everything, kops, kubespray
 from support.runs import build, destroy, ids, killed_after, roll
 from support.steps import floating
 
@@ -63,7 +63,9 @@ def test_a_cluster_is_adopted_scaled_rolled_and_destroyed_beside_its_neighbour(
     assert op.project.writes() == []
     assert {each["name"] for each in op.info(cluster="prod")["clusters"][0]["machines"]} == made.servers.keys()
 
-    definition |= {"cloud_only": True, "force": True}
+    definition |= {"cloud_only": True, "ignore_quorum": True}
+    assert "user_data: is omitted" in op.refused("plan", **definition, pool_sizes={workers: 2})
+    definition["machine_defaults"] |= {"user_data": False}
     build(op, definition | {"pool_sizes": {workers: 2}})
     assert set(ids(op)) > {*made.servers, f"prod-{workers}-1"}
     build(op, definition)
@@ -166,7 +168,7 @@ def test_an_old_nova_cannot_spare_a_data_volume_so_no_replacement_is_made(op, tm
     PROFILES["oldest-nova"](op.project)
     definition = op.adopt(name="prod", dest=str(tmp_path / "prod.yml"))["definition"]
 
-    message = op.refused("plan", **definition, replace=True, generation=1, cloud_only=True, force=True)
+    message = op.refused("plan", **definition, replace=True, generation=1, cloud_only=True, ignore_quorum=True)
 
     assert "Nova would delete the volume prod-control-plane-x7k2p-etcd" in message
 
@@ -182,3 +184,29 @@ def test_the_playbook_undoes_and_reports(op, tmp_path):
 
     assert everything(op) == before
     assert len(json.loads((tmp_path / "r").read_text())["adoption"]["given_back"]) == 3
+
+
+def test_two_clusters_of_one_name_stay_two_and_the_users_address_and_the_disks_tags_are_kept(op, tmp_path):
+    made = {}
+    for team in ("a", "b"):
+        made[team], groups = capo_base(op, "prod", f"team-{team}")
+        made[team].server(f"prod-cp-{team * 5}", made[team].port(team, groups["controlplane"]), disks=["root", "etcd"])
+    older = made["b"].port("older", groups["worker"])
+    op.sdk.network.update_port(older, description="Created by cluster-api-provider-openstack cluster team-b-prod")
+    made["b"].server("prod-md-0-x7k2p", older)
+    made["b"].balancer("api", 6443, ["prod-cp-bbbbb"], address_text="Our address")
+    for each in made.values():
+        each.booted()
+    asked = {"dest": str(tmp_path / "prod.yml")}
+    assert "team-a-prod (CAPO), team-b-prod (CAPO)" in op.refused("adopt", name="prod", **asked)
+
+    definition = op.adopt(name="team-b-prod", **asked)["definition"]
+    assert {each["name"] for each in op.info()["clusters"][0]["machines"]} == made["b"].servers.keys()
+    assert definition["api"]["floating_ip"] == made["b"].api_address
+    definition["machine_defaults"] |= {"user_data": "#cloud-config"}
+    assert build(op, definition)["stages"] == []
+    roll(op, definition | {"cloud_only": True, "ignore_quorum": True, "replace_machines": "prod-cp-bbbbb"})
+    attached = op.sdk.compute.volume_attachments(ids(op)["team-b-prod-cp-0"])
+    assert {each.tag for each in attached} == {None, "etcd"}
+    destroy(op, "team-b-prod")
+    assert (list(ids(op)), floating(op)) == (["prod-cp-aaaaa"], {made["b"].api_address: None})

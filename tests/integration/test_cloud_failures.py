@@ -46,14 +46,10 @@ def test_a_balancer_in_error_shows_and_stops_only_what_needs_it(op):
     assert op.project.census() == {}
 
 
-def test_a_failed_detach_and_a_failed_delete_end_the_wait(op):
+def test_a_failed_delete_ends_the_wait(op):
     op.network()
     op.instance(**lone(data_volumes=[{"name": "data", "size": 1, "type": "shared"}]))
     assert op.held("volumes")["node-data"]["multiattach"]
-    op.project.fault("detach node", "fail")
-    assert "Nova could not detach it" in op.fails("instance", **lone(data_volumes=[]), **PATIENT)
-    assert "node-data was to be detached" in status(op)
-
     op.project.fault("delete node", "fail")
     assert "it stays ERROR: Failed to terminate" in op.fails("instance", name="node", state="absent", **PATIENT)
     assert "node is in ERROR: Failed to terminate" in status(op)

@@ -153,7 +153,9 @@ def test_a_vip_admits_only_the_allowed(op):
     converge(op, "cluster", **DEMO, api={"additional_ports": [8132]})
     assert api_sources(op, 8132) == allowed
     converge(op, "cluster", **DEMO, api={"allowed_cidrs": []})
-    assert api_sources(op, 443) == api_sources(op, 8132) == {None}
+    assert api_sources(op, 443) == api_sources(op, 8132) == allowed - {"192.0.2.0/24"}
+    converge(op, "cluster", **DEMO, api={"allowed_cidrs": ["0.0.0.0/0"]})
+    assert api_sources(op, 443) & api_sources(op, 8132) & {None, "0.0.0.0/0"}
 
 
 @pytest.mark.variation
@@ -221,6 +223,6 @@ def test_a_load_balancer_is_kept_whole(op):
     check([6443], inside)
     assert "give api.allowed_cidrs again" in " ".join(result["warnings"])
 
-    converge(op, "cluster", **DEMO, api={"allowed_cidrs": []}, tags=["t"])
-    check([6443], set())
+    converge(op, "cluster", **DEMO, api={"allowed_cidrs": ["0.0.0.0/0"]}, tags=["t"])
+    check([6443], inside | {"0.0.0.0/0"})
     assert op.held("loadbalancers")["demo-api"]["tags"] == ["t"]

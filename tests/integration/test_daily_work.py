@@ -94,8 +94,8 @@ def test_a_module_shows_the_old_and_new_values_of_a_listener(op):
 
     shown = cluster(["198.51.100.0/24"], check_mode=True)["diff"]["after"]
     assert "allowed_cidrs: 10.6.0.0/24, 192.0.2.0/24 -> 10.6.0.0/24, 198.51.100.0/24" in shown
-    assert "opens the API to everyone" in cluster([])["warnings"][0]
-    assert [each.allowed_cidrs or None for each in op.sdk.load_balancer.listeners()] == [None]
+    cluster([])
+    assert [each.allowed_cidrs for each in op.sdk.load_balancer.listeners()] == [["10.6.0.0/24"]]
 
 
 def test_a_plan_warns_of_a_bastion_with_no_key_and_of_a_purge_that_does_not_apply(op):

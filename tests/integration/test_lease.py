@@ -2,9 +2,7 @@
 
 import json
 import os
-import re
 import signal
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -87,7 +85,7 @@ def roll_in_a_hook(op, tmp_path):
     build(op, DEFINITION)
     hook = [{"file": {"path": str(tmp_path / "began"), "state": "touch"}}, {"wait_for": {"path": str(tmp_path / "go")}}]
     (tmp_path / "hook.yml").write_text(json.dumps(hook))
-    roll = DEFINITION | {"generation": 1, "before_delete": str(tmp_path / "hook.yml")}
+    roll = DEFINITION | {"generation": 1, "before_delete": str(tmp_path / "hook.yml"), "cloud_only": True}
     process = op.start_playbook("rolling_update", variables(roll))
     eventually((tmp_path / "began").exists, 120)
     yield process
@@ -131,15 +129,33 @@ def test_losing_the_race_again_and_again_does_not_end_the_wait_early(op, monkeyp
     assert "r=rival" not in op.held("security_groups")["capo-lease-c"]["description"]
 
 
-def test_a_keeper_that_cannot_start_says_why(op):
-    def task(cluster, **options):
-        lease = {"cluster": cluster, "run_id": "run", "keep_alive": "Yes", **options}
-        return {"capo.infra.os_capo_lease": lease, "register": "lease"}
+def test_with_the_quota_of_groups_full_one_run_still_waits_and_a_destroy_still_works(op):
+    op.host["lease_seconds"] = 6  # so that it is renewed
+    build(op, DEFINITION | {"w_size": 0})
+    op.project.quota(security_group=3)
+    op.project.timing(boot=5)
+    with ThreadPoolExecutor() as pool:
+        for run in [pool.submit(build, op, DEFINITION) for number in range(2)]:
+            run.result()
+    assert sorted(op.held("servers")) == ["c-w-0", "c-w-1"]
+    assert op.held("security_groups")["c-control-plane"]["tags"] == []
+    assert "needs room for one security group" in op.fails("lease", cluster="new", run_id="a")
 
-    say = {"debug": {"msg": "kept alive: {{ lease.kept_alive }}"}}
-    op.project.fault("keystone POST", 401, skip=1)  # the first keeper's login
-    elsewhere = task("b") | {"vars": {"ansible_python_interpreter": sys.executable.replace("/bin/", "/bin/./")}}
-    output = op.playbook([task("a"), say, elsewhere, say, task("c"), say, task("c", state="Absent"), say])
-    assert re.findall(r"kept alive: (\w+)", output) == ["False", "False", "True", "False"]
-    assert re.search(r"keep_alive could not start, .* Keystone answered", output)
-    assert "It needs a task that runs on the controller" in output
+    op.lease(cluster="c", run_id="killed")
+    assert "has been at work" in op.fails("cluster", name="c", state="absent", timeout=2)
+    op.cluster(name="c", state="absent")
+    assert op.project.census() == {}
+
+
+def test_a_run_whose_tag_was_taken_for_expired_stops(op):
+    op.host["lease_seconds"] = 2
+    build(op, DEFINITION | {"w_size": 0})
+    op.project.quota(security_group=3)
+    op.project.timing(volume=6)
+    anchor = op.sdk.network.find_security_group("c-control-plane")
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(op.fails, "instance", name="m", cluster="c", root_volume={"size": 1}, **SMALL)
+        eventually(lambda: op.held("volumes"))
+        eventually(lambda: op.sdk.network.delete(f"/security-groups/{anchor.id}/tags") and run.done())
+    assert "passed to another run" in run.result()
+    assert op.held("servers") == {}

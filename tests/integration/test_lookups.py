@@ -23,7 +23,8 @@ def test_images_of_every_visibility_and_state(op):
         return op.call("instance", check_mode=True, **lone(image=name))
 
     theirs = upload(stranger, name, visibility="community")
-    assert f"give its id, {theirs.id}" in plan()["warnings"][0]
+    assert f"give its id, {theirs.id}" in plan()["msg"]
+    assert op.instance(check_mode=True, **lone(image=theirs.id))["changed"]
 
     hidden = upload(op.project, name)
     op.sdk.image.update_image(hidden, is_hidden=True)

@@ -193,8 +193,6 @@ def test_an_access_list_narrows_the_rule_of_a_balanced_cluster_and_is_remembered
     cluster = {"name": "c", "network": {"cidr": "10.6.0.0/24", "external_network": False}}
     op.cluster(**cluster, api={"load_balancer": True})
     assert admitted() == {None}
-    assert (
-        "From now on they admit only" in op.cluster(**cluster, api={"allowed_cidrs": ["203.0.113.0/24"]})["warnings"][0]
-    )
+    op.cluster(**cluster, api={"allowed_cidrs": ["203.0.113.0/24"]})
     assert admitted() == {"203.0.113.0/24", "10.6.0.0/24"}
     assert op.unchanged("cluster", **cluster)["warnings"] == []

@@ -46,7 +46,7 @@ def test_a_cluster_lives_and_goes_there_and_what_the_cloud_would_refuse_is_told_
     works, refusals = CLOUDS[profile]
     pools = [{"name": "cp", "role": "control_plane", "size": 1}]
     wanted = {"name": "c", "ssh_public_key": KEY, "network": NETWORK, "machine_defaults": SMALL, "pools": pools}
-    wanted |= {"cloud_only": True, "force": True} | works
+    wanted |= {"cloud_only": True, "ignore_quorum": True} | works
     op.project.requests()
     for wish, *words in refusals:
         with pytest.raises(AssertionError) as refusal:

@@ -55,13 +55,6 @@ def test_a_quota_that_cannot_be_read_is_a_warning(op):
     assert list(op.held("networks")) == ["c"]
 
 
-def test_a_full_quota_of_security_groups_does_not_prevent_a_destroy(op):
-    op.cluster(name="c", network=NETWORK | {"external_network": False})
-    op.project.quota(security_group=3)
-    assert "no room for the lease" in op.cluster(name="c", state="absent")["warnings"][0]
-    assert op.project.census() == {}
-
-
 def test_no_run_id_spares_a_call_the_check(op):
     op.network()
     op.project.quota(instances=0)

@@ -78,7 +78,7 @@ def test_a_volume_or_port_that_lost_its_mark_is_not_replaced_by_a_blank_one(op):
     output = op.playbook("rolling_update", variables(definition | {"replace_machines": "c-w-0"}), fails=True)
     assert f"The volume c-w-0-etcd ({volume}) is attached to c-w-0, but lacks our mark" in output
     assert f"The port c-w-0-0 ({port['id']}) is attached to c-w-0, but lacks our mark" in output
-    advice = " ".join(op.plan(**arguments_for("plan", definition))["warnings"])  # `cluster` loses nothing, so it warns
+    advice = op.fails("plan", **arguments_for("plan", definition))
     assert op.project.writes() == []
 
     # What the message advises works.

@@ -68,7 +68,7 @@ def test_a_kept_root_volume_is_never_booted_again(op):
 
 
 @pytest.mark.variation
-def test_data_volumes_come_and_go_on_a_running_machine(op):
+def test_data_volumes_come_on_a_running_machine_and_go_with_its_server(op):
     op.network()
     cinder, nova = op.sdk.block_storage, op.sdk.compute
     namesake = cinder.create_volume(name="node-a", size=1)
@@ -89,8 +89,11 @@ def test_data_volumes_come_and_go_on_a_running_machine(op):
 
     nova.delete_volume_attachment(server, ids["node-a"])
     cinder.wait_for_status(cinder.get_volume(ids["node-a"]), "available", interval=0.3)
-    result = converge(op, "instance", **lone(data_volumes=[a]))
-    assert attached() == {namesake.id: [server], ids["node-a"]: [server], ids["node-b"]: []}
+    converge(op, "instance", **lone(data_volumes=[a, b]))
+    assert op.unchanged("instance", **lone(data_volumes=[a]))["machine"]["drift"] == ["data_volumes"]
+    result = op.instance(**lone(data_volumes=[a]), replace=True)
+    server = result["machine"]["id"]
+    assert attached() == {namesake.id: [], ids["node-a"]: [server], ids["node-b"]: []}
     assert [each["name"] for each in result["kept_volumes"]] == ["node-b"]
 
     retyped = op.unchanged("instance", **lone(data_volumes=[a | {"type": "ssd"}]))

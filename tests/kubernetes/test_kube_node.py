@@ -9,6 +9,7 @@ import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -343,3 +344,20 @@ def test_bad_input_is_explained_without_quoting_the_kubeconfig(play, control_pla
     for expected, result in zip(cases, play(*cases.values()), strict=True):
         assert expected in result["msg"]
         assert "Gave up" not in result["msg"]
+
+
+def test_an_etcd_that_cannot_be_asked_stops_the_call(play, control_plane, kubelet):
+    kubelet.register("a", provider_id(A))
+    ask = partial(call, "etcd_removable", timeout=2)
+    no_pods, left_to_a_hook, anothers = play(ask(A, force=True), ask(A, require_etcd=False), ask(B, require_etcd=False))
+    assert outcomes(no_pods, left_to_a_hook, anothers) == ["failed", "ok", "failed"]
+    assert "No node has the provider id" in anothers["msg"]
+
+    metadata = {"name": "etcd-a", "labels": {"component": "etcd", "tier": "control-plane"}}
+    spec = {"nodeName": "a", "containers": [{"name": "etcd", "image": "none"}], "automountServiceAccountToken": False}
+    pods = "/api/v1/namespaces/kube-system/pods"
+    control_plane.request("POST", pods, {"metadata": metadata, "spec": spec})
+    silent, lifted = play(ask(A, require_etcd=False), ask(A, ignore_quorum=True))
+    control_plane.request("DELETE", f"{pods}/etcd-a?gracePeriodSeconds=0")
+    assert outcomes(silent, lifted) == ["failed", "ok"]
+    assert "No pod of etcd could be asked" in silent["msg"]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 import yaml
+from ansible_collections.capo.infra.plugins.module_utils._model.marks import Note, parse_mark
 from kubernetes.control_plane import BIN
 
 from support.driver import ROOT
@@ -136,3 +137,13 @@ def cluster_site():
     """Calls in this process get the site's home folder too."""
     with site_with_guests(ClusterSite) as site, patch.dict(os.environ, with_programs(site.desk)):
         yield site
+
+
+@contextmanager
+def as_if_not_ours(site):
+    """Meanwhile the anchor does not say that the collection manages the cluster's Kubernetes."""
+    anchor = site.held("security_groups")["k-control-plane"]
+    mark = parse_mark(anchor["description"]).noting({Note.INITIALISED: ""})
+    site.sdk.network.update_security_group(anchor["id"], description=str(mark))
+    yield
+    site.sdk.network.update_security_group(anchor["id"], description=anchor["description"])

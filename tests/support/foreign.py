@@ -51,7 +51,8 @@ class Builder:
         for disk in disks:
             volume = self.volume(f"{name}-{disk}", 2, **({"image_id": image_id} if disk == "root" else {}))
             source = {"uuid": volume.id, "source_type": "volume", "destination_type": "volume"}
-            mappings.append(source | {"boot_index": 0 if disk == "root" else -1, "delete_on_termination": True})
+            source |= {"boot_index": 0} if disk == "root" else {"boot_index": -1, "tag": disk}
+            mappings.append(source | {"delete_on_termination": True})
         self.servers[name] = self.sdk.compute.create_server(
             name=name,
             flavor_id=self.sdk.compute.find_flavor(SMALL["flavor"]).id,
@@ -68,7 +69,7 @@ class Builder:
             list(pool.map(lambda each: self.sdk.compute.wait_for_server(each, interval=0.5), self.servers.values()))
         return self
 
-    def balancer(self, name, port, machines, monitor=True):
+    def balancer(self, name, port, machines, monitor=True, address_text=None):
         members = [
             {"name": f"{name}-{port}-{each}", "address": self.addresses[each], "protocol_port": port}
             for each in machines
@@ -81,7 +82,7 @@ class Builder:
             name=name, description=self.text, vip_subnet_id=self.subnet.id, listeners=[listener]
         )
         wait_until(lambda: octavia.get_load_balancer(made.id).provisioning_status == "ACTIVE")
-        self.vip, self.api_address = made.vip_address, self.floating_ip(made.vip_port_id)
+        self.vip, self.api_address = made.vip_address, self.floating_ip(made.vip_port_id, address_text)
 
     def claim(self, server):
         """A volume as Cinder CSI attaches one."""
@@ -90,10 +91,10 @@ class Builder:
         return self.sdk.block_storage.wait_for_status(volume, "in-use", interval=0.3)
 
 
-def capo_base(op, name, **options):
-    """Returns the builder, and the security groups by role."""
-    whole = f"default-{name}"
-    text = f"Created by cluster-api-provider-openstack cluster {whole}"
+def capo_base(op, name, namespace=None, **options):
+    """Returns the builder, and the security groups by role. With a namespace, it is shaped as since v0.11."""
+    whole = f"{namespace or 'default'}-{name}"
+    text = f"Created by cluster-api-provider-openstack cluster {name if namespace else whole}"
     made = Builder(op, f"k8s-clusterapi-cluster-{whole}", text, **options)
     return made, {
         role: made.group(f"k8s-cluster-{whole}-secgroup-{role}") for role in ("controlplane", "worker", "bastion")
@@ -134,7 +135,7 @@ def kops(op, name, small=False):
         if role == "Bastion":
             made.floating_ip(port.id, f"fip-{slot}")
         elif role == "ControlPlane" and not small:
-            made.balancer(f"api.{cluster}", 443, [server], monitor=False)
+            made.balancer(f"api.{cluster}", 443, [server], monitor=False, address_text=f"fip-api.{cluster}")
     return made.booted()
 
 

@@ -15,7 +15,7 @@ from support.runs import ROLL, build, roll, walk
 
 ALL_GATES = {"before_delete": "hook.yml", "after_create": "hook.yml", "kubeconfig": "kubeconfig"}
 # What may end a run. Any other failure is a fault.
-EXPECTED = re.compile("The run was (interrupted|stopped)|etcd needs|too few machines|has no way to drain")
+EXPECTED = re.compile("The run was (interrupted|stopped)|etcd needs|too few machines|has no way to|were built with it")
 BROKEN = "A promise is broken."
 
 

@@ -1,5 +1,6 @@
 """A Kubernetes that we installed, on the cloud in memory. What it shows of itself is up to the test."""
 
+import hashlib
 import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -16,7 +17,7 @@ from support.observations import etcd_of
 from support.runs import ROLL, build, ids
 
 NOW = datetime.now(UTC)
-EMPTY = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+SNAPSHOT = bytes(16) + bytes.fromhex("edda0ced")  # how a database of etcd starts
 SETTINGS = KubernetesSpec().settings
 
 
@@ -80,7 +81,9 @@ class Cluster:
 
     def back_up(self, path, **changes):
         backup = Backup("c", self.life, "1.33.4", "100.64.0.0/10", "10.96.0.0/12", NOW.isoformat(), 1, "")
-        write_archive(path / "backup.tgz", replace(backup, **changes), {}, [], EMPTY)
+        write_archive(
+            path / "backup.tgz", replace(backup, **changes), {}, [SNAPSHOT], hashlib.sha256(SNAPSHOT).hexdigest()
+        )
 
     def plan(self, options=ROLL, **variables):
         """Each call on Kubernetes as `actions:machines`, with `|` between the stages. Or else the refusal.

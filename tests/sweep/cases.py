@@ -80,6 +80,7 @@ STANDING = {
     "before_delete": "hook.yml",
     "after_create": "hook.yml",
     "force": True,
+    "ignore_quorum": True,
     "purge_volumes": True,
     "pools": [
         {"name": "cp", "role": "control_plane", "size": 1, "template": {"data_volumes": [{"name": "etcd", "size": 1}]}},

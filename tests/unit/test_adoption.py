@@ -3,8 +3,10 @@
 import pytest
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.adoption import changed
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeadm.node_data import Facts, Holds, holds
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeadm.unrecorded import additions
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import Mark, Slot, text_before_mark
 from ansible_collections.capo.infra.plugins.module_utils._plan.adoption.origins import Origin, origin_of
+from support.driver import ROOT
 
 BY_CAPO = "Created by cluster-api-provider-openstack cluster ns-prod"
 KOPS = {"k8s": "prod.k8s.local", "KopsInstanceGroup": "ig"}
@@ -69,3 +71,32 @@ def test_only_an_adopted_node_holds_the_cluster_without_a_note_of_ours():
 
     assert (holds(found, "life", adopted=True), holds(found, "life")) == (Holds.OUR_CLUSTER, Holds.OTHER_DATA)
     assert holds(Facts(), "life", adopted=True) is Holds.NOTHING
+
+
+def test_the_namespace_comes_from_the_groups_where_the_ports_lack_it():
+    def origin(on_the_port, whole):
+        port = {"description": f"Created by cluster-api-provider-openstack cluster {on_the_port}"}
+        return origin_of({"name": "a", "metadata": {}}, [port], [f"k8s-cluster-{whole}-secgroup-worker"])
+
+    assert origin("prod", "team-a-prod").cluster == origin("team-a-prod", "team-a-prod").cluster == "team-a-prod"
+    assert [origin("my-prod", "a-my-prod").is_of(each) for each in ("prod", "my-prod", "a-my-prod")] == [
+        False,
+        True,
+        True,
+    ]
+
+
+def test_what_a_manifest_has_beyond_kubeadms():
+    def pod(*flags, mounts=(), more=()):
+        volumes = [{"name": each.rpartition("/")[2], "hostPath": {"path": each}} for each in mounts]
+        return {"containers": [{"command": ["kube-apiserver", *flags]}, *more], "volumes": volumes}
+
+    generated = pod("--a=1", "--mode=RBAC", mounts=["/etc/kubernetes/pki"])
+    assert additions(pod("--mode=RBAC", mounts=["/etc/ca-certificates"]), generated) == []
+    edited = pod("--a=1", "--mode=RBAC,Webhook", "--b", mounts=["/etc/sealed"], more=[{"name": "kms"}])
+    assert additions(edited, generated) == ["--mode", "--b", "the mount /etc/sealed", "the container kms"]
+
+
+def test_the_guide_opens_a_way_in_before_capo_is_paused():
+    guide = (ROOT / "docs/migrating.md").read_text()
+    assert guide.index('"bastion": {"enabled": true') < guide.index('"paused"')

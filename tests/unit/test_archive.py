@@ -7,6 +7,7 @@ import json
 import random
 import stat
 import tarfile
+from dataclasses import replace
 
 import pytest
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive import (
@@ -16,7 +17,7 @@ from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive imp
     write_archive,
 )
 
-SNAPSHOT, KEY = random.Random(0).randbytes(3000), b"hush\xff\r\n"
+SNAPSHOT, KEY = bytes(16) + bytes.fromhex("edda0ced") + random.Random(0).randbytes(3000), b"hush\xff\r\n"
 CHECKSUM = hashlib.sha256(SNAPSHOT).hexdigest()
 FILES = {"/etc/kubernetes/pki/ca.key": [base64.b64encode(KEY).decode(), 0o600]}
 BACKUP = Backup("c", "0123abcd", "1.34.3", "10.244.0.0/16", "10.96.0.0/12", "2026-01-02T03:04:05+00:00", 7, "")
@@ -70,7 +71,8 @@ def test_format_1_is_read_also_with_keys_of_a_later_release(path):
         (FORMAT_1 | {"format": 2}, MEMBERS, "has the format 2"),
         ([], MEMBERS, "does not start with a valid backup.json"),
         (FORMAT_1 | {"created": "today"}, MEMBERS, "does not start with a valid backup.json"),
-        (FORMAT_1, MEMBERS | {"etcd.db": b"other"}, "etcd.db is missing or does not match"),
+        (FORMAT_1, MEMBERS | {"etcd.db": SNAPSHOT[:-1]}, "etcd.db is missing or does not match"),
+        (FORMAT_1, MEMBERS | {"etcd.db": b"other"}, "etcd.db is no database of etcd"),
         (FORMAT_1 | {"sha256": {}}, {}, "etcd.db is missing"),
         (FORMAT_1, {"etcd.db": SNAPSHOT}, "ca.key is missing"),
         (FORMAT_1, MEMBERS | {"files/added": b""}, "files/added is missing or does not match"),
@@ -108,3 +110,13 @@ def test_only_this_clusters_own_backup_is_overwritten(path):
     assert "cannot be written" in why_not_replaceable(path.parent, "c", "0123abcd")
     path.write_text("$ANSIBLE_VAULT;1.1;AES256")
     assert "still encrypted, or no backup. It would be lost" in why_not_replaceable(path, "c", "0123abcd")
+
+
+def test_each_earlier_backup_is_kept(path):
+    for revision in (8, 9):
+        write_archive(path, replace(BACKUP, revision=revision), FILES, [SNAPSHOT], CHECKSUM)
+    assert {each.name: read_archive(each).backup.revision for each in path.parent.iterdir()} == {
+        "é-20260102T030405Z.tgz": 7,
+        "é-20260102T030405Z-1.tgz": 8,
+        "é.tgz": 9,
+    }

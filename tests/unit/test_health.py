@@ -211,8 +211,10 @@ def test_only_what_destroys_data_is_marked(cluster, tmp_path):
     c = cluster(3, 2)
     c.plan(generation=1)
     assert (len([each for each in c.result["changes"] if each["action"] == "replace"]), risks(c)) == (6, [])
-    c.show(local_volumes=frozenset({"c-w-1"}))
-    c.plan(generation=1)
+    c.show(local_volumes={"c-w-1": ["default/db"]})
+    assert "c-w-1 holds the data of default/db" in c.plan(generation=1)
+    assert "c-w-1 holds the data of default/db" in c.plan({}, w_size=1)
+    c.plan(generation=1, discard_local_volumes=True)
     assert risks(c) == ["c-w-1"]
     c.back_up(tmp_path)
     c.plan({"restore": True}, force=True, backup_path="backup.tgz")

@@ -9,6 +9,7 @@ from ipaddress import IPv4Address, IPv4Network
 from types import SimpleNamespace
 
 import pytest
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.cluster import Machine
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeadm.config import merge
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeadm.node_data import (
     Facts,
@@ -18,7 +19,7 @@ from ansible_collections.capo.infra.plugins.module_utils._kubernetes.labels impo
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.ssh import remote
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.ssh.host_keys import keys_are_to_come, keys_in
 from ansible_collections.capo.infra.plugins.module_utils._model.pods import pod_range
-from ansible_collections.capo.infra.plugins.module_utils._spec.nodes import Taint
+from ansible_collections.capo.infra.plugins.module_utils._spec.nodes import NodeSettings, Taint
 
 DATA = ["/var/lib/etcd/member"]
 MACHINES = {
@@ -60,7 +61,7 @@ def test_a_node_has_the_pools_labels_and_taints_and_all_that_others_set(seed):
         labels = {key: chance.choice(["", "1"]) for key in chance.sample("abc", chance.randint(0, 3))}
         kinds = chance.sample(list(itertools.product("ab", ("NoSchedule", "NoExecute"))), chance.randint(0, 3))
         pool = SimpleNamespace(
-            labels=labels, taints=[Taint(key, chance.choice(["", "1"]), effect) for key, effect in kinds]
+            settings=None, labels=labels, taints=[Taint(key, chance.choice(["", "1"]), effect) for key, effect in kinds]
         )
         if patch := relabelling(pool, node).patch:
             merged = node["metadata"]["labels"] | patch["metadata"]["labels"]
@@ -71,6 +72,19 @@ def test_a_node_has_the_pools_labels_and_taints_and_all_that_others_set(seed):
         wanted = [theirs, *(each.body() for each in pool.taints)]
         assert sorted(map(json.dumps, node["spec"]["taints"])) == sorted(map(json.dumps, wanted))
         assert relabelling(pool, node).patch is None
+
+
+def test_omitted_labels_and_taints_stay_and_empty_ones_go():
+    def machine(**settings):
+        return Machine("c-w-0", "c-w-0", "id", None, "worker", "w", settings=NodeSettings(**settings))
+
+    blank = {"metadata": {"resourceVersion": "1"}, "spec": {}}
+    node = relabelling(machine(labels={"a": "b"}, taints=(Taint("gpu", "", "NoSchedule"),)), blank).patch
+    assert relabelling(machine(), node).patch is None
+    assert relabelling(machine(labels={}, taints=()), node).changes == [
+        "remove the label a",
+        "remove the taint gpu:NoSchedule",
+    ]
 
 
 def flags(**values):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.capo.infra.plugins.module_utils._kubernetes.addons.manifests import read_manifests
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.addons.sources import read_manifests
 from support.driver import SMALL
 
 PLANE = {"name": "cp", "role": "control_plane", "size": 1}
@@ -135,14 +135,14 @@ def test_a_manifest_as_people_save_it(tmp_path, content):
     for name in ("a.yml", "b.YAML"):
         (tmp_path / name).write_bytes(content)
     (tmp_path / "README.md").write_text("not: [yaml")
-    assert list(filter(None, yaml.safe_load_all(read_manifests(".")))) == [yaml.safe_load(CONFIG_MAP)] * 2
+    assert list(filter(None, yaml.safe_load_all(read_manifests(["."])))) == [yaml.safe_load(CONFIG_MAP)] * 2
 
 
 @pytest.mark.parametrize("name", ["a.json", "A.JSON"])
 def test_a_json_manifest_may_hold_tabs(tmp_path, name):
     (tmp_path / name).write_text(json.dumps(yaml.safe_load(CONFIG_MAP), indent="\t"))
-    assert "\t" not in read_manifests(name)
-    assert yaml.safe_load(read_manifests(name)) == yaml.safe_load(CONFIG_MAP)
+    assert "\t" not in read_manifests([name])
+    assert yaml.safe_load(read_manifests([name])) == yaml.safe_load(CONFIG_MAP)
 
 
 @pytest.mark.parametrize(
@@ -159,5 +159,5 @@ def test_a_json_manifest_may_hold_tabs(tmp_path, name):
 def test_a_faulty_manifest_is_named_but_not_quoted(tmp_path, content, message):
     (tmp_path / "a.yml").write_bytes(content)
     with pytest.raises(ValueError, match=message) as raised:
-        read_manifests("a.yml")
+        read_manifests(["a.yml"])
     assert "hush" not in str(raised.value)

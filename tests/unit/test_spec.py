@@ -41,7 +41,7 @@ def test_an_empty_list_means_none(option):
     [
         ({"root_volume": {"size": "3"}}, {"root_volume": {"size": 3}}),
         ({"root_volume": {"size": 3.0}}, {"root_volume": {"size": 3}}),
-        ({"root_volume": {"size": 0}}, {}),
+        ({"root_volume": {"size": 0}}, {"root_volume": "False"}),
         ({"config_drive": "Yes", "trunk": 0}, {"config_drive": True, "trunk": False}),
         ({"metadata": {1: 2, "a": None}}, {"metadata": {"1": "2", "a": ""}}),
         ({"ssh_public_key": f" {KEY}\r\n"}, {"ssh_public_key": KEY}),

@@ -173,12 +173,10 @@ def test_shrinking(memory, before, states, after, expected):
     assert set(ids(memory)) == standing
 
 
-def test_cluster_warns_that_it_drains_before_a_successor_is_ready(memory):
+def test_cluster_drains_nothing_before_its_new_nodes_are_ready(memory):
     build(memory, cluster(w(1)))
-    swapped = [w(1, state="absent"), w(1, "new")]
-    (warning,) = plan(memory, cluster(*swapped, **KUBECONFIG))["warnings"]
-    assert warning.startswith("This run drains c-w-0 without waiting until its new nodes are Ready")
-    assert plan(memory, cluster(*swapped, **HOOKS))["warnings"] == []
+    add, remove = plan(memory, cluster(w(1, state="absent"), w(1, "new"), **KUBECONFIG))["stages"]
+    assert (steps(add), steps(remove)[1]) == (["ready", "pools", "read", "ready", "pools"], "drained")
 
 
 QUORUMS = {
@@ -195,7 +193,8 @@ QUORUMS = {
     "another is made first": (3, {"cp-2": "gone"}, {}, (["c-cp-1", "c-cp-2"], 0)),
     "an unproven one needs a quorum too": (3, {"cp-0": "awaits-ready", "cp-2": "SHUTOFF"}, {}, "c-cp-2 is SHUTOFF"),
     "one that is down needs none": (3, {"cp-0": "SHUTOFF", "cp-2": "SHUTOFF"}, {}, None),
-    "force": (2, {}, {"force": True}, None),
+    "force does not lift it": (2, {}, {"force": True}, "or set ignore_quorum"),
+    "its own switch does": (2, {}, {"ignore_quorum": True}, None),
 }
 
 
@@ -225,8 +224,7 @@ def test_a_worker_that_cannot_be_proven_uses_up_the_allowance(memory):
     ("variables", "expected"),
     [
         ({"cloud_only": True}, "pools"),
-        ({"before_delete": "hook.yml"}, "lease before_delete pools read"),
-        ({"after_create": "hook.yml"}, "pools read after_create pools"),
+        (HOOKS, "lease before_delete pools read after_create pools"),
         (
             HOOKS | KUBECONFIG,
             "ready etcd_removable lease drained before_delete etcd_removed pools absent read after_create ready pools",
@@ -297,18 +295,8 @@ def test_a_gap_outlasts_a_surge_and_is_filled_only_once_its_name_is_dropped(memo
     build(memory, cluster(w(2), remove_machines="c-w-1", **HOOKS))
 
     assert short(roll(memory, cluster(w(2, max_surge=1), **HOOKS, **NEWER))) == "+w-3 ~w-0 ~w-2 -w-3"
-    assert short(plan(memory, cluster(w(3), remove_machines="c-w-1", **NEWER))) == "+w-3"
-    assert short(plan(memory, cluster(w(3), **NEWER))) == "+w-1"
-
-
-def test_a_control_plane_roll_with_nothing_to_check_the_new_nodes_warns(memory):
-    build(memory, cluster(cp()))
-
-    def warnings(**gates):
-        return " ".join(plan(memory, cluster(cp(), **NEWER, **gates), ROLL)["warnings"])
-
-    assert "Nothing checks that a new control-plane node is healthy" in warnings(before_delete="hook.yml")
-    assert "Nothing checks" not in warnings(**HOOKS)
+    assert short(plan(memory, cluster(w(3), remove_machines="c-w-1", **HOOKS, **NEWER))) == "+w-3"
+    assert short(plan(memory, cluster(w(3), **HOOKS, **NEWER))) == "+w-1"
 
 
 def test_replacing_a_control_plane_destroys_data_unless_each_successor_is_proven(memory):
@@ -346,28 +334,6 @@ def test_no_booted_server_goes_that_the_plan_did_not_name(memory):
     message = memory.fails("pool", **arguments_for("pool", definition, "w") | call["arguments"])
     assert re.match(r"The run stopped before it deleted c-w-1 \(.*\), which its plan did not name", message)
     assert sorted(ids(memory)) == ["c-w-0", "c-w-1"]
-
-
-def test_the_work_of_the_first_release_still_carries_a_roll_out(memory):
-    definition = cluster(cp(), w(2, max_surge=1), cloud_only=True)
-    build(memory, definition)
-    shown = plan(memory, definition | NEWER, ROLL)
-    plane, workers = shown["work"]["pools"]
-    assert [(each["members"], each["peers"]) for each in plane["stages"][1:3]] == [
-        (["c-cp-0"], ["c-cp-1", "c-cp-2"]),
-        (["c-cp-1"], ["c-cp-0", "c-cp-2"]),
-    ]
-    assert [(each["leaving"], each["arriving"], each["surge"]) for each in workers["stages"]] == [
-        ([], ["c-w-2"], 1),
-        (["c-w-0"], ["c-w-0"], 1),
-        (["c-w-1"], ["c-w-1"], 1),
-        (["c-w-2"], [], 0),
-    ]
-    for pool in (plane, workers):
-        for stage in pool["stages"]:
-            call = {"members": stage["members"], "surge": stage["surge"], "run_id": shown["run_id"]}
-            memory.pool(**arguments_for("pool", definition | NEWER, pool["name"]) | call)
-    assert plan(memory, definition | NEWER, ROLL)["plan"] == []
 
 
 def test_the_module_alone_keeps_its_bounds_its_quorum_and_its_working_machines(memory):

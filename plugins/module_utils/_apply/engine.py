@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from .._cloud.cloud import Cloud
-from .._cloud.errors import CloudError, Stopped, TimedOut
+from .._cloud.errors import Stopped, TimedOut
 from .._cloud.lease import Lease
 from .._model.kinds import KINDS
 from .._model.marks import Slot
@@ -82,7 +83,6 @@ class Engine:
         journal.api_requests = self.cloud.http.counts
         journal.secrets |= self.cloud.http.login.secrets
         self.snapshot = Snapshot("", ())
-        self._unguarded = False
         self._made: set[str] = set()
 
     def __enter__(self) -> Engine:
@@ -158,12 +158,16 @@ class Engine:
 
     @contextmanager
     def holding(self, owner: Slot, *, needed: bool) -> Iterator[None]:
-        """Keeps the lease for work that is not a plan's steps. That work calls `guard` before it acts."""
+        """Keeps the lease for work that is not a plan's steps. That work calls `guard` before it acts.
+
+        Its waits have limits of their own, so `timeout` holds only for each change to the cloud.
+        """
         lease = self.lease(owner)
         self.cloud.http.before_write = lambda: self._may_write(lease)
         if needed and not lease.resume(self.groups()):
             self.acquire(lease)
             self._read_again()
+        self.cloud.http.deadline = math.inf
         try:
             yield
         finally:
@@ -178,7 +182,11 @@ class Engine:
         """One round, under the lease that is held."""
         ctx = self.plan(job, capacity=False)[0]
         self._refuse_or_warn(ctx)
-        outcome = self._apply(ctx.plan.steps, "ready")
+        self.cloud.http.deadline = time.monotonic() + self.run.timeout
+        try:
+            outcome = self._apply(ctx.plan.steps, "ready")
+        finally:
+            self.cloud.http.deadline = math.inf
         if outcome.failed or outcome.halt:
             raise self._failure(job, outcome)
         self._read_again({step.kind for step in outcome.done} | outcome.awaited)
@@ -260,7 +268,7 @@ class Engine:
 
     def _take_turn(self, lease: Lease, ctx: Context) -> bool:
         """Get the lease if the plan needs it. Returns whether another run may have written since the snapshot."""
-        if lease.held or self._unguarded or not ctx.plan.steps:
+        if lease.held or not ctx.plan.steps:
             return False
         groups = self.groups()
         if lease.resume(groups) or ctx.plan.all_problems() or not ctx.plan.writes:
@@ -270,21 +278,9 @@ class Engine:
 
     def acquire(self, lease: Lease) -> None:
         """A stage's call only ever goes on with the lease that its run holds: without it, the plan is out of date."""
-        own, rivals = lease.among(self.groups())
-        lost = bool(self.run.stage) and not own
-        try:
-            if not (lost and rivals):
-                lease.acquire(self.groups())
-        except CloudError as error:
-            if error.status != 409 or "quota" not in str(error).lower():
-                raise
-            self._unguarded = True  # and so never had one to lose
-            self.journal.warnings.append(
-                f"The quota has no room for the lease, so nothing keeps other runs out. {error}"
-            )
-            return
-        if lost:
+        if self.run.stage and not lease.among(self.groups())[0]:
             raise Failure("This run lost its lease for a while, so another may have changed the cluster. Run it again.")
+        lease.acquire(self.groups())
 
     def _read_again(self, kinds: set[str] | None = None) -> None:
         stale = self.snapshot.forget(kinds)

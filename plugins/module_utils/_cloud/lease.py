@@ -3,7 +3,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """A short, renewed claim in the cloud, so that only one run writes to a cluster at a time.
 
-It is a security group, the one thing that every member can make, even in an empty project.
 A run makes its own and then lists them all: whoever sees a rival steps back, so two never both win.
 """
 
@@ -18,12 +17,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from urllib.parse import quote
 
 from .._model.kinds import NETWORK
-from .._model.marks import LEASE, Mark, Note, Slot, mark_of
+from .._model.marks import LEASE, Mark, Note, Slot
 from .._model.snapshot import Record
 from .._spec.problems import Failure
+from .claims import Claim, anchor_among, claims_on, tag_for
 from .errors import CloudError, Stopped, TimedOut
 from .http import Http
 from .reads import get, list_all
@@ -36,7 +36,7 @@ class Lease:
         self._http, self._seconds, self._log = http, seconds, log
         self._mark = Mark(slot, LEASE, run_id, {Note.HOLDER: _holder(), Note.LEASE_SECONDS: str(round(seconds))})
         self._name = f"capo-lease-{slot.cluster or slot.name}"
-        self._record: Record | None = None
+        self._own: Claim | None = None
         self._renewed = 0.0
         self.lost = False
         self.met_a_rival = False
@@ -45,55 +45,49 @@ class Lease:
 
     @property
     def held(self) -> bool:
-        return self._record is not None
+        return self._own is not None
 
-    def among(self, groups: list[Record]) -> tuple[list[Record], list[Record]]:
-        """This run's leases and those of other runs, from a list of the project's groups."""
-        marked = [(group, mark_of("security_group", group)) for group in groups]
-        leases = [
-            (group, mark) for group, mark in marked if mark and (mark.slot, mark.part) == (self._mark.slot, LEASE)
-        ]
-        own = [group for group, mark in leases if mark.run == self._mark.run]
-        return own, [group for group, mark in leases if mark.run != self._mark.run]
+    def among(self, groups: list[Record]) -> tuple[list[Claim], list[Claim]]:
+        """This run's claims and those of other runs, from a list of the project's groups."""
+        claims, run = list(claims_on(self._mark.slot, groups, round(self._seconds))), self._mark.run
+        return [each for each in claims if each.run == run], [each for each in claims if each.run != run]
 
     def live_rival(self, groups: list[Record]) -> str | None:
-        """Who else is at work, and since when."""
-        live = (group for group in self.among(groups)[1] if not self._expired(group))
-        return next((f"{_note(group, Note.HOLDER)}, since {group.get('created_at')}" for group in live), None)
+        """Who else is at work."""
+        return next((each.holder + each.since for each in self.among(groups)[1] if not self._expired(each)), None)
 
-    def resume(self, groups: list[Record]) -> bool:
+    def resume(self, groups: list[Record], *, despite_rivals: bool = False) -> bool:
         """Go on with the lease that an earlier task of this run took, if nobody came between."""
         own, rivals = self.among(groups)
-        if len(own) != 1 or rivals:
+        if len(own) != 1 or (rivals and not despite_rivals):
             return False
-        self._record, self._renewed = own[0], time.monotonic() - self._age(own[0])
+        self._own, self._renewed = own[0], time.monotonic() - self._age(own[0])
         try:
             self.check()
         except Stopped:
-            self._record, self.lost = None, False
+            self._own, self.lost = None, False
             return False
         threading.Thread(target=self._keep, daemon=True).start()
         return True
 
     def acquire(self, groups: list[Record]) -> None:
-        """Wait for any other run to end or expire. Raises CloudError 409 where the quota has no room."""
+        """Wait for any other run to end or expire."""
         pauses = self._http.pauses()
         while True:
             if self.among(groups)[1]:  # losing to another run is no reason to give up; only the timeout is
                 pauses = self._http.pauses()
             self.outlast(groups)
-            own = self.among(groups)[0]
             sent = time.monotonic()
-            if not own:
+            if not self.among(groups)[0]:
                 self._claim()
             groups = self._list()
             own, rivals = self.among(groups)
             if len(own) == 1 and not rivals:
-                self._record, self._renewed = own[0], min(sent, time.monotonic() - self._age(own[0]))
+                self._own, self._renewed = own[0], min(sent, time.monotonic() - self._age(own[0]))
                 threading.Thread(target=self._keep, daemon=True).start()
                 return
-            for group in own:
-                self._remove(group["id"])
+            for claim in own:
+                self._remove(claim)
             self._http.sleep(random.uniform(0.1, 1.5))
             if not next(pauses, False):
                 raise Failure(f"Could not take the lease {self._name}: Neutron or another run kept interfering.")
@@ -104,16 +98,15 @@ class Lease:
 
         With `only_if_dead`, stop waiting as soon as a renewal shows that the other run is alive.
         """
-        first = {group["id"]: group.get("revision_number") for group in self.among(groups)[1]}
-        told = 0.0
+        first, told = [each.version for each in self.among(groups)[1]], 0.0
         while rivals := self.among(groups)[1]:
             self.met_a_rival = True
-            if only_if_dead and any(first.get(group["id"]) != group.get("revision_number") for group in rivals):
+            if only_if_dead and any(each.version not in first for each in rivals):
                 return
-            live = [group for group in rivals if not self._expired(group) or not self._remove(group["id"], group)]
+            live = [each for each in rivals if not self._expired(each) or not self._remove(each, unless_renewed=True)]
             if not live:
                 return
-            who = f"{_note(live[0], Note.HOLDER)} has been at work on it since {live[0].get('created_at')}"
+            who = f"{live[0].holder} has been at work on it{live[0].since}"
             if time.monotonic() > self._http.deadline - 1:
                 raise TimedOut(f"Another run holds the lease {self._name}: {who}. Nothing was changed.")
             if time.monotonic() - told > 12:
@@ -125,7 +118,7 @@ class Lease:
     def check(self) -> None:
         """Called before each write: a run that was held up must not write on an expired lease."""
         with self._lock:
-            if self._record and not self.lost and time.monotonic() - self._renewed > self._seconds * 2 / 3:
+            if self._own and not self.lost and time.monotonic() - self._renewed > self._seconds * 2 / 3:
                 self._http.retrying(self._renew)
             if self.lost:
                 raise Stopped(f"The lease {self._name} passed to another run, so this one stopped. Run it again.")
@@ -137,10 +130,12 @@ class Lease:
         """Given a list of the project's groups, also those that earlier tasks of this run took."""
         self._done.set()
         with self._lock:
-            own = self.among(groups or [])[0] + ([self._record] if self._record else [])
-            self._record = None
-        for group_id in {group["id"] for group in own}:
-            self._remove(group_id)
+            own = self.among(groups or [])[0] or ([self._own] if self._own else [])
+            self._own = None
+        if any(each.tags for each in own):  # another process of the run may have renewed it
+            own = self.among(self._list())[0]
+        for claim in own:
+            self._remove(claim)
         return bool(own)
 
     def _claim(self) -> None:
@@ -148,35 +143,67 @@ class Lease:
         try:
             self._http.once(NETWORK, "POST", _PATH, body, guarded=False)
         except CloudError as error:
-            if not error.transient:  # otherwise the list that follows tells
+            if error.status == 409 and "quota" in str(error).lower():
+                self._claim_without_quota(error)
+            elif not error.transient:  # otherwise the list that follows tells
                 raise
+
+    def _claim_without_quota(self, refusal: CloudError) -> None:
+        groups = self._list()
+        if anchor := anchor_among(self._mark.slot, groups):
+            self._http.retrying(lambda: self._add_tag(anchor))
+        elif not self.among(groups)[1]:
+            raise Failure(f"The lease {self._name} needs room for one security group. Nothing was changed. {refusal}")
 
     def _keep(self) -> None:
         while not self._done.wait(self._seconds / 12) and not self.lost:
             with self._lock, suppress(Failure):  # the next turn, or the next write, tries again
-                if self._record and time.monotonic() - self._renewed > self._seconds / 3:
+                if self._own and time.monotonic() - self._renewed > self._seconds / 3:
                     self._renew()
 
     def _renew(self) -> None:
-        if not self._record:
+        if not self._own:
             return
-        sent = time.monotonic()
+        sent, group = time.monotonic(), self._own.group
         # Neutron moves updated_at only when something changes.
         body = {"security_group": {"description": str(self._mark.noting({Note.BEAT: f"{time.time():.1f}"}))}}
         try:
-            self._http.once(NETWORK, "PUT", f"{_PATH}/{self._record['id']}", body, guarded=False)
+            if self._own.tags:
+                self._renew_tag(group)
+            else:
+                self._http.once(NETWORK, "PUT", f"{_PATH}/{group['id']}", body, guarded=False)
         except CloudError as error:
             if error.status != 404:
                 raise
             self.lost = True
         self._renewed = sent
 
-    def _remove(self, group_id: str, as_seen: Record | None = None) -> bool:
-        """With `as_seen`, only if it has not been renewed since."""
-        revision = as_seen.get("revision_number") if as_seen else None
-        path = f"{_PATH}/{group_id}"
-        if as_seen and (get(self._http, "security_group", group_id) or as_seen).get("revision_number") != revision:
-            return False  # not every Neutron honours If-Match on a delete
+    def _renew_tag(self, anchor: Record) -> None:
+        """If the new tag stands alone, another run has taken the old one for expired."""
+        new = self._add_tag(anchor)
+        held = [tag for each in self.among(self._list())[0] for tag in each.tags]
+        self.lost = set(held) <= {new}
+        for tag in held if self.lost else held[:-1]:
+            self._delete(f"{_PATH}/{anchor['id']}/tags/{quote(tag, safe='')}")
+
+    def _add_tag(self, anchor: Record) -> str:
+        tag = tag_for(self._mark, self._http.cloud_time())
+        self._http.once(NETWORK, "PUT", f"{_PATH}/{anchor['id']}/tags/{quote(tag, safe='')}", guarded=False)
+        return tag
+
+    def _remove(self, claim: Claim, *, unless_renewed: bool = False) -> bool:
+        path, revision = f"{_PATH}/{claim.group['id']}", claim.group.get("revision_number")
+        if claim.tags:  # a renewal is another tag, which stays
+            for tag in claim.tags:
+                self._delete(f"{path}/tags/{quote(tag, safe='')}")
+            return True
+        if not unless_renewed:
+            return self._delete(path)
+        # Not every Neutron honours If-Match on a delete.
+        now = get(self._http, "security_group", claim.group["id"]) or claim.group
+        return now.get("revision_number") == revision and self._delete(path, revision)
+
+    def _delete(self, path: str, revision: int | None = None) -> bool:
         try:
             self._http.retrying(lambda: self._http.once(NETWORK, "DELETE", path, revision=revision, guarded=False))
         except CloudError as error:
@@ -186,22 +213,13 @@ class Lease:
         return True
 
     def _list(self) -> list[Record]:
-        return list_all(self._http, "security_group", {"project_id": self._http.login.project_id, "name": self._name})
+        return list_all(self._http, "security_group", {"project_id": self._http.login.project_id})
 
-    def _age(self, group: Record) -> float:
-        updated = datetime.fromisoformat(group["updated_at"]).replace(tzinfo=UTC)
-        return max(self._http.cloud_time() - updated.timestamp(), 0)
+    def _age(self, claim: Claim) -> float:
+        return max(self._http.cloud_time() - claim.renewed, 0)
 
-    def _expired(self, group: Record) -> bool:
-        seconds = _note(group, Note.LEASE_SECONDS)
-        return (
-            self._age(group) > (int(seconds) if seconds.isdigit() else self._seconds) + 1
-        )  # clocks show whole seconds
-
-
-def _note(group: Record, key: str) -> str:
-    mark = mark_of("security_group", group)
-    return mark.note(key) if mark else ""
+    def _expired(self, claim: Claim) -> bool:
+        return self._age(claim) > claim.seconds + 1  # clocks show whole seconds
 
 
 def _holder() -> str:

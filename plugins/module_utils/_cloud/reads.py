@@ -25,6 +25,8 @@ def answer(http: Http, query: Query) -> list[Record]:
         return read_quotas(http, str(query.id))
     if query.kind == "outage":
         return _balancer_outage(http)
+    if query.kind == "device_tag":
+        return _device_tags(http, str(query.id))
     if query.kind == "image_name":
         return _image_name(http, str(query.id))
     if KINDS[query.kind].service == BALANCER:
@@ -49,6 +51,17 @@ def _image_name(http: Http, image_id: str) -> list[Record]:
         return [{"id": image_id, "name": http.get(IMAGE, f"/images/{quote(image_id, safe='')}", patience=0)["name"]}]
     except CloudError:
         return []
+
+
+def _device_tags(http: Http, server_id: str) -> list[Record]:
+    """Of a server's volumes. An older Nova does not show them."""
+    try:
+        attached = http.get(COMPUTE, f"/servers/{server_id}/os-volume_attachments", "2.70")["volumeAttachments"]
+    except CloudError as error:
+        if error.status != 406:
+            raise
+        return []
+    return [{"id": each["volumeId"], "tag": each["tag"]} for each in attached if each["tag"]]
 
 
 def _from_octavia(http: Http, query: Query) -> list[Record]:

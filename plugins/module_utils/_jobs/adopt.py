@@ -93,7 +93,7 @@ class _Adopter:
 
     def _checked(self, variables: Record) -> Definition:
         """No mark is written for a definition that the other playbooks would refuse."""
-        key = {"ssh_private_key_file": self.spec.ssh_private_key_file}
+        key = {name: getattr(self.spec, name) for name in ("ssh_private_key_file", "trust_first_host_key")}
         fields = Fields(variables | key, "", None, Problems())
         definition = read_definition(fields, self.engine.run)
         if problems := fields.problems.lines():

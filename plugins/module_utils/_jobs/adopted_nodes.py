@@ -12,8 +12,9 @@ from .._apply.engine import Engine
 from .._kubernetes import adoption as in_kubernetes
 from .._kubernetes.cluster import Cluster, Machine
 from .._kubernetes.control import Control
-from .._kubernetes.session import Session
+from .._kubernetes.session import NodeFailure, Session
 from .._model.adoption import FoundKubernetes
+from .._model.host_keys import stored_key
 from .._model.marks import Slot
 from .._plan.adoption.cluster import Adoption
 from .._plan.common.infrastructure import DEFAULT_API_PORT
@@ -27,6 +28,10 @@ from .._spec.problems import Failure
 from .nodes import cluster_of, job_on, open_session
 
 _PATIENCE = 30  # seconds; its machines have long been up
+_NO_WAY_IN = (
+    "The cluster has no bastion. If nothing else leads to its machines, have its tool make one before you pause that, "
+    "as docs/migrating.md says."
+)
 
 
 def read_found_kubernetes(engine: Engine, name: str, spec: AdoptionSpec, adoption: Adoption) -> FoundKubernetes:
@@ -37,7 +42,12 @@ def read_found_kubernetes(engine: Engine, name: str, spec: AdoptionSpec, adoptio
     if not spec.ssh_user:
         return FoundKubernetes("no capo_cluster_ssh_user was given. With one, the playbook adopt takes it over too")
     with open_session(engine, _before_its_marks(name, spec, adoption)) as session:
-        return in_kubernetes.read_kubernetes(session)
+        try:
+            return in_kubernetes.read_kubernetes(session)
+        except NodeFailure as failure:
+            if any(each.role == BASTION for each in adoption.machines):
+                raise
+            raise Failure(f"{failure}\n{_NO_WAY_IN}") from None
 
 
 def _before_its_marks(name: str, spec: AdoptionSpec, adoption: Adoption) -> Cluster:
@@ -48,6 +58,7 @@ def _before_its_marks(name: str, spec: AdoptionSpec, adoption: Adoption) -> Clus
             "id": id_,
             "name": each.server["name"],
             "role": each.role,
+            "host_key": stored_key(each.server),
             "private_ip": each.ports[0]["ip"].get("4"),
             "floating_ip": (each.floating_ip or {}).get("floating_ip_address"),
         }
@@ -65,8 +76,13 @@ def _before_its_marks(name: str, spec: AdoptionSpec, adoption: Adoption) -> Clus
 
 
 def _login(spec: AdoptionSpec) -> InstallSpec:
-    key = spec.ssh_private_key_file
-    return InstallSpec(KubernetesSpec(), ssh_user=spec.ssh_user, ssh_private_key_file=key, node_timeout=_PATIENCE)
+    return InstallSpec(
+        KubernetesSpec(),
+        ssh_user=spec.ssh_user,
+        ssh_private_key_file=spec.ssh_private_key_file,
+        trust_first_host_key=spec.trust_first_host_key,
+        node_timeout=_PATIENCE,
+    )
 
 
 @contextmanager
@@ -77,7 +93,7 @@ def _through_the_marks(
         ctx = engine.plan(job_on(engine, name, lambda ctx: None), capacity=False)[0]
         if not (cluster := engine.reading(lambda: cluster_of(ctx, install, pools, dns_name))):
             raise Failure(f"The API of {name} has no address any more.")
-        with open_session(engine, cluster) as session:
+        with open_session(engine, cluster, stores_keys=True) as session:
             yield session, session.await_control()
 
 

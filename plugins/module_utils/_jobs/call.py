@@ -15,6 +15,7 @@ from .._report.changes import describe_changes
 from .._report.plan_text import diff_of
 from .._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS, ConnectionSpec, secrets_in
 from .._spec.fields import Fields
+from .._spec.limits import check_shape, shape_of
 from .._spec.options import Option
 from .._spec.problems import Failure, Problems, Refused
 from .._spec.run import Run
@@ -48,9 +49,10 @@ def converging(make_job: Callable[[Fields, Run], Job[Report]]) -> Callable[[Fiel
 
 def call(module: Module, arguments: Mapping[str, Any], host: Host) -> Record:
     """Returns the result, with `failed` and `msg` where it failed, and always with `warnings` and `diff`."""
-    journal = Journal(secrets=set(secrets_in(arguments)))
-    problems = Problems()
+    journal, problems = Journal(), Problems()
     try:
+        _check_shapes(arguments)
+        journal.secrets = set(secrets_in(arguments))
         named = {CONNECTION_ALIASES.get(name, name): value for name, value in arguments.items()}
         fields = Fields(named, "", module.options, problems)
         connection, run = ConnectionSpec.read(fields), Run.read(fields)
@@ -73,6 +75,14 @@ def call(module: Module, arguments: Mapping[str, Any], host: Host) -> Record:
     if module.writes:
         result |= {"events": journal.events, "pending": journal.planned or journal.pending}
     return result | {"warnings": [_scrubbed(text, journal) for text in dict.fromkeys(journal.warnings)]}
+
+
+def _check_shapes(arguments: Mapping[str, Any]) -> None:
+    for name, value in arguments.items():
+        try:
+            check_shape(shape_of(value))
+        except ValueError as error:
+            raise Refused([f"{name}: {error}"]) from None
 
 
 def _scrubbed(text: str, journal: Journal) -> str:

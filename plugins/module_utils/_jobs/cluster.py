@@ -18,7 +18,7 @@ from .._report.clusters import describe_infrastructure, no_such_cluster
 from .._report.machines import kept_volumes
 from .._report.plan_text import step_line
 from .._spec.cluster import ClusterSpec
-from .._spec.fields import Fields
+from .._spec.fields import Fields, to_flag
 from .._spec.modules import OS_CAPO_CLUSTER, NamedCluster
 from .._spec.pool import BASTION, check_name_length
 from .._spec.run import Run
@@ -33,12 +33,13 @@ def _cluster_job(fields: Fields, run: Run) -> Job[Report]:
         check_name_length(fields, f"{name}-{BASTION}")
     stop_unless_named(fields, "name")
 
+    protected = bool(fields.value("protected", to_flag))
     first: list[list[Record]] = []  # the changes of a teardown, before any is made
 
     def plan(ctx: Context) -> Report:
         infra = read_infrastructure(ctx)
         if not spec:
-            plan_teardown(ctx, infra)
+            plan_teardown(ctx, infra, protected=protected)
             if not first:
                 first.append(describe_changes(ctx))
             return lambda: _after_teardown(ctx, first[0])
@@ -70,7 +71,8 @@ def _after_teardown(ctx: Context, changes: list[Record]) -> Record:
         summary = leftovers
     else:
         summary = [f"The cluster {ctx.cluster} is gone.", *leftovers]
-    return {"cluster": None, "kept_volumes": kept, "summary": summary, "leftovers": leftovers, "changes": changes}
+    result = {"cluster": None, "location": ctx.snapshot.location, "kept_volumes": kept}
+    return result | {"summary": summary, "leftovers": leftovers, "changes": changes}
 
 
 CLUSTER = Module(OS_CAPO_CLUSTER, converging(_cluster_job))

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from .._model.gates import GATE_OPTIONS, Gates
+from .._model.gates import GATE_OPTIONS, SAFEGUARDS, Gates
 from .._model.snapshot import Record
 from .._plan.definition import Definition, OwnKubeconfig
 from .._spec.cluster import ClusterSpec
@@ -21,34 +21,28 @@ from .._spec.run import Run
 
 def read_definition(fields: Fields, run: Run) -> Definition:
     given, rollout = PlanCall.read(fields), RolloutSpec.read(fields)
-    parts = given.parts or PARTS
+    parts = PARTS if given.parts is None else given.parts
     if parts == (BASTION,):  # asking for the bastion alone is enough to get one
         fields.raw.setdefault(BASTION, {})
     split = split_definition(fields)
     check_name_length(fields, f"{given.name}-{BASTION}")
     pools, absent = _read_pools(fields, split.pools, given.name)
     names = [*(pool.name for pool in pools), *absent]
-    for unknown in sorted(set(rollout.only_pools) - {*names, BASTION}):
+    for unknown in sorted(set(rollout.only_pools or ()) - {*names, BASTION}):
         fields.refuse("only_pools", f"there is no pool {unknown!r}; {nearest(unknown, [*names, BASTION])}")
 
     def chosen(part: str, pool: str) -> bool:
-        return bool(pool) and part in parts and (not rollout.only_pools or pool in rollout.only_pools)
+        return bool(pool) and part in parts and (rollout.only_pools is None or pool in rollout.only_pools)
 
     bastion = None
     bastion_absent = bool(split.bastion and split.bastion["state"] == "absent")
     if split.bastion and not bastion_absent:
         bastion = read_bastion(Fields(split.bastion, BASTION, None, fields.problems), given.name)
     cluster = ClusterSpec.read(Fields(split.cluster, "", None, fields.problems))
-    if cluster.security and bastion_absent:
-        for rule in cluster.security.rules:
-            if BASTION in rule.remote_roles:
-                fields.problems.add(f"{rule.where}.remote_roles", "names the bastion, which is not enabled")
-    for balancer in (each for each in cluster.load_balancers or () if each.present and fields.given("pools")):
-        for name in sorted(set(balancer.pools) - set(names)):
-            fields.problems.add(f"{balancer.where}.pools", f"there is no pool {name!r}; {nearest(name, names)}")
-    for name in sorted(set(rollout.remove_machines) & set(rollout.replace_machines)):
+    _check_references(fields, cluster, names, bastion_absent=bastion_absent)
+    for name in sorted(set(rollout.remove_machines) & set(rollout.replace_machines or ())):
         fields.refuse("remove_machines", f"{name} is also in replace_machines: name it in only one")
-    named = rollout.replace_machines if run.replace else ()
+    named = rollout.replace_machines if run.replace else None
     gates = [gate for gate, option in GATE_OPTIONS.items() if getattr(rollout, option)]
     for index, settings in enumerate(split.node_settings.values()):
         if settings != NodeSettings() and not installs_kubernetes(fields.raw):
@@ -57,6 +51,9 @@ def read_definition(fields: Fields, run: Run) -> Definition:
     kubeconfig = None
     if rollout.kubeconfig and not install.kubernetes:
         kubeconfig = OwnKubeconfig(rollout.kubeconfig, rollout.kube_context, rollout.kubectl)
+    safeguards = {name for name in SAFEGUARDS if getattr(rollout, name)}
+    if not kubeconfig:
+        safeguards.discard("kubeconfig")
     return Definition(
         cluster=cluster if "cluster" in parts else None,
         bastion=bastion if chosen(BASTION, BASTION) else None,
@@ -65,11 +62,14 @@ def read_definition(fields: Fields, run: Run) -> Definition:
         absent_pools=[each for each in absent if chosen("pools", each) and not run.replace],
         all_pool_names=names if "pools" in parts and fields.given("pools") else None,
         roll=run.replace,
-        outdated=run.replace and not named,
-        named=() if run.stage else named,  # in mid-run, a machine that is done would count again
+        outdated=run.replace and named is None,
+        named=() if run.stage else named or (),  # in mid-run, a machine that is done would count again
         removed=rollout.remove_machines,
         gates=Gates.of(gates, rolling=run.replace, cloud_only=rollout.cloud_only, installs=bool(install.kubernetes)),
-        before_delete=bool(rollout.before_delete),
+        safeguards=frozenset(safeguards),
+        declined=rollout.declined,
+        discard_local_volumes=rollout.discard_local_volumes,
+        only_pools=rollout.only_pools,
         cloud_only=rollout.cloud_only,
         prune=run.prune and "cluster" in parts,
         install=install,
@@ -85,6 +85,17 @@ def read_definition(fields: Fields, run: Run) -> Definition:
         left_to_cluster=cluster if run.replace and "cluster" not in parts else None,
         spared_pools=absent if run.replace else (),
     )
+
+
+def _check_references(fields: Fields, cluster: ClusterSpec, names: list[str], *, bastion_absent: bool) -> None:
+    """From the cluster's part to the bastion, and to the pools of these `names`."""
+    if cluster.security and bastion_absent:
+        for rule in cluster.security.rules or ():
+            if BASTION in rule.remote_roles:
+                fields.problems.add(f"{rule.where}.remote_roles", "names the bastion, which is not enabled")
+    for balancer in (each for each in cluster.load_balancers or () if each.present and fields.given("pools")):
+        for name in sorted(set(balancer.pools) - set(names)):
+            fields.problems.add(f"{balancer.where}.pools", f"there is no pool {name!r}; {nearest(name, names)}")
 
 
 def _read_pools(fields: Fields, arguments: list[Record], cluster: str) -> tuple[list[PoolSpec], list[str]]:

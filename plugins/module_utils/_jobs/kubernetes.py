@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from .._apply.engine import Engine
 from .._kubernetes.client.errors import KubeError
 from .._kubernetes.cluster import Cluster
-from .._kubernetes.inputs import against_restoring, check_controller, read_addons, read_backup
+from .._kubernetes.inputs import against_restoring, check_controller, out_of_reach, read_addons, read_backup
 from .._kubernetes.phases.call import PhaseCall
 from .._kubernetes.phases.table import run_phases
 from .._model.marks import Note, Slot
@@ -27,6 +27,7 @@ from .nodes import cluster_of, job_on, open_session, with_cloud_config
 
 # These change no machine, so they need not keep other runs out.
 _WITHOUT_THE_LEASE = {Phase.CHECK_QUORUM, Phase.BACK_UP, Phase.VERIFY, Phase.FETCH_KUBECONFIG}
+_WITH_THE_KUBECONFIG = {Phase.RENEW, Phase.JOIN, Phase.APPLY_ADDONS, Phase.FETCH_KUBECONFIG}
 _WITH_ADDONS = {Phase.APPLY_ADDONS, Phase.AWAIT_ADDONS, Phase.VERIFY}
 
 
@@ -37,8 +38,11 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         fields.require("kubernetes")
     if Phase.BACK_UP in phases:
         fields.require("backup_path")
-    check_controller(given.name, install, fields.problems)
-    addons = read_addons(install, fields.problems) if phases & _WITH_ADDONS else []
+    check_controller(install, fields.problems)
+    # A backup holds the add-ons that fit its version.
+    addons = read_addons(install, fields.problems) if phases & _WITH_ADDONS and Phase.RESTORE not in phases else []
+    for problem in out_of_reach(addons) if not (run.stage or Phase.VERIFY in phases) else ():
+        fields.problems.add("", problem)
     archive = read_backup(install, fields.problems) if Phase.RESTORE in phases else None
     fields.problems.raise_any()
 
@@ -49,6 +53,8 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
             raise Failure(f"The cluster {given.name} is not set up for Kubernetes; run the playbook cluster.")
         if archive and (why := against_restoring(archive, given.name, read_infrastructure(ctx))):
             raise Failure(f"backup_path: {why}")
+        if phases & _WITH_THE_KUBECONFIG and (why := cluster.kubeconfig.obstacle()):
+            raise Refused([f"kubeconfig_dest: {why}"])
         if not fields.given("machines"):
             return cluster, frozenset(each.name for each in cluster.machines if each.settings)
         names = frozenset(ctx.owned.slot_names(given.machines))
@@ -61,16 +67,19 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
             return {}
         if not run.stage:  # bad input is refused before the lease is written
             read(engine)
-        with engine.holding(Slot(given.name), needed=bool(phases - _WITHOUT_THE_LEASE)):
+        writes = bool(phases - _WITHOUT_THE_LEASE)
+        with engine.holding(Slot(given.name), needed=writes):
             cluster, names = read(engine)
-            with open_session(engine, cluster) as session:
+            with open_session(engine, cluster, stores_keys=writes) as session:
                 wanted = with_cloud_config(engine, cluster, addons) if Phase.APPLY_ADDONS in phases else addons
-                call = PhaseCall(session, phases, names, wanted, archive)
+                call = PhaseCall(
+                    session, phases, names, wanted, archive, bool(run.stage), definition.discard_local_volumes
+                )
                 try:
                     run_phases(call)
                 except KubeError as error:
                     raise Failure(str(error)) from None
-        return {"kubeconfig": str(cluster.kubeconfig_path), **call.result}
+        return {"kubeconfig": str(cluster.kubeconfig.path), **call.result}
 
     return work
 

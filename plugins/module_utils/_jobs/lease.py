@@ -13,7 +13,7 @@ from .._apply.engine import Engine
 from .._model.marks import Slot
 from .._model.snapshot import Record
 from .._spec.fields import Fields
-from .._spec.modules import OS_CAPO_LEASE, LeaseCall
+from .._spec.modules import OS_CAPO_LEASE, InCluster
 from .._spec.problems import Failure
 from .._spec.run import Run
 from .call import Module
@@ -22,14 +22,14 @@ KEEPER_STARTED = "renewing"
 
 
 def _prepare_lease(fields: Fields, run: Run) -> Callable[[Engine], Record]:
-    given = LeaseCall.read(fields)
+    given = InCluster.read(fields)
     fields.require("run_id")
     fields.problems.raise_any()
 
     def work(engine: Engine) -> Record:
         lease, groups = engine.lease(Slot(given.cluster)), engine.groups()
         own, rivals = map(bool, lease.among(groups))
-        result = {"changed": own != run.present, "waited": False, "run_id": run.run_id, "kept_alive": False}
+        result = {"changed": own != run.present, "waited": False, "run_id": run.run_id}
         if engine.host.check_mode:
             return result
         if not run.present:
@@ -39,24 +39,19 @@ def _prepare_lease(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         elif not lease.resume(groups):
             engine.acquire(lease)
         lease.stop_renewing()
-        # Only the action plugin can start a process on the controller. It corrects `kept_alive` if that fails.
-        return result | {
-            "changed": own != lease.held,
-            "waited": rivals or lease.met_a_rival,
-            "kept_alive": given.keep_alive and lease.held,
-        }
+        return result | {"changed": own != lease.held, "waited": rivals or lease.met_a_rival}
 
     return work
 
 
 def _prepare_keeper(fields: Fields, run: Run) -> Callable[[Engine], Record]:
-    name = LeaseCall.read(fields).cluster
+    name = InCluster.read(fields).cluster
 
     def work(engine: Engine) -> Record:
         """Renews a lease until it is gone or nobody needs it. Never takes one."""
         lease = engine.lease(Slot(name))
-        own = lease.among(engine.groups())[0]  # a rival that shows up now is about to step back
-        if not lease.resume(own):
+        # A rival that shows up now is about to step back.
+        if not lease.resume(engine.groups(), despite_rivals=True):
             raise Failure("The lease is gone.")
         engine.host.log(KEEPER_STARTED)
         engine.cloud.http.deadline = math.inf

@@ -114,12 +114,12 @@ def _pool_job(fields: Fields, run: Run) -> Job[Report]:
     cluster = given.cluster
     spec = read_pool(fields, cluster) if run.present else None
     name = (spec or PoolName.read(fields)).name
-    request = RollRequest(frozenset(given.members), run.replace, surge=given.surge, removed=given.remove_machines)
+    outdated = run.replace and given.members != ()
+    request = RollRequest(frozenset(given.members or ()), outdated, surge=given.surge, removed=given.remove_machines)
     run = replace(run, replace=run.replace or bool(request.members) or request.surge is not None)
     stop_unless_named(fields, "cluster", *([] if name else ["name"]))
 
     def plan(ctx: Context) -> Report:
-        ctx.unconfirmed = frozenset(request.members if run.shared else ())
         infra = read_infrastructure(ctx)
         asked = request
         if infra.note(Note.ADOPTED) and not run.stage:

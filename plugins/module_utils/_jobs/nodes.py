@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from ipaddress import IPv4Network
@@ -20,6 +20,7 @@ from .._kubernetes.inputs import Addon
 from .._kubernetes.session import Session
 from .._kubernetes.ssh.connections import Connections
 from .._model.health import Server
+from .._model.host_keys import stored_key
 from .._model.marks import Note, Slot
 from .._model.snapshot import Query
 from .._plan.cluster.members import plan_serving
@@ -27,12 +28,13 @@ from .._plan.common import marked
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import BY_NAME, FLOATING, PRIVATE, VIP, Infrastructure, read_infrastructure
 from .._plan.machine.drift import ZONE
+from .._plan.machine.server import plan_host_keys
 from .._report.machines import addresses_of, provider_id_of
 from .._report.ssh import routes
 from .._spec.kubernetes import InstallSpec
 from .._spec.nodes import NodeSettings
 from .._spec.pool import BASTION
-from .._spec.problems import Problems
+from .._spec.problems import Failure, Problems
 
 
 def cluster_of(
@@ -47,6 +49,7 @@ def cluster_of(
     pods, services = (IPv4Network(infra.note(each) or 0) for each in (Note.POD_CIDR, Note.SERVICE_CIDR))
     return Cluster(
         name=ctx.cluster,
+        location=ctx.snapshot.location,
         life=infra.life,
         install=install,
         spec=install.kubernetes,
@@ -85,6 +88,7 @@ def _machines_of(
             "name": each.name,
             "role": each.note(Note.ROLE),
             "ssh_user": each.note(Note.SSH_USER),
+            "host_key": stored_key(each.servers[0].record),
             "private_ip": addresses[id_].main,
             "floating_ip": addresses[id_].floating_ip,
         }
@@ -121,7 +125,8 @@ def job_on(engine: Engine, cluster: str, add_steps: Callable[[Context], None]) -
 
 
 @contextmanager
-def open_session(engine: Engine, cluster: Cluster) -> Iterator[Session]:
+def open_session(engine: Engine, cluster: Cluster, *, stores_keys: bool = False) -> Iterator[Session]:
+    """`stores_keys` needs the lease. The host keys that it learns then go to the cloud, also after a failure."""
     turn = threading.Lock()  # each machine has a thread, and the engine has one snapshot
 
     def carry_out(add_steps: Callable[[Context], None]) -> None:
@@ -158,8 +163,20 @@ def open_session(engine: Engine, cluster: Cluster) -> Iterator[Session]:
         log=engine.host.log,
         warn=engine.journal.warnings.append,
     )
-    with Connections(callbacks, cluster.install.ssh_private_key_file) as connections:
-        yield Session(cluster, connections, callbacks)
+    key_file, trusting = cluster.install.ssh_private_key_file, cluster.install.trust_first_host_key
+    with Connections(callbacks, key_file, trust_first_host_key=trusting) as connections:
+
+        def store_keys() -> None:
+            if stores_keys and connections.host_keys.learned:
+                carry_out(lambda ctx: plan_host_keys(ctx, connections.host_keys.learned))
+
+        try:
+            yield Session(cluster, connections, callbacks)
+        except Failure:
+            with suppress(Failure):  # the first failure is the one to report
+                store_keys()
+            raise
+        store_keys()
 
 
 def with_cloud_config(engine: Engine, cluster: Cluster, addons: list[Addon]) -> list[Addon]:

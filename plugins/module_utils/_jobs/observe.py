@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from .._apply.engine import Engine
 from .._kubernetes.archive import why_not_replaceable
-from .._kubernetes.inputs import Addon, against_restoring, check_controller, read_addons, read_backup
+from .._kubernetes.inputs import Addon, against_restoring, check_controller, out_of_reach, read_addons, read_backup
 from .._kubernetes.observe import Scope, observe
 from .._model.marks import Note
 from .._model.observation import BackupFacts, Observation
@@ -27,7 +27,7 @@ class Observer:
     def __init__(self, name: str, definition: Definition, problems: Problems) -> None:
         """Notes what the controller lacks, before the cloud is asked anything."""
         self._name, self._definition = name, definition
-        check_controller(name, definition.install, problems)
+        check_controller(definition.install, problems)
         self._archive = read_backup(definition.install, problems) if definition.restore else None
         self._addons: list[Addon] | None = None
         self.notes: list[str] = []  # for the plan to pass on
@@ -36,6 +36,8 @@ class Observer:
             unread = Problems()
             self._addons = read_addons(definition.install, unread)
             self.notes = [f"An add-on could not be compared with the cluster: {each}" for each in unread.lines()]
+        elif definition.restore:  # a backup holds the add-ons that fit its version
+            self._addons = []
         elif definition.applies_addons and not definition.under_way:
             # Not in mid-run: a controller in the cluster may have changed at once what was just applied.
             self._addons = read_addons(definition.install, problems)
@@ -45,7 +47,8 @@ class Observer:
         if self._archive:
             self.refusal = against_restoring(self._archive, self._name, planned.infrastructure)
         seen = self._of_the_cluster(engine, ctx, planned, scope)
-        return replace(seen, backup=self._of_the_backup(planned.infrastructure, lost=bool(seen.lost)))
+        backup = self._of_the_backup(planned.infrastructure, lost=bool(seen.lost))
+        return replace(seen, backup=backup, unread_addons=out_of_reach(self._addons or ()))
 
     def _of_the_cluster(self, engine: Engine, ctx: Context, planned: DefinitionPlan, scope: Scope) -> Observation:
         definition = self._definition

@@ -11,20 +11,20 @@ from functools import partial
 from typing import TypeVar
 
 from .._apply.engine import Engine, Job
+from .._kubernetes.kubeconfig import Kubeconfig
 from .._model.marks import Note, Slot
 from .._model.observation import Observation
 from .._model.snapshot import Query, Record
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
 from .._plan.definition import CLUSTER, Definition, plan_network_and_bastion
-from .._plan.pool.slots import members_of
 from .._plan.run import RunPlan, plan_run
+from .._plan.safeguards import shrinks
 from .._report.changes import describe_changes
 from .._report.clusters import describe_cluster, no_such_cluster, with_kubernetes
 from .._report.findings import findings_of, left_to_cluster, run_at_work
 from .._report.plan_text import step_line
 from .._report.text import cluster_table
-from .._report.work import describe_work
 from .._spec.fields import Fields
 from .._spec.modules import OS_CAPO_PLAN, PlanCall
 from .._spec.pool import BASTION
@@ -105,6 +105,8 @@ class _Planner:
         ctx.seen = seen
         if self._observer and self._observer.refusal:
             ctx.plan.refuse("backup_path", self._observer.refusal)
+        if self._observer and (why := _kubeconfig_of(ctx, self._definition).obstacle()):
+            ctx.plan.refuse("kubeconfig_dest", why)
         return plan_run(ctx, self._definition)
 
     def _observe(self, engine: Engine) -> Observation:
@@ -112,7 +114,7 @@ class _Planner:
         if not (self._observer or definition.kubeconfig or self._is_status):
             return Observation()
         ctx, planned = self._with_the_cloud(engine, lambda ctx: plan_network_and_bastion(ctx, definition))
-        takes_down = not definition.under_way and (definition.roll or engine.reading(lambda: _shrinks(ctx, definition)))
+        takes_down = not definition.under_way and (definition.roll or engine.reading(lambda: shrinks(ctx, definition)))
         if self._observer:
             from .._kubernetes.observe import Scope
 
@@ -122,6 +124,7 @@ class _Planner:
                 restoring=definition.restore,
                 patient=definition.under_way,
                 fetch_kubeconfig=self.given.in_role and not engine.host.check_mode,
+                host_keys=not definition.under_way,
             )
             return self._observer.observe(engine, ctx, planned, scope)
         nodes = (each for each in engine.reading(ctx.owned.machines) if each.slot.pool != BASTION)
@@ -146,11 +149,10 @@ class _Planner:
         return found + (self._observer.notes if self._observer else [])
 
 
-def _shrinks(ctx: Context, definition: Definition) -> bool:
-    if definition.absent_pools or definition.removed:
-        return True
-    sized = (pool for pool in definition.pools if pool.size is not None)
-    return any(sum(each.launched for each in members_of(ctx, pool.name)) > (pool.size or 0) for pool in sized)
+def _kubeconfig_of(ctx: Context, definition: Definition) -> Kubeconfig:
+    infra = read_infrastructure(ctx)
+    hosts = (infra.api_address, infra.private_api_address, definition.dns_name)
+    return Kubeconfig(ctx.cluster, ctx.snapshot.location, hosts, definition.install.kubeconfig_dest)
 
 
 def _under_the_lease(cluster: Slot, plan: Callable[[Engine], Record], engine: Engine) -> Record:
@@ -177,17 +179,16 @@ def _describe(ctx: Context, definition: Definition, planned: RunPlan, run_id: st
     infra, stages = read_infrastructure(ctx), planned.stages
     cluster = describe_cluster(ctx, infra, planned.cloud.diffs, {pool.name: pool for pool in definition.pools})
     if definition.install.kubernetes:
-        cluster = with_kubernetes(cluster, ctx.seen, definition.install.kubeconfig_path(ctx.cluster))
+        cluster = with_kubernetes(cluster, ctx.seen, _kubeconfig_of(ctx, definition).path)
     changes = describe_changes(ctx, stages, with_optional=not definition.under_way)
     exists = bool(infra.anchor or any(cluster[key] for key in ("machines", "kept_volumes", "orphans")))
-    findings = [*findings_of(ctx, cluster, changes), *ctx.plan.deferred, *ctx.plan.all_problems()]
+    findings = [*findings_of(ctx, cluster, changes, definition.pools), *ctx.plan.deferred, *ctx.plan.all_problems()]
     return {
         "run_id": run_id,
         "stages": [stage.as_record(run_id) for stage in stages],
         "stage_lines": [f"{number}. {stage.name}" for number, stage in enumerate(stages, 1)],
         "changes": changes,
         "gated": bool(definition.gates.defined or definition.before_delete),
-        "work": describe_work(planned.cloud, rolling=definition.roll),
         "cluster": cluster,
         "exists": exists,
         "findings": findings if exists else [no_such_cluster(ctx)],

@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping
 from functools import partial
@@ -16,10 +15,12 @@ from .._model.adoption import FoundKubernetes
 from .._model.snapshot import Record
 from .._node import control_plane, upgrade
 from .._spec.kubernetes import KubernetesSpec, to_version, value_at
+from .._spec.problems import Refused
 from .client.objects import Json, Node
 from .cluster import Machine
 from .control import Control
 from .kubeadm.recorded_settings import RECORD, annotation, recorded, to_record, version_in, write_record
+from .kubeadm.unrecorded import unrecorded_settings
 from .labels import relabel
 from .node_state import OURS, SETTINGS, is_ours
 from .pausing import annotate, nodes_by_server
@@ -42,6 +43,12 @@ _NOT_THE_USERS = re.compile(
 )
 
 
+_UNRECORDED = (
+    "The control plane runs with settings that the ConfigMap kube-system/kubeadm-config lacks, and its first upgrade "
+    "would drop them: {}. Add each to the extraArgs or extraVolumes there, and adopt again."
+)
+
+
 def read_kubernetes(session: Session) -> FoundKubernetes:
     """Raises a failure if SSH does not lead to the control plane."""
     machine = session.control_plane[0]
@@ -53,6 +60,8 @@ def read_kubernetes(session: Session) -> FoundKubernetes:
         held, nodes = control.configuration(), nodes_by_server(control)
         if obstacle := _obstacle(session, held, nodes):
             return FoundKubernetes(obstacle)
+        if unrecorded := unrecorded_settings(session, control):
+            raise Refused([_UNRECORDED.format("; ".join(unrecorded))])
         defaults = {each["kind"]: each for each in load_all(connection.remote.ask(control_plane.kubeadm_defaults))}
         documents = {"ClusterConfiguration": held} | {
             kind: _component(control, *place) for kind, place in _CONFIG_MAPS.items()
@@ -99,9 +108,7 @@ def _obstacle(session: Session, held: Record, nodes: Mapping[str, Json]) -> str 
 
 def _component(control: Control, name: str, key: str) -> Record:
     """Empty where the cluster does without it, as with Cilium in the place of kube-proxy."""
-    request = ("get", "configmap", name, "--namespace=kube-system", "--ignore-not-found", "--output=json")
-    found = json.loads(control.patiently(partial(control.kubectl, *request)) or "{}")
-    return load(found.get("data", {}).get(key, "{}"))
+    return load(control.config_map(name).get(key, "{}"))
 
 
 def changed(held: Mapping[str, Any], defaults: Mapping[str, Any]) -> Record:
@@ -132,7 +139,12 @@ def _kubelet_flags(session: Session) -> list[Record]:
     shared = set.intersection(*held.values())
     for pool, own in held.items():
         if lost := sorted(name for name, value in own - shared):
-            session.warn(f"Only the kubelets of {pool} have --{', --'.join(lost)}, which new ones will lack.")
+            raise Refused(
+                [
+                    f"Only the kubelets of {pool} have --{', --'.join(lost)}, and a definition has one list of flags "
+                    "for all pools. Make them alike first, or adopt the servers alone, with no capo_cluster_ssh_user."
+                ]
+            )
     return [{"name": name, "value": value} for name, value in sorted(shared)]
 
 
@@ -164,6 +176,7 @@ def mark(session: Session, control: Control) -> None:
     cluster = session.cluster
     with doing(control.machine, "noting the cluster's settings"):
         settings = recorded(control) or write_record(control, to_record(cluster, cluster.spec.version))
+    session.learn_host_keys()
     for machine in cluster.machines:
         relabel(session, control, machine, annotation(cluster, machine, settings))
 

@@ -9,6 +9,7 @@ import base64
 import gzip
 import hashlib
 import io
+import itertools
 import json
 import os
 import tarfile
@@ -23,11 +24,15 @@ from typing import IO
 
 from .._files import can_be_written
 from .._model.snapshot import Record
+from .._spec.limits import MIB, load_json
 
 FORMAT = 1
 _CONTENTS, _SNAPSHOT, _FILES = "backup.json", "etcd.db", "files"
 _PIECE = 4 * 2**20
-_LARGEST_FILE = 50 * 2**20
+_LARGEST_CONTENTS, _LARGEST_FILES, _LARGEST_SNAPSHOT = 4 * MIB, 50 * MIB, 16 * 1024 * MIB
+_MOST_MEMBERS = 10_000
+_SLACK = 2**16  # for a member's headers, and for the padding at the end
+_ETCD_MAGIC = slice(16, 20), bytes.fromhex("edda0ced")  # of its database, in little-endian order
 
 
 @dataclass(frozen=True)
@@ -57,27 +62,61 @@ class Archive:
                     yield piece
 
 
+class _Metered(io.RawIOBase):
+    """tarfile would read a header of any size into memory."""
+
+    def __init__(self, stream: gzip.GzipFile) -> None:
+        self._stream, self.allowance = stream, _SLACK
+
+    def read(self, size: int = -1) -> bytes:
+        self.allowance -= len(data := self._stream.read(size))
+        if self.allowance < 0:
+            raise tarfile.ReadError
+        return data
+
+
+Members = Iterator[tuple[tarfile.TarInfo, IO[bytes]]]
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[Iterator[tuple[tarfile.TarInfo, IO[bytes]]]]:
+def _opened(path: Path) -> Iterator[Members]:
     """Nothing is ever unpacked onto the controller."""
     try:
-        with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
-            yield ((each, archive.extractfile(each) or io.BytesIO()) for each in archive if each.isfile())
-    except (gzip.BadGzipFile, tarfile.TarError, zlib.error, EOFError):
+        with gzip.open(path) as stream, tarfile.open(fileobj=(metered := _Metered(stream)), mode="r|") as archive:
+            yield _members(path, archive, metered)
+    except (gzip.BadGzipFile, tarfile.TarError, zlib.error, EOFError, RecursionError):
         raise ValueError(f"{path} is damaged, still encrypted, or no backup") from None
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _contents(path: Path, members: Iterator[tuple[tarfile.TarInfo, IO[bytes]]]) -> tuple[Backup, Record]:
+def _members(path: Path, archive: tarfile.TarFile, stream: _Metered) -> Members:
+    room = {_CONTENTS: _LARGEST_CONTENTS, _SNAPSHOT: _LARGEST_SNAPSHOT, _FILES: _LARGEST_FILES}
+    limits = dict(room)
+    for count, member in enumerate(archive, 1):
+        part = member.name if member.name in room else _FILES
+        room[part] -= member.size
+        if room[part] < 0:
+            raise ValueError(f"{path} holds more than {limits[part] // MIB} MiB in {part}, which no backup does")
+        if count > _MOST_MEMBERS:
+            raise ValueError(f"{path} holds more than {_MOST_MEMBERS} files, which no backup does")
+        stream.allowance = member.size + _SLACK
+        if member.isfile():
+            yield member, archive.extractfile(member) or io.BytesIO()
+    while stream.read(_SLACK // 4):  # only gzip's own checksum, at its end, covers backup.json and the modes
+        pass
+
+
+def _contents(path: Path, members: Members) -> tuple[Backup, Record]:
+    member, content = next(members, (tarfile.TarInfo(), io.BytesIO()))
     try:
-        held = json.loads(next(members)[1].read(_LARGEST_FILE))
+        held = load_json(content.read().decode() if member.name == _CONTENTS else "")
         number = held["format"]
         if number == FORMAT:
             backup = Backup(**{each.name: held[each.name] for each in fields(Backup)})
             datetime.fromisoformat(backup.created)
             return backup, dict(held["sha256"])
-    except (StopIteration, ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError):
         raise ValueError(f"{path} is damaged, or no backup: it does not start with a valid {_CONTENTS}") from None
     raise ValueError(f"{path} has the format {number}, and this release of the collection reads only {FORMAT}")
 
@@ -88,31 +127,25 @@ def read_archive(path: Path) -> Archive:
     with _opened(path) as members:
         backup, expected = _contents(path, members)
         for member, content in members:
-            if member.name != _SNAPSHOT:
-                place = PurePosixPath(member.name)
-                if place.parts[:1] != (_FILES,) or ".." in place.parts or member.size > _LARGEST_FILE:
-                    raise ValueError(f"{path} is damaged: {member.name!r} has no place in a backup")
+            place = PurePosixPath(member.name)
+            if member.name == _SNAPSHOT:
+                found[member.name] = _checksum_of_the_snapshot(path, content)
+            elif place.parts[:1] == (_FILES,) and ".." not in place.parts:
                 data = content.read()
                 files[member.name.removeprefix(_FILES)] = [base64.b64encode(data).decode(), member.mode & 0o777]
-                content = io.BytesIO(data)
-            found[member.name] = _checksum(content)
+                found[member.name] = hashlib.sha256(data).hexdigest()
+            else:
+                raise ValueError(f"{path} is damaged: {member.name!r} has no place in a backup")
     if faulty := sorted(name for name in {*found, *expected, _SNAPSHOT} if found.get(name, 0) != expected.get(name)):
         raise ValueError(f"{path} is damaged: {faulty[0]} is missing or does not match its checksum")
-    _check_to_the_end(path)
     return Archive(path, backup, files)
 
 
-def _check_to_the_end(path: Path) -> None:
-    """Only gzip's own checksum covers backup.json and the modes."""
-    try:
-        with gzip.open(path) as stream:
-            stream.seek(0, os.SEEK_END)
-    except (OSError, EOFError, zlib.error):
-        raise ValueError(f"{path} is damaged: it does not match its checksum") from None
-
-
-def _checksum(content: IO[bytes]) -> str:
-    checksum = hashlib.sha256()
+def _checksum_of_the_snapshot(path: Path, content: IO[bytes]) -> str:
+    start, (place, magic) = content.read(_PIECE), _ETCD_MAGIC
+    if start[place] != magic:
+        raise ValueError(f"{path} is damaged: its {_SNAPSHOT} is no database of etcd")
+    checksum = hashlib.sha256(start)
     while piece := content.read(_PIECE):
         checksum.update(piece)
     return checksum.hexdigest()
@@ -133,8 +166,8 @@ def why_not_replaceable(path: Path, cluster: str, identity: str) -> str | None:
     return None
 
 
-def write_archive(path: Path, backup: Backup, files: Record, snapshot: Iterable[bytes], checksum: str) -> None:
-    """The old file stays until the new one has been read back. Raises ValueError with the cause."""
+def write_archive(path: Path, backup: Backup, files: Record, snapshot: Iterable[bytes], checksum: str) -> Path | None:
+    """Returns the new name of the backup that stood there. Raises ValueError with the cause."""
     members = {f"{_FILES}{name}": (base64.b64decode(content), mode) for name, (content, mode) in files.items()}
     checksums = {name: hashlib.sha256(data).hexdigest() for name, (data, _mode) in members.items()}
     contents = {"format": FORMAT, **asdict(backup), "sha256": checksums | {_SNAPSHOT: checksum}}
@@ -160,9 +193,22 @@ def write_archive(path: Path, backup: Backup, files: Record, snapshot: Iterable[
                 file.flush()
                 os.fsync(file.fileno())
             read_archive(draft)
+            earlier = _keep(target)
             draft.replace(target)
         parent = os.open(target.parent, os.O_RDONLY)
         os.fsync(parent)  # a server may be deleted on the strength of it
         os.close(parent)
     except OSError as error:
         raise ValueError(f"cannot write {path}: {error.strerror}") from None
+    return earlier
+
+
+def _keep(path: Path) -> Path | None:
+    """It may be the only one from before a fault that nobody has noticed yet."""
+    if not path.exists() or not path.stat().st_size:
+        return None
+    with _opened(path) as members:
+        created = datetime.fromisoformat(_contents(path, members)[0].created)
+    stem, dot, ending = path.name.partition(".")
+    names = (f"{stem}-{created:%Y%m%dT%H%M%SZ}{f'-{n}' if n else ''}{dot}{ending}" for n in itertools.count())
+    return path.rename(next(each for each in map(path.with_name, names) if not each.exists()))

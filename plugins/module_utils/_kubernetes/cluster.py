@@ -8,16 +8,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network
-from pathlib import Path
 
 from .._model.health import Server
 from .._model.resources import CONTROL_PLANE
 from .._report.ssh import Route
 from .._spec.kubernetes import InstallSpec, KubernetesSpec
-from .._spec.nodes import NodeSettings, Taint
+from .._spec.nodes import CONTROL_PLANE_TAINT, NodeSettings, Taint
+from .kubeconfig import Kubeconfig
 
 _NO_RANGE = IPv4Network(0)
-_CONTROL_PLANE_TAINT = Taint("node-role.kubernetes.io/control-plane", "", "NoSchedule")
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +65,7 @@ class Machine:
     @property
     def taints(self) -> list[Taint]:
         given = self.settings.taints if self.settings else None
-        usual = [_CONTROL_PLANE_TAINT] if self.is_control_plane and given != () else []
+        usual = [CONTROL_PLANE_TAINT] if self.is_control_plane and given != () else []
         return list({each.identity: each for each in (*usual, *(given or ()))}.values())
 
 
@@ -82,6 +81,7 @@ class Cluster:
     private_address: str = ""
     address: str = ""
     dns_name: str | None = None
+    location: str = ""  # its project and region
     life: str = ""
     identity: str = ""  # of the Kubernetes in it, which a restore may bring from an earlier life
     initialised: bool = False
@@ -98,8 +98,13 @@ class Cluster:
     adopted_host: str | None = None  # of the endpoint that another tool gave the nodes
 
     @property
-    def kubeconfig_path(self) -> Path:
-        return self.install.kubeconfig_path(self.name)
+    def kubeconfig(self) -> Kubeconfig:
+        hosts = (self.address, self.private_address, self.dns_name)
+        return Kubeconfig(self.name, self.location, hosts, self.install.kubeconfig_dest)
+
+    @property
+    def has_worked(self) -> bool:
+        return self.initialised and any(each.proven for each in self.machines)
 
     @property
     def has_public_way_in(self) -> bool:
@@ -115,6 +120,12 @@ class Cluster:
 
     def api_of(self, machine: Machine) -> str:
         return f"https://{machine.address}:{self.port}"
+
+    @property
+    def routes(self) -> list[Route]:
+        """To each machine that runs, the bastion included."""
+        routes = (route for each in self.machines if each.running for route in (each.route.jump, each.route) if route)
+        return list({each.server_id: each for each in routes}.values())
 
     @property
     def unproven(self) -> set[str]:

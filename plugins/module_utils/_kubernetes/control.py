@@ -26,14 +26,13 @@ from .client.kubectl import REQUEST_TIMEOUT, failure_of
 from .client.objects import Json
 from .cluster import Cluster, Machine
 from .kubeadm.config import TOKEN_MINUTES
-from .kubeconfig import kubeconfig_text, write_kubeconfig
 from .ssh.remote import Remote
 from .yaml_text import load
 
 T = TypeVar("T")
 
 # kubeadm mounts the system's own trusted certificates under these names.
-_SYSTEM_MOUNT = re.compile("(.*-)?ca-certificates|ca-certs|etc-pki(-.*)?")
+SYSTEM_MOUNT = re.compile("(.*-)?ca-certificates|ca-certs|etc-pki(-.*)?")
 # An API server that has just started refuses even the admin, until it has read the roles.
 _STARTING = re.compile(r'is forbidden: User "[^"]+" cannot ')
 _PATIENCE = 120  # an API server stalls while etcd gains a member
@@ -78,15 +77,30 @@ class Control:
         held = self.patiently(partial(self.get, "/api/v1/namespaces/kube-system/configmaps/kubeadm-config"))
         return load(held["data"]["ClusterConfiguration"])
 
+    def config_map(self, name: str) -> dict[str, str]:
+        """Of kube-system. It is empty where the cluster has none."""
+        request = ("get", "configmap", name, "--namespace=kube-system", "--ignore-not-found", "--output=json")
+        return json.loads(self.patiently(partial(self.kubectl, *request)) or "{}").get("data", {})
+
     def static_pod(self, component: str) -> Record:
         """The spec of one of this node's own."""
         name = f"/etc/kubernetes/manifests/{component}.yaml"
         return load(self.remote.ask(control_plane.read_files, names=[name])[name])["spec"]
 
+    @property
+    def etcd_image(self) -> str:
+        return self.static_pod("etcd")["containers"][0]["image"]
+
+    @property
+    def etcd_folder(self) -> str:
+        return next(
+            each["hostPath"]["path"] for each in self.static_pod("etcd")["volumes"] if each["name"] == "etcd-data"
+        )
+
     @cached_property
     def shared_files(self) -> Record:
         volumes = (each for each in self.static_pod("kube-apiserver")["volumes"] if "hostPath" in each)
-        mounts = [each["hostPath"]["path"] for each in volumes if not _SYSTEM_MOUNT.fullmatch(each["name"])]
+        mounts = [each["hostPath"]["path"] for each in volumes if not SYSTEM_MOUNT.fullmatch(each["name"])]
         return self.remote.ask(shared_files.read_shared, mounts=mounts)
 
     @cached_property
@@ -95,7 +109,7 @@ class Control:
 
     def _kubeconfig(self, host: str, user: Record) -> str:
         authority = self._admin["clusters"][0]["cluster"]["certificate-authority-data"]
-        return kubeconfig_text(self.cluster.name, f"https://{host}:{self.cluster.port}", authority, user)
+        return self.cluster.kubeconfig.text(f"https://{host}:{self.cluster.port}", authority, user)
 
     def admin_kubeconfig(self, configuration: Record) -> str:
         cluster = self.cluster
@@ -107,7 +121,7 @@ class Control:
 
     def fetch_kubeconfig(self) -> None:
         """It is no change to the cluster, and is not recorded as one."""
-        write_kubeconfig(self.cluster.kubeconfig_path, self.admin_kubeconfig(self.configuration()))
+        self.cluster.kubeconfig.write(self.admin_kubeconfig(self.configuration()))
 
     def discovery(self) -> str:
         """The kubeconfig with which a node joins."""

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import subprocess
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,9 +34,10 @@ def observe_external(
         return Observation(
             unknown=f"No node in the cluster of {kubeconfig} has the provider id of one of the machines."
         )
-    with suppress(KubeError):  # a user who may drain need not be allowed to list volumes
-        seen = replace(seen, local_volumes=api.nodes_with_local_volumes())
-    return seen
+    try:
+        return replace(seen, local_volumes=api.local_volumes())
+    except KubeError as error:
+        return replace(seen, volumes_unknown=str(error))
 
 
 def _run(command: list[str], data: str | None, **options: object) -> tuple[int, str, str]:

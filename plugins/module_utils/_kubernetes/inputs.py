@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import os
 import shutil
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._model.marks import Note
@@ -15,40 +16,66 @@ from .._plan.common.infrastructure import Infrastructure
 from .._spec.kubernetes import InstallSpec
 from .._spec.problems import Problems
 from .addons.helm import Release, read_release
-from .addons.manifests import Manifests, read_manifests
+from .addons.manifests import Manifests
+from .addons.sources import OutOfReach, read_manifests
 from .archive import Archive, read_archive
-from .kubeconfig import why_not_writable
+from .client.errors import KubeError
+from .client.objects import Json
+from .control import Control
 
-Addon = Manifests | Release  # pylint: disable=unsupported-binary-operation
+
+@dataclass(frozen=True)
+class UnreadAddon:
+    """One whose source is out of reach. It fails only when its turn comes."""
+
+    name: str
+    problem: str
+    wait: bool = True
+
+    def is_current(self, control: Control) -> bool:
+        return False
+
+    def apply(self, control: Control) -> None:
+        raise KubeError(self.problem)
+
+    def workloads(self, control: Control) -> list[Json]:
+        raise KubeError(self.problem)
 
 
-def check_controller(cluster: str, install: InstallSpec, problems: Problems) -> None:
+Addon = Manifests | Release | UnreadAddon  # pylint: disable=unsupported-binary-operation
+
+
+def check_controller(install: InstallSpec, problems: Problems) -> None:
     if not shutil.which("ssh"):
         problems.add("kubernetes", "needs OpenSSH's client on the controller, and ssh is not on PATH")
     key = install.ssh_private_key_file
     if key and not os.access(Path(key).expanduser(), os.R_OK):
         # Not quoted, since it may be the key itself.
         problems.add("ssh_private_key_file", "or --private-key names no file that can be read")
-    if obstacle := why_not_writable(install.kubeconfig_path(cluster), cluster):
-        problems.add("kubeconfig_dest", obstacle)
 
 
 def read_addons(install: InstallSpec, problems: Problems) -> list[Addon]:
     addons: list[Addon] = []
     for spec in install.kubernetes.addons if install.kubernetes else ():
-        texts = []
-        for source in spec.manifests:
-            try:
-                texts.append(read_manifests(source))
-            except ValueError as error:
-                problems.add(f"{spec.where}.manifests", str(error))
+        if problems.touch(spec.where):
+            continue
+        where = f"{spec.where}.{'helm' if spec.helm else 'manifests'}"
         try:
-            if not problems.touch(spec.where):
-                addon = read_release(spec.name, spec.helm) if spec.helm else Manifests(spec.name, "".join(texts))
-                addons.append(replace(addon, wait=spec.wait))
+            addon = (
+                read_release(spec.name, spec.helm)
+                if spec.helm
+                else Manifests(spec.name, read_manifests(spec.manifests))
+            )
+            addons.append(replace(addon, wait=spec.wait))
+        except OutOfReach as error:
+            addons.append(UnreadAddon(spec.name, f"{where}: {error}"))
         except (ValueError, OSError) as error:
-            problems.add(f"{spec.where}.helm", str(error))
+            problems.add(where, str(error))
     return addons
+
+
+def out_of_reach(addons: Iterable[Addon]) -> list[str]:
+    return [each.problem for each in addons if isinstance(each, UnreadAddon)]
 
 
 def read_backup(install: InstallSpec, problems: Problems) -> Archive | None:

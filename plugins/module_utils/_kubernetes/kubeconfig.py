@@ -5,47 +5,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from .._files import can_be_written, write_privately
+from .._files import own_place, why_not_ours, write_privately
 from .._model.snapshot import Record
 from .._spec.problems import Failure
 from .yaml_text import dump, load
 
-
-def kubeconfig_text(cluster: str, server: str, authority: str, user: Record) -> str:
-    """Its entries have the cluster's name, so that those of several clusters can be merged."""
-    return dump(
-        {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": cluster, "cluster": {"server": server, "certificate-authority-data": authority}}],
-            "users": [{"name": f"{cluster}-admin", "user": user}],
-            "contexts": [{"name": cluster, "context": {"cluster": cluster, "user": f"{cluster}-admin"}}],
-            "current-context": cluster,
-        }
-    )
+_EXTENSION = "capo.infra"  # unlike a comment, it outlasts `kubectl config`
 
 
-def why_not_writable(path: Path, cluster: str) -> str | None:
-    if not can_be_written(path):
-        return f"{path} cannot be written as a file"
-    try:
-        held = load(path.read_bytes()) if path.exists() else None
-    except (OSError, ValueError):
-        held = "unreadable"
-    entries = held.get("clusters") if isinstance(held, Mapping) else None
-    only_ours = isinstance(entries, list) and all(
-        isinstance(each, Mapping) and each.get("name") == cluster for each in entries
-    )
-    if held and not only_ours:
-        return f"{path} holds something other than this cluster's kubeconfig, which would be lost; choose another file"
-    return None
+@dataclass(frozen=True)
+class Kubeconfig:
+    cluster: str
+    location: str
+    hosts: Collection[str | None]  # the API's
+    dest: str | None = None
 
+    @property
+    def path(self) -> Path:
+        if self.dest:
+            return Path(self.dest).expanduser().absolute()
+        return own_place(Path(f"~/.kube/capo/{self.cluster}.yaml"), self.location, self._is_ours)
 
-def write_kubeconfig(path: Path, text: str) -> None:
-    try:
-        write_privately(path, text)
-    except OSError as error:
-        raise Failure(f"kubeconfig_dest: cannot write {path}: {error.strerror}") from None
+    def text(self, server: str, authority: str, user: Record) -> str:
+        """Its entries have the cluster's name, so that those of several clusters can be merged."""
+        name, entry = self.cluster, {"server": server, "certificate-authority-data": authority}
+        return dump(
+            {
+                "apiVersion": "v1",
+                "kind": "Config",
+                "clusters": [{"name": name, "cluster": {**entry, "extensions": self._extensions}}],
+                "users": [{"name": f"{name}-admin", "user": user}],
+                "contexts": [{"name": name, "context": {"cluster": name, "user": f"{name}-admin"}}],
+                "current-context": name,
+            }
+        )
+
+    @property
+    def _extensions(self) -> list[Record]:
+        return [{"name": _EXTENSION, "extension": {"location": self.location}}]
+
+    def _is_ours(self, content: bytes) -> bool:
+        try:
+            held = load(content)
+            names = [[each["name"] for each in held[key]] for key in ("clusters", "users", "contexts")]
+            entry = held["clusters"][0]["cluster"]
+            if "extensions" in entry:
+                is_this_one = entry["extensions"] == self._extensions
+            else:  # as releases up to 0.2.0.dev1 wrote it
+                is_this_one = (urlsplit(entry["server"]).hostname or "") in self.hosts
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return False
+        return is_this_one and names == [[self.cluster], [f"{self.cluster}-admin"], [self.cluster]]
+
+    def obstacle(self) -> str | None:
+        return why_not_ours(self.path, self._is_ours, "this cluster's kubeconfig")
+
+    def write(self, text: str) -> None:
+        if why := self.obstacle():
+            raise Failure(f"kubeconfig_dest: {why}")
+        try:
+            write_privately(self.path, text)
+        except OSError as error:
+            raise Failure(f"kubeconfig_dest: cannot write {self.path}: {error.strerror}") from None

@@ -27,13 +27,19 @@ def relabelling(machine: Machine, node: Json) -> Relabelling:
     metadata, taints = node["metadata"], node["spec"].get("taints", [])
     recorded = json.loads(metadata.get("annotations", {}).get(OURS, "{}"))
     held, wanted = metadata.get("labels", {}), {taint.identity: taint for taint in machine.taints}
-
+    ours = {"labels": sorted(machine.labels), "taints": sorted(wanted)}
+    # An omitted key keeps what stands.
+    if recorded and machine.settings and machine.settings.labels is None:
+        ours["labels"] = recorded["labels"]
+    if recorded and machine.settings and machine.settings.taints is None:
+        ours["taints"] = recorded["taints"]
+        wanted = {key: taint for key, taint in wanted.items() if key in ours["taints"]}
     labels: dict[str, str | None] = {key: text for key, text in machine.labels.items() if held.get(key) != text}
-    labels |= {key: None for key in recorded.get("labels", ()) if key in held and key not in machine.labels}
+    labels |= {key: None for key in recorded.get("labels", ()) if key in held and key not in ours["labels"]}
     changes = [f"remove the label {key}" if text is None else f"label {key}={text}" for key, text in labels.items()]
 
     present = {f"{each['key']}:{each['effect']}": each for each in taints}
-    gone = [each for each in recorded.get("taints", ()) if each in present and each not in wanted]
+    gone = [each for each in recorded.get("taints", ()) if each in present and each not in ours["taints"]]
     new = {
         key: taint
         for key, taint in wanted.items()
@@ -41,7 +47,6 @@ def relabelling(machine: Machine, node: Json) -> Relabelling:
     }
     changes += [f"remove the taint {each}" for each in gone] + [f"taint {each}" for each in new.values()]
 
-    ours = {"labels": sorted(machine.labels), "taints": sorted(wanted)}
     if not changes and recorded == ours:
         return Relabelling([], None)
     kept = [taint for key, taint in present.items() if key not in gone and key not in new]

@@ -37,6 +37,7 @@ def kubelet_version(item: Json) -> str:
 
 def state_of(item: Json) -> NodeState:
     node, paused = Node.parse(item), annotation_of(item, PAUSED)
+    ours = json.loads(annotation_of(item, OURS) or "{}")
     return NodeState(
         name=node.name,
         ready=node.ready,
@@ -49,6 +50,8 @@ def state_of(item: Json) -> NodeState:
         cordoned=not node.schedulable and paused != WAS_SCHEDULABLE,
         paused=bool(paused),
         unchecked=bool(annotation_of(item, UNCHECKED)),
+        own_labels=ours.get("labels", ()),
+        own_taints=ours.get("taints"),
         settings=json.loads(annotation_of(item, SETTINGS) or "{}"),
     )
 

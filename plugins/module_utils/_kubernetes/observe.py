@@ -12,7 +12,7 @@ from datetime import datetime
 
 from .._model.etcd import Etcd
 from .._model.observation import MachineFacts, NodeState, Observation
-from .._node import certificates
+from .._node import certificates, disks
 from .._spec.kubernetes import OWN_ADDONS, value_at
 from .._spec.problems import Failure
 from .addons.workloads import faults_of
@@ -21,10 +21,10 @@ from .cluster import Machine
 from .components import Components
 from .control import Control
 from .inputs import Addon
-from .kubeadm.config import certified_names
+from .kubeadm.config import against_moving_data, certified_names, etcd_folder
 from .kubeadm.node_data import Holds, left_alone
 from .kubeadm.recorded_settings import image_version, recorded, to_record, version_in
-from .kubeconfig import write_kubeconfig
+from .kubeadm.unrecorded import unrecorded_settings
 from .labels import relabelling
 from .node_state import by_server, state_of
 from .outage import in_quorum, why_lost
@@ -40,6 +40,7 @@ class Scope:
     addons: Sequence[Addon] | None = None
     thorough: bool = False  # connect to the rest of the control plane too, and to each node that is not Ready
     local_volumes: bool = False
+    host_keys: bool = False  # look for those that the cloud lacks
     restoring: bool = False
     patient: bool = False  # in mid-run, an API server that is just restarting is no reason to fail
     fetch_kubeconfig: bool = False  # write it on the controller, where it is missing or differs
@@ -60,7 +61,22 @@ def observe(session: Session, scope: Scope) -> Observation:
     if scope.thorough:
         workers = (each for each in session.cluster.machines if not each.is_control_plane and each.id in seen.nodes)
         machines = [*session.control_plane, *(each for each in workers if not seen.nodes[each.id].ready)]
-    return replace(seen, machines=_facts_of(session, machines))
+    seen = replace(seen, machines=_facts_of(session, machines))
+    if scope.thorough:
+        seen = replace(seen, unrecorded=unrecorded_settings(session, control))
+    return _with_host_keys(session, seen) if scope.host_keys else seen
+
+
+def _with_host_keys(session: Session, seen: Observation) -> Observation:
+    """An unproven machine's is stored as it joins."""
+    cluster, keys = session.cluster, session.connections.host_keys
+    unproven = {each.id for each in cluster.machines if not each.proven}
+    routes = [each for each in cluster.routes if not each.host_key and each.server_id not in unproven]
+    keys.look_for(routes)
+    can_be_had = [each.name for each in routes if each.server_id in keys.learned or keys.trusts_the_first]
+    return replace(
+        seen, unstored_keys=can_be_had, keyless=[each.name for each in routes if each.name not in can_be_had]
+    )
 
 
 def _without_the_api(session: Session, *, restoring: bool) -> Observation:
@@ -73,6 +89,10 @@ def _without_the_api(session: Session, *, restoring: bool) -> Observation:
     seen = Observation(unknown=session.why_no_api(), machines=_facts_of(session, session.control_plane))
     if control := in_quorum(session):
         return replace(seen, etcd=_read_etcd(control)[0])
+    # Undoing a stopped update may bring the quorum back.
+    tries = map(session.try_connect, session.control_plane)
+    if not restoring and any(isinstance(each, Connection) and each.facts.updating for each in tries):
+        return seen
     return replace(seen, lost=why_lost(session))
 
 
@@ -85,6 +105,8 @@ def _read_etcd(control: Control) -> tuple[Etcd | None, str | None]:
 
 
 def _facts_of(session: Session, machines: list[Machine]) -> dict[str, MachineFacts]:
+    folder = etcd_folder(session.cluster)
+
     def read(machine: Machine) -> MachineFacts:
         if not isinstance(connection := session.try_connect(machine), Connection):
             return MachineFacts(silent=machine.id not in session.refusing, unread=connection)
@@ -92,22 +114,24 @@ def _facts_of(session: Session, machines: list[Machine]) -> dict[str, MachineFac
             return MachineFacts()
         try:
             must_renew = connection.facts.renewing or is_cut_off(session, machine, connection)
-            facts = MachineFacts(must_renew=must_renew, stopped=connection.facts.stopped)
+            facts = MachineFacts(must_renew=must_renew, stopped=connection.facts.stopped or connection.facts.updating)
             if not machine.is_control_plane:
                 return facts
             with doing(machine, "reading its certificates"):
                 first, authority = map(datetime.fromisoformat, connection.remote.ask(certificates.expiry))
+            with doing(machine, "reading its disks"):
+                unguarded = not machine.adopted and connection.remote.ask(disks.unguarded, etcd_folder=folder)
         except NodeFailure as failure:
             return MachineFacts(unread=str(failure))
-        return replace(facts, certificates_expire=first, authority_expires=authority)
+        return replace(facts, certificates_expire=first, authority_expires=authority, unguarded_disks=unguarded or ())
 
     return dict(zip((each.id for each in machines), on_each(machines, read), strict=True))
 
 
 def _read(session: Session, control: Control, scope: Scope) -> Observation:
     cluster, components, configuration = control.cluster, Components.read(control.api), control.configuration()
-    if scope.fetch_kubeconfig:
-        write_kubeconfig(cluster.kubeconfig_path, control.admin_kubeconfig(configuration))
+    if scope.fetch_kubeconfig and not cluster.kubeconfig.obstacle():  # the plan refuses that
+        cluster.kubeconfig.write(control.admin_kubeconfig(configuration))
     version, settings = version_in(configuration), recorded(control)
     certified, due = value_at(configuration, "apiServer.certSANs") or (), to_record(cluster, version)[OWN_ADDONS]
     api_servers = (pod for pod in components.pods if pod.labels.get("component") == "kube-apiserver")
@@ -115,7 +139,7 @@ def _read(session: Session, control: Control, scope: Scope) -> Observation:
     seen = Observation(
         nodes=_nodes_of(cluster.machines, components),
         has_nodes=True,
-        local_volumes=control.api.nodes_with_local_volumes() if scope.local_volumes else frozenset(),
+        local_volumes=control.api.local_volumes() if scope.local_volumes else {},
         version=version,
         api_versions=frozenset(image_version(pod.spec) for pod in api_servers),
         etcd=etcd,
@@ -126,6 +150,8 @@ def _read(session: Session, control: Control, scope: Scope) -> Observation:
         settings=settings,
         own_addons_are_due=settings.get(OWN_ADDONS, due) != due,
         uncertified_names=[each for each in certified_names(cluster) if each not in (*certified, cluster.adopted_host)],
+        image_repository=configuration["imageRepository"],
+        moved_data=against_moving_data(cluster, configuration),
         moved=configuration["controlPlaneEndpoint"] != cluster.endpoint,
     )
     if scope.addons is None:

@@ -14,7 +14,7 @@ from .._node import certificates, diagnosis, service
 from .client.deadline import Deadline
 from .client.errors import Unavailable
 from .client.objects import Json, Node
-from .cluster import Machine
+from .cluster import Cluster, Machine
 from .control import Control
 from .kubeadm.config import init_config
 from .kubeadm.recorded_settings import version_in
@@ -77,16 +77,33 @@ def reconnect_kubelet(session: Session, control: Control, machine: Machine, vers
     session.record("update", "node", machine.name, "its kubelet has a new login")
 
 
-def restart_node(
-    session: Session, control: Control, machine: Machine, *, components: Sequence[str] = (), version: str | None = None
-) -> Json:
-    """Restarts its kubelet, and lets requests to the API come once that has reported. It stays paused."""
-    cluster = session.cluster
+def own_api(cluster: Cluster, machine: Machine) -> str | None:
+    return cluster.api_of(machine) if machine.is_control_plane else None
+
+
+def restart_node(session: Session, control: Control, machine: Machine, *, components: Sequence[str] = ()) -> Json:
+    """Restarts its kubelet. It stays paused."""
     reconnect_kubelet(session, control, machine)
-    server = cluster.api_of(machine) if machine.is_control_plane else None
+    server = own_api(session.cluster, machine)
     ended = session.run(machine, "restarting", service.restart, components=components, server=server)
+    return await_report(session, control, machine, ended)
+
+
+def await_report(
+    session: Session,
+    control: Control,
+    machine: Machine,
+    ended: float,
+    *,
+    version: str | None = None,
+    watching: bool = False,
+) -> Json:
+    """Lets requests to the API come once its new kubelet has reported. `watching` gives up if that one ends."""
+    cluster = session.cluster
 
     def reported() -> Json:
+        if watching:
+            session.connect(machine).remote.ask(service.check_kubelet)
         # A Node stays Ready for most of a minute after its kubelet has died, so its lease must be a new one.
         lease = control.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{machine.node_name}")
         if datetime.fromisoformat(lease["spec"]["renewTime"]).timestamp() < ended:

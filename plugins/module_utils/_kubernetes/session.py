@@ -116,6 +116,14 @@ class Session:
     def answers(self, machine: Machine) -> bool:
         return isinstance(self.try_connect(machine), Connection)
 
+    def learn_host_keys(self) -> None:
+        """Of each machine whose key the cloud lacks."""
+        routes = [each for each in self.cluster.routes if not each.host_key]
+        self.connections.host_keys.look_for(routes)
+        if self.connections.host_keys.trusts_the_first:
+            with ThreadPoolExecutor(AT_ONCE) as pool:
+                list(pool.map(self.connections.learn_key, routes))
+
     def forget_connections(self) -> None:
         self._connections.clear()
         self._tries.clear()

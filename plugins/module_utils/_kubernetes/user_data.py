@@ -23,7 +23,11 @@ def check_user_data(session: Session, machine: Machine) -> None:
     remote = session.connect(machine).remote
     with doing(machine, "asking cloud-init"):
         faults, mounts = remote.ask(boot.errors), remote.ask(boot.wanted_mounts)
-        if places := mount_points(mounts["fstab"], load(mounts["cloud_config"])):
+        try:
+            cloud_config = load(mounts["cloud_config"])
+        except ValueError as error:
+            raise NodeFailure(f"The user data of {machine.name} {error}.") from None
+        if places := mount_points(mounts["fstab"], cloud_config):
             faults += [f"nothing is mounted at {each}" for each in remote.ask(boot.unmounted, places=places)]
     if faults:
         raise NodeFailure(f"{machine.name} fails its gate, since its cloud-init failed: {'; '.join(faults)}. {_ADVICE}")

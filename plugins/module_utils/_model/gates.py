@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 HOOK, READY = "hook", "ready"  # a stored format: see docs/stored-format.md
 GATE_OPTIONS = {HOOK: "after_create", READY: "kubeconfig"}
+# The options that drain and prove nodes, each with its letter in the mark of a server that was built with it.
+SAFEGUARDS = {"after_create": "a", "before_delete": "b", "kubeconfig": "k"}
 
 
 @dataclass(frozen=True)

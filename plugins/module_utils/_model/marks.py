@@ -23,6 +23,7 @@ FORMAT = 1
 MARK_KEY = "capo:mark"
 OWNER_KEY = "capo:owner"
 LEASE = "lease"  # the part of the security group that stands for a lease
+ANCHOR = "group:control_plane"  # that of the one whose mark holds the cluster's settings
 LONGEST_TEXT = 255
 _MARK = re.compile(r"\[capo/([0-9]{1,4})((?: [a-z]+=[^ \[\]]*)+)\]")
 
@@ -36,6 +37,7 @@ class Note(StrEnum):
     REPLACES = "x"  # the start of the id of the server that is being replaced
     SURGE = "s"
     GATES = "gate"  # those that a server has yet to pass
+    SAFEGUARDS = "safe"  # those that a server was built with
     TRUNKED = "tr"
     OWN_ADDRESS = "f"  # the user's floating IP that we attached
     ID_STYLE = "y"
@@ -47,6 +49,7 @@ class Note(StrEnum):
     BUILT_FROM = "from"
     RULE_SOURCE = "for"
     RULE_DIGEST = "d"
+    RULE_LIMITS = "only"  # the keys without which the user's entry would make more rules
     NETWORK = "net"
     SUBNETS = "sub"
     ROUTER = "rt"

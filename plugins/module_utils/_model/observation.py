@@ -27,6 +27,8 @@ class NodeState:
     cordoned: bool = False  # by someone else than a run of ours
     paused: bool = False  # a run took it out of service, and has not put it back
     unchecked: bool = False  # a run has changed it, and has not seen it work since
+    own_labels: Sequence[str] = ()  # those that we gave it
+    own_taints: Sequence[str] | None = None
     changes: Sequence[str] = ()  # that its labels and taints need
     settings: Mapping[str, str] = field(default_factory=dict)  # digests of those that it runs with
 
@@ -38,7 +40,8 @@ class MachineFacts:
     certificates_expire: datetime | None = None  # the first of them, on a control-plane machine
     authority_expires: datetime | None = None
     must_renew: bool = False  # a renewal was stopped, or its kubelet can no longer log in
-    stopped: bool = False  # a run stopped its API server, and then stopped itself
+    stopped: bool = False  # a run stopped its API server or began to update it, and then stopped itself
+    unguarded_disks: Sequence[str] = ()  # mounts for which its kubelet does not wait
     silent: bool = False  # SSH gets no answer
     unread: str | None = None  # why there are no facts
 
@@ -72,7 +75,8 @@ class Observation:
     nodes: dict[str, NodeState] = field(default_factory=dict)  # by server id
     has_nodes: bool = False  # they were listed, so a machine that is not among them is no node
     unknown: str | None = None  # why they could not be listed
-    local_volumes: frozenset[str] = frozenset()  # the nodes whose own disks hold a claim's data
+    local_volumes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the claims that each node's disks hold
+    volumes_unknown: str | None = None  # why those could not be listed
 
     # The rest is read only where we manage Kubernetes.
     version: str | None = None  # the one that kubeadm gives a new control-plane node
@@ -84,8 +88,14 @@ class Observation:
     crowded_dns: Fault | None = None  # all of DNS stands on one node, and need not
     stale_nodes: Sequence[str] = ()  # ours, whose server is gone
     outdated_addons: Sequence[str] | None = None  # None: they were not compared
+    unread_addons: Sequence[str] = ()  # why their sources are out of reach
     addon_faults: Sequence[Fault] = ()
     settings: Mapping[str, str] = field(default_factory=dict)  # digests of those that the cluster has been given
+    image_repository: str | None = None
+    moved_data: str | None = None  # how the definition's settings would lose sight of etcd's data
+    unrecorded: Sequence[str] = ()  # what an adopted control plane runs with, and kubeadm would drop
+    unstored_keys: Sequence[str] = ()  # the machines whose host key the cloud lacks, and could be given
+    keyless: Sequence[str] = ()  # those whose host key nothing shows
     own_addons_are_due: bool = False  # CoreDNS and kube-proxy
     uncertified_names: Sequence[str] = ()  # the API's, which its certificate lacks
     moved: bool = False  # the API's private address is not the one that the nodes know

@@ -23,6 +23,7 @@ class Phase(StrEnum):
     RESTORE = "restore"
     JOIN = "join"
     APPLY_ADDONS = "addons"
+    PROTECT = "protect"
     GATE = "ready"
     AWAIT_COMPONENTS = "components"
     AWAIT_ADDONS = "workloads"
@@ -46,6 +47,7 @@ DESCRIPTIONS = {
     Phase.RESTORE: "starts the control plane anew from C(backup_path)",
     Phase.JOIN: "makes nodes of the machines or puts them back in service, and sets every node's labels and taints",
     Phase.APPLY_ADDONS: "applies the add-ons",
+    Phase.PROTECT: "stores the host keys that the cloud lacks, and has control-plane kubelets wait for their disks",
     Phase.GATE: "waits until a pod on each of the machines resolves a name, and reaches a Service and another node",
     Phase.AWAIT_COMPONENTS: (
         "waits until the control plane's components, kube-proxy and CoreDNS have rolled, and spreads CoreDNS over two "

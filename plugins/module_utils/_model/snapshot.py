@@ -22,7 +22,8 @@ Record = dict[str, Any]
 class Query:
     """A filtered list, or one resource by id.
 
-    The kinds `version`, `quota` and `outage` take a service as their id, and `image_name` takes an image's.
+    The kinds `version`, `quota` and `outage` take a service as their id, `image_name` takes an image's, and
+    `device_tag` a server's.
     """
 
     kind: str
@@ -48,6 +49,11 @@ class Snapshot:
     is_admin: bool = False
     answers: dict[Query, list[Record]] = field(default_factory=dict)
     _indexes: dict[tuple[str, str], tuple[list[Record], dict[Any, list[Record]]]] = field(default_factory=dict)
+
+    @property
+    def location(self) -> str:
+        """Tells two clusters of one name apart."""
+        return "/".join(filter(None, (self.project_id, self.region)))
 
     def need(self, queries: Iterable[Query]) -> None:
         """Ask for several things at once, so that they are read side by side."""

@@ -5,12 +5,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-from .system import StepFailed, attempt
+from .system import StepFailed, attempt, run
 
 CTR = ("ctr", "--namespace=k8s.io")
 COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+_CRASHES, _SHORT_LIFE = 3, 5  # an API server that waits for etcd lives for 20 s
 _GRACE = {"SIGTERM": 2, "SIGKILL": 30}  # an API server would wait a minute for its watches
 
 
@@ -45,3 +51,42 @@ def stop(*components: str) -> None:
             left.intersection_update(_tasks())
     if left:
         raise StepFailed(f"{', '.join(components)} did not stop.")
+
+
+@contextmanager
+def programs_of(image: str) -> Iterator[Path]:
+    """The folder with an image's programs. They are static, and so run on the node itself."""
+    place = tempfile.mkdtemp(prefix="capo-", dir="/run")
+    run(*CTR, "images", "mount", image, place)
+    try:
+        yield Path(place, "usr/local/bin")
+    finally:
+        attempt(*CTR, "images", "unmount", "--rm", place)
+        attempt("rmdir", place)
+
+
+def logs_of(component: str) -> list[Path]:
+    """One for each of its last containers."""
+    return list(Path("/var/log/pods").glob(f"kube-system_{component}-*/{component}/*.log"))
+
+
+class CrashWatch:
+    """Tells a component that cannot start from one that is slow, or that waits for another."""
+
+    def __init__(self) -> None:
+        self.crashed: str | None = None
+        self.start_anew()
+
+    def start_anew(self) -> None:
+        self._earlier = {log for each in COMPONENTS for log in logs_of(each)}
+        self._lives: dict[Path, list[float]] = {}  # when each log was first seen, and last written
+
+    def check(self) -> None:
+        for component in COMPONENTS:
+            for log in set(logs_of(component)) - self._earlier:
+                with contextlib.suppress(FileNotFoundError):  # the kubelet keeps only the last two
+                    self._lives.setdefault(log, [time.time(), 0.0])[1] = log.stat().st_mtime
+            lives = (last - first for log, (first, last) in self._lives.items() if log.parent.name == component)
+            if sum(each < _SHORT_LIFE for each in lives) >= _CRASHES and not running(component):
+                self.crashed = component
+                raise StepFailed(f"{component} does not start.")

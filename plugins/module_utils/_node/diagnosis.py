@@ -10,10 +10,15 @@ import re
 import ssl
 from pathlib import Path
 
-from .containers import COMPONENTS, running
+from .containers import COMPONENTS, logs_of, running
 from .system import attempt
 
-_KUBELET_FAILURE = re.compile(r'(RunPodSandbox|CreateContainer|StartContainer|PullImage) from|"command failed"')
+_KUBELET_FAILURE = re.compile(
+    r'(RunPodSandbox|CreateContainer|StartContainer|PullImage) from|"command failed"|Failed to start'
+)
+_FATAL = re.compile(
+    r'^(Error: |flag provided|invalid .* for (flag )?-)|"command failed"|"fatal"|failed to verify flags'
+)
 _PORTS = {"kube-controller-manager": 10257, "kube-scheduler": 10259}
 _LONGEST_LINE = 600
 
@@ -30,13 +35,18 @@ def reasons() -> list[str]:
     if failures:
         found.append(f"The kubelet says: {failures[-1][:_LONGEST_LINE]}")
     for component in COMPONENTS:
-        logs = Path("/var/log/pods").glob(f"kube-system_{component}-*/{component}/*.log")
-        newest = max(logs, key=lambda each: each.stat().st_mtime, default=None)
+        newest = max(logs_of(component), key=lambda each: each.stat().st_mtime, default=None)
         if newest and not running(component):
-            lines = attempt("tail", "--lines=2", str(newest)).stdout.splitlines()
-            said = " ".join(line.split(" ", 3)[-1] for line in lines)  # without the runtime's time and stream
-            found.append(f"{component} ended with: {said[-_LONGEST_LINE:]}")
+            lines = attempt("tail", "--lines=500", str(newest)).stdout.splitlines()
+            said = last_words([line.split(" ", 3)[-1] for line in lines])  # without the runtime's time and stream
+            found.append(f"{component} ended with: {said}")
     return found
+
+
+def last_words(lines: list[str]) -> str:
+    """Of a program that has ended. After a bad flag, some go on to print their usage or a stack."""
+    fatal = [each for each in lines if _FATAL.search(each)]
+    return " ".join(fatal[-1:] or lines[-2:]).partition(',"stacktrace"')[0][-_LONGEST_LINE:]
 
 
 def explained(failure: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .fallback import UPDATE, index
 from .system import LOCK, attempt, run, write
 
 # A stored format: see docs/stored-format.md.
@@ -52,6 +53,7 @@ def look(address: str, etcd_folder: str, booted: bool) -> dict[str, Any]:
         "only_etcd": bool(own) and all(each.exists() and each.samefile(own[0]) for each in found),
         "renewing": Path(RENEWING).exists(),
         "busy": not booted and attempt("flock", "--nonblock", LOCK, "true").returncode == 1,
+        "updating": index()["purpose"] == UPDATE,
         "stopped": Path(STOPPED).exists(),
         "unread_disks": [each["path"] for each in devices if _is_unread(each)],
         "interface": next(holders, None),

@@ -8,14 +8,20 @@ from __future__ import annotations
 import contextlib
 import re
 import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
+from .containers import COMPONENTS, stop
 from .diagnosis import explained, why_unhealthy
-from .facts import INITIALISING, JOINED, JOINING, PROGRESS, RENEWING, STOPPED, note_progress, progress
+from .facts import INITIALISING, JOINED, JOINING, PROGRESS, RENEWING, RESTORING, STOPPED, note_progress, progress
+from .fallback import copy, discard
 from .shared_files import write_shared
-from .system import StepFailed, attempt, failure_of, run, write
+from .system import LONGEST_COMMAND, StepFailed, attempt, failure_of, run, write
 
 CONFIG = "/var/lib/capo/kubeadm.yaml"
 # These hold a token, so they are in memory, and only during the join.
@@ -24,13 +30,27 @@ JOIN_CONFIG, DISCOVERY = "/run/capo/join.yaml", "/run/capo/discovery.conf"
 _CRICTL_ADVICE = re.compile(r"(?m)^.*(crictl|To troubleshoot, list|Here is one example|Once you have found).*\n?")
 
 
-def run_kubeadm(*arguments: str) -> None:
-    """For a command that starts pods. When one does not start, kubeadm only says that it gave up waiting."""
-    done = attempt("kubeadm", *arguments)
-    if done.returncode:
-        done.stdout, done.stderr = (_CRICTL_ADVICE.sub("", each) for each in (done.stdout, done.stderr))
-        failure = failure_of(done)
-        raise StepFailed(failure if "error execution phase preflight" in failure else explained(failure))
+def run_kubeadm(*arguments: str, watch: Callable[[], None] = lambda: None) -> None:
+    """For a command that starts pods. When one does not start, kubeadm only says that it gave up waiting.
+
+    `watch` is called all along, and ends kubeadm by raising.
+    """
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        command = ["timeout", str(LONGEST_COMMAND), "kubeadm", *arguments]
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output) as process:
+            try:
+                while process.poll() is None:
+                    time.sleep(0.1)
+                    watch()
+            except StepFailed as failure:
+                raise StepFailed(explained(str(failure))) from None
+            finally:
+                process.terminate()
+        if process.returncode:
+            output.seek(0)
+            said = _CRICTL_ADVICE.sub("", output.read())
+            text = failure_of(subprocess.CompletedProcess(command[2:], process.returncode, said, ""))
+            raise StepFailed(text if "error execution phase preflight" in text else explained(text))
 
 
 def configure(config: str) -> None:
@@ -42,6 +62,22 @@ def configure(config: str) -> None:
 
 def images() -> list[str]:
     return run("kubeadm", "config", "images", "list", "--config", CONFIG).split()
+
+
+def image_of(component: str) -> str:
+    return next(each for each in images() if f"/{component}:" in each)
+
+
+def manifests_for(config: str) -> dict[str, str]:
+    """What kubeadm would write, by component. Nothing, for a node that we have configured."""
+    if Path(CONFIG).exists():
+        return {}
+    with tempfile.TemporaryDirectory(dir="/run") as folder:
+        write(f"{folder}/config", config, 0o600)
+        for phase in (("control-plane", "all"), ("etcd", "local")):
+            dry = ("env", f"KUBEADM_INIT_DRYRUN_DIR={folder}", "kubeadm", "init", "phase", *phase, "--dry-run")
+            run(*dry, f"--config={folder}/config")
+        return {each.stem: each.read_text(encoding="utf-8") for each in Path(folder).rglob("*.yaml")}
 
 
 def initialise(life: str, config: str, etcd_folder: str) -> None:
@@ -69,6 +105,7 @@ def join(
         for name in (JOIN_CONFIG, DISCOVERY):
             Path(name).unlink(missing_ok=True)
     note_progress(life, JOINED)
+    discard()
 
 
 def _hurry_the_kubelet(joining: Future[None], api_port: int) -> None:
@@ -92,11 +129,27 @@ def _begin(life: str, reached: str, etcd_folder: str) -> None:
     note_progress(life, reached)
 
 
-def reset(life: str, etcd_folder: str) -> None:
-    """Makes the node blank. The caller has taken it out of etcd."""
+def reset(life: str, etcd_folder: str) -> str | None:
+    """Makes the node blank. The caller has taken it out of etcd. Returns where its etcd data is kept."""
+    kept = None
+    if progress()[1] not in (INITIALISING, JOINING, RESTORING):  # then it is no more than half a copy
+        kept = set_aside(etcd_folder)
     note_progress(life, INITIALISING if progress()[1] == INITIALISING else JOINING)
     clean(etcd_folder)
     Path(PROGRESS).unlink()
+    return kept
+
+
+def set_aside(etcd_folder: str) -> str | None:
+    """Stops the control plane, and copies etcd's data to where nothing deletes it."""
+    data, kept = Path(etcd_folder, "member"), Path(f"/var/lib/capo/etcd-{time.strftime('%Y%m%d-%H%M%S')}")
+    if not data.exists():
+        return None
+    attempt("systemctl", "stop", "kubelet")
+    stop(*COMPONENTS)
+    kept.mkdir(mode=0o700, parents=True)
+    copy(data, kept / "member")
+    return str(kept)
 
 
 def clean(etcd_folder: str) -> None:

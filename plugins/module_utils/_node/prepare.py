@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .containers import CTR
+from .disks import guard
 from .kubeadm import CONFIG, configure, images
 from .programs import install_packages, install_program
 from .system import StepFailed, attempt, run, write
@@ -47,6 +48,7 @@ def prepare(
     config: str,
     files: dict[str, str],
     services: list[str],
+    etcd_folder: str,
 ) -> str:
     """`packages` names the package of each program that is needed. Returns containerd's cgroup driver."""
     for name, text in files.items():
@@ -69,6 +71,7 @@ def prepare(
         write(_CONTAINERD, _OURS + _CONTAINERD_CONFIG.format(pause=pause))
     settings = containerd_settings()
     _provide_plugins(plugins, settings)
+    guard(etcd_folder)
     run("systemctl", "enable", "containerd", "kubelet", *services)
     _start("containerd", "restart" if ours else "start")
     for service in services:

@@ -14,7 +14,7 @@ from .diagnosis import explained
 from .facts import STOPPED
 from .system import StepFailed, attempt, run, write
 
-_API_SECONDS = 240
+API_SECONDS = 240
 
 
 def give_up_vip() -> None:
@@ -52,13 +52,23 @@ def restart(components: list[str], server: str | None) -> float:
     return ended
 
 
+def check_kubelet() -> None:
+    """Raises if it has ended by itself since its last start."""
+    state = run("systemctl", "show", "--property=SubState,NRestarts", "kubelet").split()
+    if "NRestarts=0" not in state or not {"SubState=auto-restart", "SubState=failed"}.isdisjoint(state):
+        raise StepFailed("The kubelet does not start.")
+
+
+def why_not_ready(server: str) -> str | None:
+    status, _output, errors = kubectl(server, ["--request-timeout=5s", "get", "--raw=/readyz"], "")
+    return (errors.strip()[-500:] or "no answer") if status else None
+
+
 def await_api(server: str) -> None:
-    deadline = time.monotonic() + _API_SECONDS
-    while (answer := kubectl(server, ["--request-timeout=5s", "get", "--raw=/readyz"], ""))[0]:
+    deadline = time.monotonic() + API_SECONDS
+    while why := why_not_ready(server):
         if time.monotonic() > deadline:
-            raise StepFailed(
-                explained(f"Its API server is not ready after {_API_SECONDS} s: {answer[2].strip()[-500:]}")
-            )
+            raise StepFailed(explained(f"Its API server is not ready after {API_SECONDS} s: {why}"))
         time.sleep(0.5)
 
 

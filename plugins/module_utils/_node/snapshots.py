@@ -1,32 +1,29 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Takes a snapshot of etcd, and starts a control plane from one."""
+"""Takes a snapshot of etcd, and turns one into data that etcd has been seen to start on."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
-import json
 import os
 import shutil
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .containers import CTR, stop
+from .containers import programs_of, running
 from .control_plane import ETCD_LOGIN
-from .facts import RESTORING, note_progress, progress
-from .kubeadm import CONFIG, clean, images, run_kubeadm
-from .service import stop_api_server
-from .shared_files import write_shared
-from .system import attempt, run
+from .fallback import copy
+from .kubeadm import image_of
+from .spare_etcd import prove, spare_etcd, status_of
+from .system import StepFailed, attempt, run
 
 _FOLDER = Path("/var/lib/capo/snapshots")
-_RESTORED = _FOLDER / "restored"
+RESTORED = _FOLDER / "restored"
 _CHUNK = 4 * 2**20
 _snapshot: list[Any] = []  # an open file with no name, so that it ends with the connection
 
@@ -37,27 +34,37 @@ def _new_snapshot() -> Any:
     return _snapshot[0]
 
 
-@contextmanager
-def _etcd_tools(image: str) -> Iterator[tuple[str, str]]:
-    """etcdctl and etcdutl of the cluster's own image. In an older one, etcdctl does the work of both."""
-    place = tempfile.mkdtemp(prefix="capo-", dir="/run")
-    run(*CTR, "images", "mount", image, place)
-    try:
-        etcdctl, etcdutl = (f"{place}/usr/local/bin/{name}" for name in ("etcdctl", "etcdutl"))
-        yield etcdctl, etcdutl if Path(etcdutl).exists() else etcdctl
-    finally:
-        attempt(*CTR, "images", "unmount", "--rm", place)
-        attempt("rmdir", place)
-
-
-def take_snapshot(image: str) -> dict[str, Any]:
-    """Returns its size, its checksum and its revision. `read_snapshot` then gives it, piece by piece."""
+def _save(programs: Path, path: Path) -> int:
+    """From the node's own member. Returns the revision, which may have moved on a little."""
     _FOLDER.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return _save_with(partial(run, str(programs / "etcdctl"), *ETCD_LOGIN, "--endpoints=https://127.0.0.1:2379"), path)
+
+
+def _save_with(etcdctl: Callable[..., str], path: Path) -> int:
+    revision = status_of(etcdctl)["header"]["revision"]
+    etcdctl("snapshot", "save", str(path))
+    return revision
+
+
+def _save_stopped(programs: Path, folder: str, path: Path) -> int:
+    """Its database alone would lack the last writes, so a copy is started."""
+    _FOLDER.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not Path(folder, "member").exists():
+        raise StepFailed(f"etcd does not run, and {folder} holds no data. See that its disk is mounted.")
+    with tempfile.TemporaryDirectory(dir=_FOLDER) as data:
+        copy(Path(folder, "member"), Path(data, "member"))
+        with spare_etcd(programs, Path(data), "--force-new-cluster") as etcdctl:
+            return _save_with(etcdctl, path)
+
+
+def take_snapshot(image: str, folder: str) -> dict[str, Any]:
+    """Returns its size, its checksum and its revision. `read_snapshot` then gives it, piece by piece."""
     path = _FOLDER / "etcd.db"
     try:
-        with _etcd_tools(image) as (etcdctl, etcdutl):
-            run(etcdctl, *ETCD_LOGIN, "--endpoints=https://127.0.0.1:2379", "snapshot", "save", str(path))
-            revision = json.loads(run(etcdutl, "snapshot", "status", "--write-out=json", str(path)))["revision"]
+        with programs_of(image) as programs:
+            revision = _save(programs, path) if running("etcd") else _save_stopped(programs, folder, path)
+            if (programs / "etcdutl").exists():  # it reads the whole database
+                run(str(programs / "etcdutl"), "snapshot", "status", str(path))
         _snapshot[:] = [path.open("rb")]
     finally:
         path.unlink(missing_ok=True)
@@ -79,38 +86,37 @@ def receive_snapshot(piece: str, first: bool) -> None:
     file.flush()
 
 
-def unpack_snapshot(name: str, address: str, bump: int) -> None:
-    """Beside whatever the node holds. etcd's own tool checks the snapshot's hash."""
-    image = next(each for each in images() if "/etcd:" in each)
-    shutil.rmtree(_RESTORED, ignore_errors=True)
+def unpack_snapshot(name: str, address: str, bump: int, quota: int) -> str:
+    """Beside whatever the node holds. Returns the cluster's record of its settings."""
     peer = f"https://{address}:2380"
     # A token of its own, so that no member of the old cluster is ever taken for one of the new.
     member = (f"--name={name}", f"--initial-cluster={name}={peer}", f"--initial-advertise-peer-urls={peer}")
     cluster = (f"--initial-cluster-token={os.urandom(8).hex()}", f"--bump-revision={bump}", "--mark-compacted")
-    source = f"/proc/{os.getpid()}/fd/{_snapshot[0].fileno()}"
-    with _etcd_tools(image) as (_etcdctl, etcdutl):
-        run(etcdutl, "snapshot", "restore", source, f"--data-dir={_RESTORED}", *member, *cluster)
-    _snapshot.clear()
+    with programs_of(image_of("etcd")) as programs:
+        _unpack(programs, f"/proc/{os.getpid()}/fd/{_snapshot[0].fileno()}", *member, *cluster)
+        _snapshot.clear()
+        return prove(programs, RESTORED, quota)
 
 
-def retire(life: str, etcd_folder: str) -> str | None:
-    """Stops and cleans a control-plane node. Returns where its etcd data is kept, if that was of any worth."""
-    data, kept = Path(etcd_folder, "member"), f"/var/lib/capo/etcd-before-restore-{time.strftime('%Y%m%d-%H%M%S')}"
-    keep = data.exists() and progress()[1] != RESTORING
-    stop_api_server()
-    stop("etcd")
-    if keep:
-        shutil.copytree(data, kept)
-    note_progress(life, RESTORING)
-    clean(etcd_folder)
-    return kept if keep else None
+def rehearse(image: str, quota: int) -> None:
+    """Takes a snapshot and proves it, and keeps nothing."""
+    path = _FOLDER / "etcd.db"
+    try:
+        with programs_of(image) as programs:
+            _save(programs, path)
+            _unpack(programs, str(path), "--bump-revision=1", "--mark-compacted")
+            prove(programs, RESTORED, quota)
+    finally:
+        run("rm", "-rf", str(path), str(RESTORED))
 
 
-def start_from_snapshot(files: dict[str, Any], etcd_folder: str) -> None:
-    write_shared(files, overwrite=True)
-    Path(etcd_folder).mkdir(mode=0o700, parents=True, exist_ok=True)
-    shutil.move(str(_RESTORED / "member"), etcd_folder)
-    # The snapshot holds the add-ons. The other phases need a Node object that is this machine's.
-    skipped = "--skip-phases=addon,upload-config,mark-control-plane"
-    not_empty = f"--ignore-preflight-errors=DirAvailable-{etcd_folder.replace('/', '-')}"
-    run_kubeadm("init", "--config", CONFIG, "--skip-token-print", skipped, not_empty)
+def _unpack(programs: Path, source: str, *flags: str) -> None:
+    """etcd's own tool checks the snapshot's hash. In an older image, etcdctl is that tool."""
+    tool = programs / ("etcdutl" if (programs / "etcdutl").exists() else "etcdctl")
+    usage = attempt(str(tool), "snapshot", "restore", "--help")
+    if "--mark-compacted" not in usage.stdout + usage.stderr:
+        raise StepFailed(
+            "This image of etcd has no tool that restores a snapshot. Name another in etcd.local.imageTag."
+        )
+    shutil.rmtree(RESTORED, ignore_errors=True)
+    run(str(tool), "snapshot", "restore", source, f"--data-dir={RESTORED}", *flags)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 LOCK = "/run/capo.lock"
 _LAST_LINES = 15
-_LONGEST_COMMAND = 1800
+LONGEST_COMMAND = 1800
 
 
 class StepFailed(Exception):
@@ -24,7 +24,7 @@ class StepFailed(Exception):
 def attempt(*command: str, text: str = "") -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
-            command, input=text, capture_output=True, errors="replace", timeout=_LONGEST_COMMAND, check=False
+            command, input=text, capture_output=True, errors="replace", timeout=LONGEST_COMMAND, check=False
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return subprocess.CompletedProcess(command, 127, "", str(error))

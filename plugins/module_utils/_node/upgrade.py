@@ -7,17 +7,22 @@ from __future__ import annotations
 
 import contextlib
 import shutil
-from concurrent.futures import ThreadPoolExecutor, wait
+import time
+from collections.abc import Callable
 from pathlib import Path
 
-from .containers import COMPONENTS
+from .containers import COMPONENTS, CrashWatch, running
+from .diagnosis import explained, unhealthy_components
+from .disks import guard
+from .fallback import KUBELET_FILES, UPDATE, discard, forget, index, put_back, save
 from .kubeadm import configure, run_kubeadm
 from .prepare import cgroup_driver, containerd_settings
 from .programs import fetch_program, install_program
-from .service import restart
-from .system import write
+from .service import API_SECONDS, check_kubelet, restart, why_not_ready
+from .system import StepFailed, write
 
 _FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
+_MANIFESTS = {name: f"/etc/kubernetes/manifests/{name}.yaml" for name in COMPONENTS}
 KUBEADMS_FLAGS = (
     "container-runtime-endpoint",
     "pod-infra-container-image",
@@ -36,38 +41,102 @@ def fetch(version: str, download_url: str, programs: list[str], config: str) -> 
     return driver
 
 
+def update(
+    *,
+    arguments: list[str],
+    flags: list[str],
+    version: str,
+    download_url: str,
+    programs: list[str],
+    etcd_folder: str,
+    server: str | None,
+) -> float:
+    """`server` is the node's own API. Returns when the old kubelet had ended.
+
+    It undoes a failure by itself, since the controller may be gone by then.
+    """
+    save(UPDATE, [*KUBELET_FILES, *_MANIFESTS.values()])
+    crashes = CrashWatch()
+    try:
+        _kubeadm_upgrade(arguments, crashes)
+        if server:
+            _await_components(server, crashes.check)
+        forget(list(_MANIFESTS.values()))  # they have served, and an older etcd may no longer read its data
+        guard(etcd_folder)
+        _update_kubelet(version, download_url, programs, flags)
+        ended = restart([], server=None)
+        if server:
+            _await_components(server, check_kubelet)
+    except StepFailed:
+        with contextlib.suppress(StepFailed):  # the controller tries again, and says why if that fails too
+            go_back(server, crashes.crashed)
+        raise
+    return ended
+
+
+def go_back(server: str | None, crashed: str | None = None) -> None:
+    """Puts back the kubelet, and each component that does not run."""
+    if index()["purpose"] != UPDATE:
+        return
+    broken = []
+    if server:
+        unwell = {crashed, *unhealthy_components()}
+        if not running("etcd"):
+            unwell.add("etcd")
+        if why_not_ready(server):
+            unwell.add("kube-apiserver")
+        broken = [each for each in COMPONENTS if each in unwell and _MANIFESTS[each] in index()["paths"]]
+    put_back([*KUBELET_FILES, *(_MANIFESTS[each] for each in broken)])
+    discard()
+    restart(broken, server)
+
+
 def _manifests() -> dict[str, bytes]:
     found = {}
-    for name in COMPONENTS:
+    for name, path in _MANIFESTS.items():
         with contextlib.suppress(FileNotFoundError):  # kubeadm moves the old one away first, and a worker has none
-            found[name] = Path(f"/etc/kubernetes/manifests/{name}.yaml").read_bytes()
+            found[name] = Path(path).read_bytes()
     return found
 
 
-def kubeadm_upgrade(arguments: list[str]) -> None:
+def _kubeadm_upgrade(arguments: list[str], crashes: CrashWatch) -> None:
     """Restarts each component as soon as kubeadm has given it a new manifest.
 
     A kubelet alone takes up to 20 s to notice, and then lets etcd wait for an API server that waits for etcd.
     """
     known = _manifests()
-    with ThreadPoolExecutor(1) as pool:
-        upgrade = pool.submit(run_kubeadm, "upgrade", *arguments)
-        while not wait([upgrade], timeout=0.2).done:
-            changed = {name: text for name, text in _manifests().items() if text != known.get(name)}
-            if changed:
-                restart([*changed, "kube-apiserver"] if "etcd" in changed else list(changed), server=None)
-                known |= changed
-    upgrade.result()
+
+    def watch() -> None:
+        if changed := {name: text for name, text in _manifests().items() if text != known.get(name)}:
+            restart([*changed, "kube-apiserver"] if "etcd" in changed else list(changed), server=None)
+            known.update(changed)
+            crashes.start_anew()
+        crashes.check()
+
+    run_kubeadm("upgrade", *arguments, watch=watch)
     for kind in ("etcd", "manifests"):  # kubeadm never removes its copies, and etcd's are large
         for folder in sorted(Path("/etc/kubernetes/tmp").glob(f"kubeadm-backup-{kind}-*"))[:-1]:
             shutil.rmtree(folder)
+
+
+def _await_components(server: str, watch: Callable[[], None]) -> None:
+    """kubeadm takes a pod that keeps crashing for one that runs."""
+    deadline = time.monotonic() + API_SECONDS
+    while why := why_not_ready(server) or "; ".join(map(": ".join, unhealthy_components().items())):
+        try:
+            watch()
+            if time.monotonic() > deadline:
+                raise StepFailed(f"The control plane is not ready after {API_SECONDS} s: {why}")
+        except StepFailed as failure:
+            raise StepFailed(explained(str(failure))) from None
+        time.sleep(0.3)
 
 
 def kubelet_flags() -> list[str]:
     return Path(_FLAGS).read_text(encoding="utf-8").partition("=")[2].strip().strip('"').split()
 
 
-def update_kubelet(version: str, download_url: str, programs: list[str], flags: list[str]) -> None:
+def _update_kubelet(version: str, download_url: str, programs: list[str], flags: list[str]) -> None:
     """It counts from the kubelet's next start. kubeadm writes the flags only at a join."""
     for program in programs:
         install_program(program, version, download_url)

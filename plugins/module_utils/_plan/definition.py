@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from .._model.gates import GATE_OPTIONS, READY, Gates
-from .._model.marks import Note, Slot
+from .._model.marks import Slot
 from .._model.resources import CONTROL_PLANE
 from .._spec.cluster import ClusterSpec
 from .._spec.kubernetes import InstallSpec
@@ -23,7 +23,7 @@ from .common.infrastructure import Infrastructure, read_infrastructure
 from .machine.state import MachineDiff
 from .orphans import plan_prune
 from .pool.pool import PoolPlan, plan_pool, plan_pool_removal
-from .pool.quorum import Quorum, check_quorum
+from .pool.quorum import Quorum, check_quorum, check_shrink
 from .pool.request import NodeNeeds, RollRequest
 from .pool.roll import Turn
 
@@ -56,7 +56,7 @@ class Definition:
     named: Collection[str]  # these are replaced, outdated or not
     removed: Collection[str]  # these go when their pool shrinks
     gates: Gates
-    before_delete: bool  # the user has such a hook
+    safeguards: frozenset[str]  # the options that drain and prove nodes, as far as this run uses them
     cloud_only: bool
     prune: bool
     install: InstallSpec
@@ -67,6 +67,13 @@ class Definition:
     kubeconfig: OwnKubeconfig | None = None  # of a Kubernetes that others installed
     left_to_cluster: ClusterSpec | None = None  # a roll leaves this part alone, and says what it would need
     spared_pools: Collection[str] = ()  # they are marked absent, and a roll leaves them alone
+    declined: frozenset[str] = frozenset()  # the safeguards that are given as false
+    discard_local_volumes: bool = False
+    only_pools: Collection[str] | None = None
+
+    @property
+    def before_delete(self) -> bool:
+        return "before_delete" in self.safeguards
 
     @property
     def applies_addons(self) -> bool:
@@ -130,7 +137,10 @@ def plan_definition(ctx: Context, definition: Definition, nodes: NodeNeeds | Non
     if definition.prune:
         start = ctx.plan.length
         with ctx.plan.concerning(ORPHANS):
-            plan_prune(ctx, infra, {*planned.diffs, *(step.machine for step in ctx.plan.steps if step.machine)})
+            spared = {*planned.diffs, *(step.machine for step in ctx.plan.steps if step.machine)}
+            if (chosen := definition.only_pools) is not None:
+                spared.update(each.slot for each in ctx.owned.machines() if each.slot.pool not in chosen)
+            plan_prune(ctx, infra, spared)
         planned.prunes = ctx.plan.length > start
     _order_control_plane(ctx, definition, planned)
     _plan_proofs(ctx, definition.gates, planned)
@@ -175,8 +185,12 @@ def _order_control_plane(ctx: Context, definition: Definition, planned: Definiti
     """All of its pools are one etcd cluster, so they have one order and one quorum."""
     pools = [pool for pool in planned.pools if pool.role == CONTROL_PLANE]
     planned.turns = sorted((turn for pool in pools for turn in pool.roll.turns), key=lambda each: each.rank)
-    if not planned.turns or definition.install.kubernetes:
+    if definition.install.kubernetes:
         return  # there, etcd itself is asked
+    leaving = {each.slot for pool in pools for each in pool.leaving}
+    check_shrink(ctx, leaving)
+    if not planned.turns:
+        return
     targets = [each.machine for each in planned.turns]
     others = [each for pool in pools for each in pool.machines if each not in targets]
     # The quorum's own gate finds out whether a peer is Ready, so that alone does not rule one out.
@@ -194,7 +208,7 @@ def _order_control_plane(ctx: Context, definition: Definition, planned: Definiti
         [each.current for each in targets],
         [each.current for each in others if not each.current.launched or each.needs_server],
         unproven=unproven,
-        leaving={each.slot for pool in pools for each in pool.leaving},
+        leaving=leaving,
     )
 
 
@@ -233,39 +247,6 @@ def _check_definition(ctx: Context, definition: Definition, planned: DefinitionP
     for name in () if definition.under_way else definition.removed:
         if _pool_of(ctx, name) not in (definition.all_pool_names or [_pool_of(ctx, name) or ""]):
             ctx.plan.refuse("remove_machines", f"no pool of the definition has {name!r}; {nearest(name, known)}")
-    going = [each for pool in planned.pools for each in (*pool.leaving, *(m.current for m in pool.roll.targets))]
-    going += [each.current for pool in planned.pools if not pool.roll.surge_stays for each in pool.extras]
-    live = list(dict.fromkeys(each.slot.name for each in going if each.launched and not each.deleted))
-    if live and not (definition.gates.defined or definition.before_delete or definition.cloud_only):
-        ctx.plan.refuse(
-            "",
-            f"This run would take down {', '.join(live)}, and has no way to drain a node or to tell that a new one is "
-            "healthy. Set capo_cluster_kubeconfig, capo_cluster_before_delete or capo_cluster_after_create; or set "
-            "capo_cluster_cloud_only=true to go on with nothing drained or checked.",
-        )
-    adds = any(each.needs_server for pool in planned.pools for each in pool.machines)
-    if live and adds and READY in definition.gates.defined - definition.gates.checked:
-        ctx.plan.warn(
-            f"This run drains {', '.join(live)} without waiting until its new nodes are Ready. The playbook cluster "
-            "never waits for that: to be sure, add in one run and remove in another."
-        )
-    if planned.infrastructure.note(Note.INITIALISED) and not definition.install.kubernetes and (adds or live):
-        ctx.plan.warn(
-            "The collection installed Kubernetes on this cluster, but this run has no capo_cluster_kubernetes. So it "
-            "joins no new machine, and takes none out of Kubernetes or etcd."
-        )
-    elif READY not in definition.gates.defined and (
-        plane := {each.slot.name for each in ctx.owned.control_plane()} & {*live}
-    ):
-        ctx.plan.warn(
-            f"With no capo_cluster_kubeconfig, taking {', '.join(sorted(plane))} out of etcd is left to your hooks."
-        )
-    replaced = [turn.machine.name for turn in planned.turns if not turn.in_place]
-    if replaced and definition.before_delete and not (definition.gates.defined or definition.cloud_only):
-        ctx.plan.warn(
-            f"Nothing checks that a new control-plane node is healthy before the next one goes, so replacing "
-            f"{', '.join(replaced)} can erase etcd. Set capo_cluster_kubeconfig or capo_cluster_after_create."
-        )
     if definition.all_pool_names is not None:
         standing = {each.mark.slot.pool for each in ctx.owned.all("server") if each.mark.slot.index is not None}
         for name in sorted(standing - set(definition.all_pool_names)):

@@ -10,9 +10,11 @@ from dataclasses import dataclass, replace
 from .._model.gates import READY
 from .common.context import Context
 from .definition import Definition, DefinitionPlan, plan_definition
-from .kubernetes.checks import check_kubernetes
+from .kubernetes.checks import check_addons, check_kubernetes
 from .kubernetes.control_plane import dead_machines
 from .kubernetes.nodes import NodePlanner
+from .kubernetes.settings import check_settings
+from .safeguards import check_safeguards, with_its_gates_checked
 from .stages.installed import Installed
 from .stages.lifecycle import External, Lifecycle
 from .stages.order import plan_stages
@@ -26,9 +28,12 @@ class RunPlan:
 
 
 def plan_run(ctx: Context, definition: Definition) -> RunPlan:
+    ctx.joins_new_machines = bool(definition.install.kubernetes) or "after_create" in definition.safeguards
     spec = definition.install.kubernetes
     if not spec:
+        definition = with_its_gates_checked(ctx, definition)
         planned = plan_definition(ctx, definition)
+        check_safeguards(ctx, definition, planned)
         kind = External if READY in definition.gates.defined else Lifecycle
         return RunPlan(planned, plan_stages(ctx, definition, planned, kind(ctx, definition, planned)))
 
@@ -38,5 +43,9 @@ def plan_run(ctx: Context, definition: Definition) -> RunPlan:
     nodes = NodePlanner(ctx, definition, spec)
     planned = plan_definition(ctx, definition, nodes.needs)
     check_kubernetes(ctx, definition, planned)
+    check_safeguards(ctx, definition, planned)
+    check_settings(ctx, definition, planned, spec)
     lifecycle = Installed(ctx, definition, planned, spec, nodes.finish(planned))
-    return RunPlan(planned, plan_stages(ctx, definition, planned, lifecycle))
+    stages = plan_stages(ctx, definition, planned, lifecycle)
+    check_addons(ctx, definition, planned, stages)
+    return RunPlan(planned, stages)

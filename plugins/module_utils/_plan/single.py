@@ -13,6 +13,7 @@ from .common.infrastructure import ON_MACHINE, Infrastructure
 from .machine.drift import compare
 from .machine.keys import sweep_keys
 from .machine.machine import plan_machine, warn_of_drift
+from .machine.omissions import check_omissions
 from .machine.removal import remove_machine
 from .machine.state import DesiredMachine, MachineDiff, Placement
 from .pool.quorum import check_quorum
@@ -31,6 +32,8 @@ def plan_single(
     current = find(ctx, desired.slot)
     machine = compare(ctx, infra, desired, current)
     replace = is_replaced(ctx, machine, named=named, outdated=outdated)
+    if replace:
+        check_omissions(ctx, desired.spec, [current], [current])
     place = Placement(desired.spec.availability_zone or zone_of(ctx, current))
     address = plan_machine(ctx, infra, machine, place, replace=replace)[1]
     if desired.role == CONTROL_PLANE and ctx.cluster:

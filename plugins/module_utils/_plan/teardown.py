@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from ipaddress import ip_address, ip_network
 
@@ -30,9 +30,10 @@ _REASON = "the cluster is absent"
 _PLUMBING = ("network:dhcp", "network:distributed", "network:router_centralized_snat", "ovn-lb-hm:distributed")
 
 
-def plan_teardown(ctx: Context, infra: Infrastructure) -> None:
+def plan_teardown(ctx: Context, infra: Infrastructure, *, protected: bool = False) -> None:
+    """`protected` is the definition's word, which no run may have stored yet."""
     owned = ctx.owned
-    if infra.note(Note.PROTECTED):
+    if protected or infra.note(Note.PROTECTED):
         ctx.plan.refuse(
             "", f"The cluster {ctx.cluster} is protected. To destroy it, first run it with protected: false."
         )
@@ -47,6 +48,8 @@ def plan_teardown(ctx: Context, infra: Infrastructure) -> None:
             teardown.remove_all(kind)
         if kind == "port":
             teardown.remove_forgotten_ports()
+    if infra.anchor:  # last, since it may carry the lease, and tells the next run what is left to do
+        teardown.remove(infra.anchor, [*teardown.unplugged, *ctx.plan.since(0)])
 
 
 def _remove_machines(ctx: Context, machines: list[CurrentMachine], after: list[int]) -> None:
@@ -63,30 +66,26 @@ class _Teardown:
 
     def __init__(self, ctx: Context, infra: Infrastructure, services: ServiceBalancers) -> None:
         self.ctx, self.services = ctx, services
-        self.users_router = infra.note(Note.ROUTER)
+        self.users_router, self.anchor = infra.note(Note.ROUTER), infra.anchor
 
     def remove_all(self, kind: str) -> None:
-        ctx = self.ctx
-        for resource in sorted(ctx.owned.of(kind, ctx.owned.owner), key=lambda each: each.name):
-            if resource.mark.part == LEASE or (kind == "subnet" and self.foreign_ports):
-                continue
-            if users := self._users_of(resource):
-                ctx.plan.leftovers.append(
-                    f"the {kind.replace('_', ' ')} {resource.name} ({resource.id}), used by {users}"
-                )
-            elif kind == "floating_ip":
-                release(ctx, resource, _REASON)
-            else:
-                # The anchor says whose router we touched, so it outlasts that.
-                unplug_first = kind in ("router", "subnet", "network") or (
-                    kind == "security_group" and self.users_router
-                )
-                after = [*(self.unplugged if unplug_first else ())]
-                if resource.mark.note(Note.SERVER_GROUPS):
-                    after += [step.key for step in ctx.plan.steps if step.kind == "server_group"]
-                marked.delete(ctx, resource, _REASON, after)
-                if kind == "security_group":
-                    _warn_of_rules_that_go(ctx, resource)
+        """But for the anchor."""
+        if kind == "subnet" and self.foreign_ports:
+            return
+        for resource in sorted(self.ctx.owned.of(kind, self.ctx.owned.owner), key=lambda each: each.name):
+            if resource.mark.part != LEASE and resource != self.anchor:
+                self.remove(resource)
+
+    def remove(self, resource: Resource, after: Sequence[int] = ()) -> None:
+        ctx, kind = self.ctx, resource.kind
+        if users := self._users_of(resource):
+            ctx.plan.leftovers.append(f"the {kind.replace('_', ' ')} {resource.name} ({resource.id}), used by {users}")
+        elif kind == "floating_ip":
+            release(ctx, resource, _REASON)
+        else:
+            marked.delete(ctx, resource, _REASON, self.unplugged if kind in ("router", "subnet", "network") else after)
+            if kind == "security_group":
+                _warn_of_rules_that_go(ctx, resource)
 
     def remove_forgotten_ports(self) -> None:
         """Octavia leaves the VIP port of a balancer that it rejected."""

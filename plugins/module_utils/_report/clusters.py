@@ -40,6 +40,7 @@ def describe_infrastructure(ctx: Context, infra: Infrastructure) -> Record:
     users_router = (each["id"] for each in ctx.snapshot.all("router") if noted and each["id"].startswith(noted))
     return {
         "name": ctx.cluster,
+        "location": ctx.snapshot.location,
         "api_mode": _API_MODES.get(infra.api_mode),
         "api_address": infra.api_address,
         "api_private_address": infra.private_api_address,

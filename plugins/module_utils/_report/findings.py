@@ -9,10 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from .._model.health import Cause
+from .._model.host_keys import WITHOUT_A_KEY
 from .._model.observation import Observation
+from .._model.resources import CONTROL_PLANE
 from .._model.snapshot import Record
 from .._plan.common.context import Context
 from .._plan.stages.steps import some
+from .._spec.pool import PoolSpec
 
 _SHOWN = 5
 _ADVICE = {
@@ -29,9 +32,15 @@ _ADVICE = {
 }
 
 
-def findings_of(ctx: Context, cluster: Record, changes: Sequence[Record]) -> list[str]:
+def findings_of(ctx: Context, cluster: Record, changes: Sequence[Record], specs: Sequence[PoolSpec]) -> list[str]:
     """Rules that others added are none."""
-    return [*_of_the_cloud(cluster, changes), *_of_the_machines(ctx), *_of_kubernetes(ctx), *cluster["faults"]]
+    return [
+        *_of_the_cloud(cluster, changes),
+        *_of_the_machines(ctx),
+        *_of_the_hosts(cluster, specs),
+        *_of_kubernetes(ctx),
+        *cluster["faults"],
+    ]
 
 
 def run_at_work(holder: str) -> str:
@@ -56,6 +65,18 @@ def _of_the_cloud(cluster: Record, changes: Sequence[Record]) -> Iterator[str]:
         yield f"Outdated: {some(names)}. Run the playbook rolling_update."
     if names := [each["name"] for each in cluster["orphans"]]:
         yield f"Orphans: {some(names)}. The playbook cluster deletes them with capo_cluster_prune=true."
+
+
+def _of_the_hosts(cluster: Record, specs: Sequence[PoolSpec]) -> Iterator[str]:
+    accepted = {each.name for each in specs if each.template and "server_group" in each.template.ignore_drift}
+    for pool in cluster["pools"]:
+        if pool["role"] == CONTROL_PLANE and pool["name"] not in accepted:
+            for names in pool["sharing_a_host"]:
+                yield (
+                    f"{' and '.join(names)} share a host, whose loss would stop each of them. Name {names[-1]} in "
+                    "capo_cluster_replace_machines for a roll. If the cloud has no other host, add server_group to "
+                    "the template's ignore_drift."
+                )
 
 
 def _of_the_machines(ctx: Context) -> Iterator[str]:
@@ -83,6 +104,8 @@ def _of_kubernetes(ctx: Context) -> Iterator[str]:
         if facts and facts.unread:
             why = " ".join(facts.unread.partition("Its console log")[0].split()).rstrip(".")
             yield f"The certificates of {machine.name} could not be read. {why}. Mend that, or their end goes unseen."
+    if seen.keyless:
+        yield f"Nothing shows the host key of {some(seen.keyless)}, so no run can connect there. {WITHOUT_A_KEY}"
     for fault in (*seen.faults, seen.crowded_dns, *seen.addon_faults):
         if fault:
             yield str(fault)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .._model.host_keys import stored_key
 from .._model.kinds import KINDS
 from .._model.marks import Note
 from .._model.resources import CurrentMachine, Resource
@@ -81,6 +82,7 @@ def describe_machine(ctx: Context, infra: Infrastructure, current: CurrentMachin
         "image_id": image_id,
         "key_name": server.get("key_name"),
         "ssh_user": current.note(Note.SSH_USER) or None,
+        "host_key": stored_key(server),
         "private_ip": addresses.main,
         "floating_ip": addresses.floating_ip,
         "addresses": [
@@ -120,13 +122,6 @@ def machine_faults(ctx: Context, machines: list[CurrentMachine]) -> list[str]:
         for volume in ctx.owned.volumes(machine.slot) if ctx.owned.with_volumes else ():
             if (status := volume.record["status"]) in KINDS["volume"].failed:
                 faults.append(f"The volume {volume.name} is in the state {status}.")
-            elif (
-                status == "in-use"
-                and volume.mark.note(Note.DROPPED)
-                and machine.server
-                and machine.server.id in holders(volume)
-            ):
-                faults.append(f"The volume {volume.name} was to be detached, and is still attached.")
     return faults
 
 

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from .._model.host_keys import KEY
 from .._model.snapshot import Record
 from .._spec.pool import BASTION
 
@@ -49,9 +50,22 @@ class Route:
         return bool((self.jump or self).machine["floating_ip"])
 
     @property
+    def host_key(self) -> str | None:
+        """As the cloud holds it."""
+        key = self.machine.get("host_key")
+        return key if key and KEY.fullmatch(key) else None
+
+    @property
     def key_options(self) -> dict[str, str]:
         """A replaced machine keeps its address but not its host key, so keys are filed under the server's id."""
-        return {"HostKeyAlias": self.server_id, "StrictHostKeyChecking": "accept-new"}
+        if not self.host_key:
+            return {"HostKeyAlias": self.server_id, "StrictHostKeyChecking": "accept-new"}
+        return {
+            "HostKeyAlias": self.server_id,
+            "StrictHostKeyChecking": "yes",
+            "IgnoreUnknown": "KnownHostsCommand,UseKeychain",  # before OpenSSH 8.5; and it hides the user's own list
+            "KnownHostsCommand": f"/bin/echo {self.server_id} {self.host_key}",
+        }
 
 
 def routes(machines: Iterable[Record], user: str | None = None, taken: Iterable[str] = ()) -> list[Route]:

@@ -43,6 +43,11 @@ class HelmSpec(Spec):
         Type("dict", lambda fields, key: fields.value(key, _to_values)), "The chart's values."
     )
 
+    def checked(self, fields: Fields) -> Self:
+        if re.match("oci://[^/]*@", self.chart):  # not quoted
+            fields.refuse("chart", "holds a login, which Helm does not take there; use `helm registry login`")
+        return self
+
 
 @dataclass(frozen=True)
 class AddonSpec(Spec):

@@ -59,10 +59,15 @@ class AdoptionSpec(Spec):
         "too.",
     )
     ssh_private_key_file: str | None = option(PATH, "The key for that login, beside those of the agent.", secret=False)
+    trust_first_host_key: bool = option(
+        FLAG, "Trust the first host key of a machine whose console log no longer shows one.", default=False
+    )
 
     def checked(self, fields: Fields) -> Self:
         if not self.undo:
             fields.require("dest")
+        if fields.raw.get("pools") == []:
+            fields.refuse("pools", "is empty, which selects no server; leave it out to have the pools proposed")
         for twice in repeated(pool.name for pool in self.pools):
             fields.refuse("pools", f"two pools have the name {twice!r}; each needs its own")
         return self

@@ -33,7 +33,9 @@ class OctaviaSpec(Spec):
 @dataclass(frozen=True)
 class ListenerSpec(Spec):
     port: int = option(PORT, "The TCP port to which clients connect.", default=0, required=True)
-    target_port: int | None = option(PORT, "The port on the machines, such as a node port. By default the same.")
+    target_port: int | None = option(
+        PORT, "The port on the machines, such as a node port. If omitted, it stays, and is the same for a new listener."
+    )
 
     def is_usable(self) -> bool:
         return bool(self.port)
@@ -56,22 +58,20 @@ class BalancerSpec(OctaviaSpec):
         "V(true), V(false), or an IPv4 address that the project holds. If omitted, a new balancer gets one where the "
         "subnet has a way out, and any other stays as it is.",
     )
-    allowed_cidrs: tuple[str, ...] = option(
+    allowed_cidrs: tuple[str, ...] | None = option(
         list_of(scalar(to_cidr)),
-        "Who may connect, beside the cluster's subnet and its router. With none, everyone may.",
-        default=(),
+        "Who may connect, beside the cluster's subnet and its router. If omitted, that stays as it is, and a new "
+        "balancer admits everyone. Only V(0.0.0.0/0) opens one that admits some.",
     )
-    proxy_protocol: bool = option(
-        FLAG, "Tell the members each client's address with the PROXY protocol, which they must expect.", default=False
+    proxy_protocol: bool | None = option(
+        FLAG,
+        "Tell the members each client's address with the PROXY protocol, which they must expect. If omitted, that "
+        "stays as it is, and is off for a new balancer.",
     )
 
     @property
     def present(self) -> bool:
         return self.state == "present"
-
-    @property
-    def targets(self) -> dict[int, int]:
-        return {each.port: each.target_port or each.port for each in self.ports}
 
     def checked(self, fields: Fields) -> Self:
         if self.name.lower() == "api":

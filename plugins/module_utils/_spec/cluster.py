@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from .balancers import MOST_BALANCERS, PORT, BalancerSpec, OctaviaSpec
-from .fields import Fields, repeated, to_address, to_cidr, to_flag_or_address, to_tag
+from .fields import Fields, is_false, repeated, to_address, to_cidr, to_flag_or_address, to_tag
 from .kubernetes import PodNetworkSpec
 from .nodes import to_dns_name
 from .options import FLAG, TEXT, Spec, Type, choice, integer, list_of, mapping, mappings, option, scalar
@@ -22,7 +22,7 @@ _LEAST_IPV6_MTU = 1280
 
 
 def _read_external_network(fields: Fields, key: str) -> Ref | Literal[False] | None:
-    return False if str(fields.raw[key]).lower() == "false" else reference().read(fields, key)
+    return False if is_false(fields.raw[key]) else reference().read(fields, key)
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,8 @@ class ApiSpec(OctaviaSpec):
     )
     allowed_cidrs: tuple[str, ...] | None = option(
         _CIDRS,
-        "Who may reach the API. The cluster's subnets, its router and its bastion are always added. An empty list, "
-        "as in a new cluster, admits everyone.",
+        "Who may reach the API. The cluster's subnets, its router and its bastion are always added. If omitted, that "
+        "stays as it is, and a new cluster admits everyone. Only V(0.0.0.0/0) opens an API that admits some.",
     )
     dns_name: str | None = option(
         scalar(to_dns_name),
@@ -120,26 +120,30 @@ class ApiSpec(OctaviaSpec):
 
 @dataclass(frozen=True)
 class SecuritySpec(Spec):
-    managed: bool = option(
-        FLAG, "With V(false) the nodes get no group from the collection, and the other keys are refused.", default=True
+    managed: bool | None = option(
+        FLAG,
+        "With V(false) the nodes get no group from the collection, and the other keys are refused. A new cluster "
+        "has V(true).",
     )
-    cni: str = option(
-        choice("calico", "cilium", "flannel", "none"),
-        "Open what this network plugin needs between nodes.",
-        default="none",
+    cni: str | None = option(
+        choice("calico", "cilium", "flannel", "none"), "Open what this network plugin needs between nodes."
     )
-    allow_all_in_cluster: bool = option(FLAG, "Admit all traffic between nodes.", default=False)
-    ssh_cidrs: tuple[str, ...] = option(
-        _CIDRS, "Admit SSH to the nodes from these CIDRs. A bastion needs no entry.", default=()
+    allow_all_in_cluster: bool | None = option(FLAG, "Admit all traffic between nodes.")
+    ssh_cidrs: tuple[str, ...] | None = option(
+        _CIDRS, "Admit SSH to the nodes from these CIDRs. A bastion needs no entry."
     )
-    rules: tuple[RuleSpec, ...] = option(
+    rules: tuple[RuleSpec, ...] | None = option(
         mappings(RuleSpec, MOST_RULES),
         "Further rules. Each takes at most one of the three C(remote_*) keys; with none, it holds for any address.",
-        default=(),
+        "Leaving a key out never widens a rule that stands.",
     )
 
+    @property
+    def asks_for_rules(self) -> bool:
+        return bool(self.cni not in (None, "none") or self.allow_all_in_cluster or self.ssh_cidrs or self.rules)
+
     def checked(self, fields: Fields) -> Self:
-        if not self.managed and self != SecuritySpec(managed=False):
+        if self.managed is False and self.asks_for_rules:
             fields.refuse("managed", "is false, so cni, allow_all_in_cluster, ssh_cidrs and rules would do nothing")
         return self
 
@@ -162,8 +166,8 @@ class ClusterSpec(Spec):
     )
     security: SecuritySpec | None = option(
         mapping(SecuritySpec),
-        "The control plane's and the workers' security groups. When given, it is the whole truth, so a rule that it "
-        "no longer asks for goes. Rules that others added stay.",
+        "The control plane's and the workers' security groups. The rules of an omitted key stay, and a rule that a "
+        "given key no longer asks for goes. Rules that others added stay.",
         "The groups always admit the API's ports, etcd within the control plane, the kubelet between nodes, and node "
         "ports from the cluster's subnets, and let all traffic out. With a VIP, they admit VRRP within the control "
         "plane.",

@@ -39,6 +39,11 @@ def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
+def is_false(value: Any) -> bool:
+    """For an option that takes `false` beside its usual values."""
+    return isinstance(value, (bool, str)) and str(value).strip().lower() == "false"
+
+
 def without_blanks(raw: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in raw.items() if not is_blank(value)}
 
@@ -138,8 +143,10 @@ class Fields:
     def __init__(self, raw: Any, where: str, known: Collection[str] | None, problems: Problems) -> None:
         self.where, self.problems = where, problems
         self.raw: dict[str, Any] = {}
+        self.blank: set[str] = set()
         if isinstance(raw, Mapping):
             self.raw = without_blanks(raw)
+            self.blank = raw.keys() - self.raw.keys()
             for key in raw if known is not None else ():
                 if key not in (known or ()):
                     self.refuse(str(key), f"is not an option; {_hint(str(key), known or ())}")

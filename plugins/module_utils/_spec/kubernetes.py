@@ -16,7 +16,7 @@ from .._model.marks import digest
 from .._model.resources import CONTROL_PLANE
 from .addons import AddonSpec, CloudControllerSpec
 from .fields import Fields, repeated, to_choice, to_cidr, to_text
-from .options import FLAG, PATH, TEXT, Spec, Type, choice, integer, list_of, mapping, mappings, option, scalar
+from .options import FLAG, PATH, TEXT, Spec, Type, choice, integer, list_of, mapping, mappings, option, or_false, scalar
 from .pool import to_user
 
 ROUTED = "routed"
@@ -146,10 +146,11 @@ class KubernetesSpec(PodNetworkSpec):
         mappings(AddonSpec, MOST_ADDONS), "Manifests and Helm charts, applied in order.", default=()
     )
     cloud_controller: CloudControllerSpec | None = option(
-        mapping(CloudControllerSpec),
+        or_false(mapping(CloudControllerSpec)),
         "Run the kubelets with an external cloud provider, and keep the Secret that OpenStack's cloud controller and "
-        "Cinder CSI read. An add-on installs those.",
+        "Cinder CSI read. An add-on installs those. Once set, it takes V(false) to do without.",
     )
+    given: frozenset[str] = frozenset()  # the keys that the user wrote
 
     @property
     def settings(self) -> dict[str, str]:
@@ -185,7 +186,7 @@ class KubernetesSpec(PodNetworkSpec):
     def checked(self, fields: Fields) -> Self:
         for twice in repeated(addon.name for addon in self.addons if addon.name):
             fields.refuse("addons", f"two have the name {twice!r}; each needs its own")
-        return self
+        return replace(self, given=frozenset(fields.raw))
 
 
 @dataclass(frozen=True)
@@ -200,7 +201,9 @@ class InstallSpec(Spec):
         scalar(to_version), "Overrides C(version) in C(kubernetes), for surveys. Alone, it also installs Kubernetes."
     )
     kubeconfig_dest: str | None = option(
-        PATH, "Where the admin's kubeconfig is written. By default C(~/.kube/capo/NAME.yaml). Nothing depends on it."
+        PATH,
+        "Where the admin's kubeconfig is written. By default C(~/.kube/capo/NAME.yaml), "
+        "or a file beside it if that is another cluster's. Nothing depends on it.",
     )
     ssh_user: str | None = option(TEXT, "The login name on the machines. By default the bastion's C(ssh_user).")
     ssh_private_key_file: str | None = option(
@@ -208,6 +211,12 @@ class InstallSpec(Spec):
         "The key with which Kubernetes is installed. The roles take it from C(--private-key) by default. The agent "
         "and C(~/.ssh) are tried too.",
         secret=False,
+    )
+    trust_first_host_key: bool = option(
+        FLAG,
+        "Trust the first host key that a machine offers, where neither the cloud, its console log nor C(known_hosts) "
+        "has one. Whoever sits between the controller and the machine at that moment could get the cluster's keys.",
+        default=False,
     )
     node_timeout: int = option(
         integer(1, 86400),
@@ -232,9 +241,6 @@ class InstallSpec(Spec):
     @property
     def archive_path(self) -> Path | None:
         return Path(self.backup_path).expanduser().absolute() if self.backup_path else None
-
-    def kubeconfig_path(self, cluster: str) -> Path:
-        return Path(self.kubeconfig_dest or f"~/.kube/capo/{cluster}.yaml").expanduser().absolute()
 
     def checked(self, fields: Fields) -> Self:
         if not (self.kubernetes or fields.given("kubernetes_version")):

@@ -9,11 +9,11 @@ import base64
 import binascii
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from .fields import Fields, repeated, to_cidr, to_flag_or_address, to_tag, to_text
-from .options import FLAG, TEXT, Spec, Type, any_mapping, choice, list_of, mappings, option, scalar
+from .options import FLAG, TEXT, Spec, Type, any_mapping, choice, list_of, mappings, option, or_false, scalar
 from .ports import MOST_PORTS, NetworkSpec, PortSpec
 from .references import IMAGE_FILTERS, SUBNET_FILTERS, Ref, reference, references
 from .user_data import MOST_USER_DATA, to_user_data
@@ -21,8 +21,9 @@ from .volumes import MOST_DATA_VOLUMES, ROOT_VOLUME, DataVolumeSpec, VolumeSpec
 
 DRIFT_OPTIONS = (
     *("image", "flavor", "user_data", "key_name", "ssh_public_key", "availability_zone", "root_volume"),
-    *("networks", "ports", "server_group", "config_drive", "scheduler_hints", "trunk"),
+    *("networks", "ports", "server_group", "config_drive", "scheduler_hints", "trunk", "data_volumes"),
 )
+_MAY_BE_FALSE = ("user_data", "root_volume", "key_name", "ssh_public_key", "server_group", "scheduler_hints")
 MOST_TAGS = 50  # Nova's and Neutron's limit
 _MOST_METADATA = 60  # as many as one metadata value can record as ours
 
@@ -60,17 +61,18 @@ class MachineSpec(Spec):
     """None means that the option was omitted: inherit, or leave alone."""
 
     where: str = ""
+    without: frozenset[str] = frozenset()  # the options that are given as false or empty, and so are not omitted
     image: Ref | None = option(reference(IMAGE_FILTERS), "A reference to the image. Needed to make a server.")
     flavor: Ref | None = option(reference(), "A reference to the flavor. Needed to make a server.")
-    server_group: Ref | None = option(reference(), "A reference to an existing Nova server group to join.")
-    key_name: str | None = option(TEXT, "The name of a key pair of yours. Cannot go with C(ssh_public_key).")
+    server_group: Ref | None = option(or_false(reference()), "A reference to an existing Nova server group to join.")
+    key_name: str | None = option(or_false(TEXT), "The name of a key pair of yours. Cannot go with C(ssh_public_key).")
     ssh_public_key: str | None = option(
-        scalar(_to_public_key),
+        or_false(scalar(_to_public_key)),
         "One OpenSSH public key. A key pair is kept for it as long as a server uses it.",
         secret=False,
     )
     user_data: str | bytes | None = option(
-        scalar(to_user_data),
+        or_false(scalar(to_user_data)),
         "Text or binary data, not Base64. It arrives byte for byte, and is never logged or returned.",
         f"Nova takes {MOST_USER_DATA} bytes. Longer text is compressed with gzip, which cloud-init unpacks.",
         secret=True,
@@ -93,14 +95,15 @@ class MachineSpec(Spec):
         TEXT, "The name of the Nova zone. By default Nova chooses, and a replaced machine stays in its zone."
     )
     scheduler_hints: Mapping[str, Any] | None = option(
-        any_mapping(), "Hints for Nova's scheduler. For C(group), use C(server_group)."
+        or_false(any_mapping()), "Hints for Nova's scheduler. For C(group), use C(server_group)."
     )
     root_volume: VolumeSpec | None = option(
-        ROOT_VOLUME, "Boot from a volume named C(<machine>-root), and not from the flavor's disk."
+        or_false(ROOT_VOLUME), "Boot from a volume named C(<machine>-root), and not from the flavor's disk."
     )
     data_volumes: tuple[VolumeSpec, ...] | None = option(
         mappings(DataVolumeSpec, MOST_DATA_VOLUMES),
-        "One entry for each volume, attached in this order. A volume dropped from the list is detached and kept.",
+        "One entry for each volume, attached in this order. A volume that leaves the list outdates the machine, "
+        "and is kept when that is replaced.",
     )
     networks: tuple[NetworkSpec, ...] | None = option(
         mappings(NetworkSpec, MOST_PORTS),
@@ -149,14 +152,16 @@ class MachineSpec(Spec):
     )
 
     def checked(self, fields: Fields) -> Self:
-        fields.exclusive("key_name", "ssh_public_key")
+        if self.key_name and self.ssh_public_key:
+            fields.exclusive("key_name", "ssh_public_key")
         if "group" in (self.scheduler_hints or {}):
             fields.refuse("scheduler_hints.group", "name the group with server_group, or give a pool a policy")
         for name in repeated(volume.name for volume in self.data_volumes or ()):
             fields.refuse("data_volumes", f"two volumes have the name {name!r}; each needs its own")
         for suffix in repeated(port.name_suffix for port in self.ports or () if port.name_suffix):
             fields.refuse("ports", f"two ports have the name_suffix {suffix!r}; each needs its own")
-        return self
+        without = frozenset(key for key in _MAY_BE_FALSE if fields.given(key) and getattr(self, key) is None)
+        return replace(self, without=without)
 
     def at(self, key: str) -> str:
         return f"{self.where}.{key}" if self.where else key

@@ -6,14 +6,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
+from .._model.gates import SAFEGUARDS
 from .._model.phases import DESCRIPTIONS, Phase
 from .._provider_id import server_id
 from .adoption import AdoptionSpec
 from .cluster import ClusterSpec
 from .connection import CONNECTION_OPTIONS
 from .definition import CLUSTER_NAME, DEFINITION_OPTIONS
-from .fields import to_label, to_text
+from .fields import Fields, is_false, to_label, to_text
 from .kubernetes import InstallSpec
 from .machine import MachineSpec
 from .options import FLAG, PATH, TEXT, Option, Spec, choice, integer, list_of, option, scalar
@@ -68,25 +70,15 @@ class Removal(Spec):
 
 @dataclass(frozen=True)
 class PoolCall(InCluster, Removal):
-    members: tuple[str, ...] = option(
-        list_of(TEXT), "The names of machines to replace, outdated or not. Each call replaces them again.", default=()
+    members: tuple[str, ...] | None = option(
+        list_of(TEXT),
+        "The names of machines to replace, outdated or not. Each call replaces them again. An empty list replaces "
+        "none, also with C(replace).",
     )
     surge: int | None = option(
         integer(0, LARGEST_POOL),
         "Hold this many extra workers when the call ends; V(0) removes them. It is for a roll in several calls, as "
         "M(capo.infra.os_capo_plan) lays one out.",
-    )
-
-
-@dataclass(frozen=True)
-class LeaseCall(InCluster):
-    keep_alive: bool = option(
-        FLAG,
-        "Also renew the lease during other tasks, such as a long drain.",
-        "A process on the controller does that until the lease is released or the playbook ends, in whatever way.",
-        "The task must run on the controller, with Ansible's own Python and no C(become). If the process cannot "
-        "start, the task warns and says why.",
-        default=False,
     )
 
 
@@ -108,8 +100,9 @@ class RolloutSpec(Removal):
     kubeconfig: str | None = option(
         PATH,
         "Path of the kubeconfig with which the roles drain and check nodes.",
-        "A plan that takes down a live node is refused unless this, C(before_delete), C(after_create), "
-        "C(cloud_only) or C(kubernetes) is given. With C(kubernetes), this one is not used.",
+        "A plan that takes down a live node needs this or C(before_delete) to drain it, and this or C(after_create) "
+        "to prove its successor. With C(kubernetes), this one is not used.",
+        "A pool whose machines were built with one of these three keeps needing it, until it is given as V(false).",
     )
     kube_context: str | None = option(TEXT, "The kubeconfig's context, if not its current one.")
     kubectl: str | None = option(PATH, "Path of kubectl, if it is not on PATH.")
@@ -125,20 +118,29 @@ class RolloutSpec(Removal):
         "is no longer given.",
         default=False,
     )
-    only_pools: tuple[str, ...] = option(
-        list_of(TEXT), "Limits a rolling update, or a plan, to these pools; V(bastion) counts as one.", default=()
+    discard_local_volumes: bool = option(
+        FLAG, "Allow deleting a server whose node holds the data of a claim, as a local volume does.", default=False
     )
-    replace_machines: tuple[str, ...] = option(
-        list_of(TEXT), "Makes a rolling update replace just these machines, outdated or not.", default=()
+    only_pools: tuple[str, ...] | None = option(
+        list_of(TEXT), "Limits a run to these pools; V(bastion) counts as one. An empty list selects none."
     )
+    replace_machines: tuple[str, ...] | None = option(
+        list_of(TEXT),
+        "Makes a rolling update replace just these machines, outdated or not. An empty list selects none.",
+    )
+    declined: frozenset[str] = frozenset()  # the safeguards that are given as false
+
+    def checked(self, fields: Fields) -> Self:
+        declined = frozenset(name for name in SAFEGUARDS if is_false(getattr(self, name)))
+        unset: dict[str, Any] = dict.fromkeys(declined)
+        return replace(self, declined=declined, **unset)
 
 
 @dataclass(frozen=True)
 class PlanCall(NamedCluster):
-    parts: tuple[str, ...] = option(
+    parts: tuple[str, ...] | None = option(
         list_of(choice(*PARTS)),
         "What to plan; by default all three. V(bastion) alone plans one even if C(bastion) is omitted.",
-        default=(),
     )
     on_problem: str = option(
         choice("fail", "warn"),
@@ -179,14 +181,9 @@ def _run_option(name: str, *description: str) -> dict[str, Option]:
 _WRITING = CONNECTION_OPTIONS | Run.options(
     "state", "wait", "wait_until", "timeout", "concurrency", "run_id", "purge_volumes"
 )
-_MACHINES = _WRITING | Run.options("on_failure", "reuse_volumes", "replace", "force")
+_MACHINES = _WRITING | Run.options("on_failure", "reuse_volumes", "replace")
 
-OS_CAPO_INSTANCE = (
-    _MACHINES
-    | InstanceCall.options()
-    | MachineSpec.options()
-    | _run_option("force", "Replace a control-plane machine even if etcd loses its quorum meanwhile.")
-)
+OS_CAPO_INSTANCE = _MACHINES | InstanceCall.options() | MachineSpec.options() | Run.options("ignore_quorum")
 OS_BASTION = (
     _MACHINES
     | InCluster.options()
@@ -198,7 +195,7 @@ OS_SERVER_GROUP = (
     _MACHINES
     | PoolCall.options()
     | PoolSpec.options()
-    | Run.options("stage")
+    | Run.options("stage", "force", "ignore_quorum")
     | _run_option(
         "replace",
         "Replace the workers that are outdated or in ERROR. Control-plane machines are replaced only through "
@@ -214,7 +211,7 @@ OS_CAPO_ADOPT = (
 OS_CAPO_INFO = CONNECTION_OPTIONS | InfoCall.options()
 OS_CAPO_LEASE = (
     CONNECTION_OPTIONS
-    | LeaseCall.options()
+    | InCluster.options()
     | {"run_id": replace(Run.options()["run_id"].described("Text that is unique to this run."), required=True)}
     | _run_option("timeout", "Seconds to wait for another run.")
     | _run_option(
@@ -234,12 +231,11 @@ PLAN_VARIABLES = (
     | RolloutSpec.options()
     | _run_option(
         "force",
-        "Allow removing control-plane machines. Without C(kubernetes), also allow a replacement during which etcd "
-        "loses its quorum.",
+        "Allow removing control-plane machines.",
         "With C(kubernetes), also allow replacing a lone control-plane machine, restoring over a healthy control "
         "plane, and a backup of one that has lost its quorum.",
     )
-    | Run.options("reuse_volumes", "purge_volumes", "prune", "timeout", "concurrency")
+    | Run.options("ignore_quorum", "reuse_volumes", "purge_volumes", "prune", "timeout", "concurrency")
 )
 OS_CAPO_KUBERNETES = CONNECTION_OPTIONS | PLAN_VARIABLES | KubernetesCall.options() | Run.options("run_id", "stage")
 OS_CAPO_PLAN = (

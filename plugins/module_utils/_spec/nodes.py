@@ -37,6 +37,9 @@ class Taint:
         return {"key": self.key, "effect": self.effect} | ({"value": self.value} if self.value else {})
 
 
+CONTROL_PLANE_TAINT = Taint("node-role.kubernetes.io/control-plane", "", "NoSchedule")
+
+
 def to_dns_name(value: Any) -> str:
     name = to_text(value).lower().removesuffix(".")
     if not DNS_NAME.fullmatch(name):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from .fields import LONGEST_LIST, Fields, to_choice, to_flag, to_integer, to_text
+from .fields import LONGEST_LIST, Fields, is_false, to_choice, to_flag, to_integer, to_text
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,11 @@ def list_of(item: Type) -> Type:
 def mapping(spec: type[Spec]) -> Type:
     options = spec.options()
     return Type("dict", lambda fields, key: spec.read(fields.section(key, options)), suboptions=options)
+
+
+def or_false(kind: Type) -> Type:
+    """`false` reads as None, and yet counts as given."""
+    return replace(kind, read=lambda fields, key: None if is_false(fields.raw[key]) else kind.read(fields, key))
 
 
 def mappings(spec: type[Spec], most: int = LONGEST_LIST) -> Type:

@@ -14,6 +14,7 @@ from .options import TEXT, Spec, choice, integer, list_of, option, scalar
 from .references import Ref, reference
 
 NODE_ROLES = ("control_plane", "worker")
+REMOTES = {"remote_ip_prefix", "remote_group", "remote_roles"}
 MOST_RULES = 5000
 _NUMBERS = {
     **{"icmp": 1, "igmp": 2, "ipip": 4, "tcp": 6, "egp": 8, "udp": 17, "dccp": 33, "ipv6-encap": 41},
@@ -114,13 +115,19 @@ class RuleSpec(Spec):
     )
     description: str = option(TEXT, "Text that stands before the collection's mark.", default="")
     where: str = ""
+    given: frozenset[str] = frozenset()  # the keys that the user wrote
 
     def checked(self, fields: Fields) -> Self:
         fields.exclusive("remote_ip_prefix", "remote_group", "remote_roles")
+        if not fields.raw.keys() - {"description"}:
+            fields.problems.add(fields.where, "is empty, which would admit everything; give a protocol or a source")
+        if not fields.raw.keys() & REMOTES:
+            for key in fields.blank & REMOTES:
+                fields.refuse(key, "is blank, which would admit everyone; give a source, such as 0.0.0.0/0")
         if fields.given("remote_roles") and not self.remote_roles and not fields.is_faulty("remote_roles"):
-            fields.refuse("remote_roles", "is empty, which would admit everyone; name a role or drop the option")
+            fields.refuse("remote_roles", "is empty, which would admit everyone; name a role")
         low, high = self._icmp_type_and_code(fields) if self.protocol in _ICMP else self._port_range(fields)
-        return replace(self, low=low, high=high, ether_type=self._family(fields))
+        return replace(self, low=low, high=high, ether_type=self._family(fields), given=frozenset(fields.raw))
 
     def _family(self, fields: Fields) -> str | None:
         implied = "IPv6" if self.protocol in _ONLY_IPV6 else None

@@ -55,9 +55,11 @@ class Run(Spec):
     replace: bool = option(
         FLAG, "Replace the server if it is outdated or in ERROR. Nothing is drained first.", default=False
     )
-    force: bool = option(
+    force: bool = option(FLAG, "Allow removing control-plane machines.", default=False)
+    ignore_quorum: bool = option(
         FLAG,
-        "Allow removing control-plane machines, or a replacement during which etcd loses its quorum.",
+        "Take a control-plane machine down although etcd would lose its quorum, or cannot be asked. It has no effect "
+        "on a Kubernetes that the collection manages.",
         default=False,
     )
     on_failure: str = option(

@@ -20,6 +20,7 @@ class StageScope:
     # The booted servers that may go, as an id by name. A surge's server may have no id yet.
     may_delete: Mapping[str, str | None] = field(default_factory=dict)
     gates: frozenset[str] = frozenset()  # a new server has to pass these
+    safeguards: frozenset[str] = frozenset()  # a new server is built with these
     passed: frozenset[str] = frozenset()  # `machines` have just passed these
     withdrawn: frozenset[str] = frozenset()  # these leave the balancers in front of their pool, before their drain
 
@@ -32,7 +33,7 @@ class StageScope:
         return lists | {"may_delete": dict(self.may_delete)}
 
 
-_LISTS = ("machines", "surplus", "gates", "passed", "withdrawn")
+_LISTS = ("machines", "surplus", "gates", "safeguards", "passed", "withdrawn")
 
 
 def read_stage(parent: Fields, name: str) -> StageScope:

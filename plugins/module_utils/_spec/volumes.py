@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Self
 
-from .fields import Fields, to_label
+from .fields import Fields, to_label, to_tag
 from .options import FLAG, TEXT, Spec, Type, integer, mapping, option, scalar
 
 ROOT = "root"
@@ -40,6 +40,8 @@ class VolumeSpec(Spec):
         "renamed and never booted again.",
     )
 
+    tag: str | None = None
+
     def is_usable(self) -> bool:
         return bool(self.name and self.size)
 
@@ -53,6 +55,11 @@ class DataVolumeSpec(VolumeSpec):
         FLAG,
         "Whether the volume is deleted when the machine is removed. It always outlives a replacement.",
         default=False,
+    )
+
+    tag: str | None = option(
+        scalar(to_tag),
+        "Nova's device tag, by which a guest finds the disk in its metadata. It is set as it is attached.",
     )
 
     def checked(self, fields: Fields) -> Self:

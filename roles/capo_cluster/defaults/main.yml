@@ -19,6 +19,7 @@ capo_cluster_kubernetes_version:
 capo_cluster_kubeconfig_dest:
 capo_cluster_ssh_user:
 capo_cluster_ssh_private_key_file:
+capo_cluster_trust_first_host_key: false
 capo_cluster_node_timeout: 900
 capo_cluster_drain_unmanaged_pods: false
 capo_cluster_backup_path:
@@ -30,9 +31,11 @@ capo_cluster_kubectl:
 capo_cluster_before_delete:
 capo_cluster_after_create:
 capo_cluster_cloud_only: false
+capo_cluster_discard_local_volumes: false
 capo_cluster_only_pools:
 capo_cluster_replace_machines:
 capo_cluster_force: false
+capo_cluster_ignore_quorum: false
 capo_cluster_reuse_volumes: false
 capo_cluster_purge_volumes: false
 capo_cluster_prune: false
@@ -43,4 +46,5 @@ capo_cluster_purge_services: false
 capo_cluster_connection:
 capo_cluster_add_hosts: true
 capo_cluster_fail_on_drift: false
+capo_cluster_own_variables:
 capo_cluster_report_path:

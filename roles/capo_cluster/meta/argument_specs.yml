@@ -31,8 +31,8 @@ argument_specs:
         type: raw
       capo_cluster_security:
         description:
-          - The control plane's and the workers' security groups. When given, it is the whole truth, so a rule that
-            it no longer asks for goes. Rules that others added stay.
+          - The control plane's and the workers' security groups. The rules of an omitted key stay, and a rule that
+            a given key no longer asks for goes. Rules that others added stay.
           - The groups always admit the API's ports, etcd within the control plane, the kubelet between nodes, and
             node ports from the cluster's subnets, and let all traffic out. With a VIP, they admit VRRP within the
             control plane.
@@ -108,7 +108,8 @@ argument_specs:
         type: str
       capo_cluster_kubeconfig_dest:
         description:
-          - Where the admin's kubeconfig is written. By default C(~/.kube/capo/NAME.yaml). Nothing depends on it.
+          - Where the admin's kubeconfig is written. By default C(~/.kube/capo/NAME.yaml), or a file beside it if
+            that is another cluster's. Nothing depends on it.
         type: str
       capo_cluster_ssh_user:
         description:
@@ -119,6 +120,14 @@ argument_specs:
           - The key with which Kubernetes is installed. The roles take it from C(--private-key) by default. The
             agent and C(~/.ssh) are tried too.
         type: str
+      capo_cluster_trust_first_host_key:
+        description:
+          - Trust the first host key that a machine offers, where neither the cloud, its console log nor C(known_hosts)
+            has one. Whoever sits between the controller and the machine at that moment could get the cluster's
+            keys.
+          - It is a boolean.
+        type: raw
+        default: false
       capo_cluster_node_timeout:
         description:
           - Seconds for which a drain, or the wait for a machine, a working node or an add-on, may last.
@@ -152,8 +161,9 @@ argument_specs:
       capo_cluster_kubeconfig:
         description:
           - Path of the kubeconfig with which the roles drain and check nodes.
-          - A plan that takes down a live node is refused unless this, C(before_delete), C(after_create), C(cloud_only)
-            or C(kubernetes) is given. With C(kubernetes), this one is not used.
+          - A plan that takes down a live node needs this or C(before_delete) to drain it, and this or C(after_create)
+            to prove its successor. With C(kubernetes), this one is not used.
+          - A pool whose machines were built with one of these three keeps needing it, until it is given as V(false).
         type: str
       capo_cluster_kube_context:
         description:
@@ -178,22 +188,34 @@ argument_specs:
           - It is a boolean.
         type: raw
         default: false
+      capo_cluster_discard_local_volumes:
+        description:
+          - Allow deleting a server whose node holds the data of a claim, as a local volume does.
+          - It is a boolean.
+        type: raw
+        default: false
       capo_cluster_only_pools:
         description:
-          - Limits a rolling update, or a plan, to these pools; V(bastion) counts as one.
+          - Limits a run to these pools; V(bastion) counts as one. An empty list selects none.
           - It is a list.
         type: raw
       capo_cluster_replace_machines:
         description:
-          - Makes a rolling update replace just these machines, outdated or not.
+          - Makes a rolling update replace just these machines, outdated or not. An empty list selects none.
           - It is a list.
         type: raw
       capo_cluster_force:
         description:
-          - Allow removing control-plane machines. Without C(kubernetes), also allow a replacement during which
-            etcd loses its quorum.
+          - Allow removing control-plane machines.
           - With C(kubernetes), also allow replacing a lone control-plane machine, restoring over a healthy control
             plane, and a backup of one that has lost its quorum.
+          - It is a boolean.
+        type: raw
+        default: false
+      capo_cluster_ignore_quorum:
+        description:
+          - Take a control-plane machine down although etcd would lose its quorum, or cannot be asked. It has no
+            effect on a Kubernetes that the collection manages.
           - It is a boolean.
         type: raw
         default: false
@@ -260,6 +282,11 @@ argument_specs:
           - It is a boolean.
         type: raw
         default: false
+      capo_cluster_own_variables:
+        description:
+          - Your own variables that start like the collection's. C(*) stands for any text.
+          - It is a list.
+        type: raw
       capo_cluster_report_path:
         description:
           - Where the playbook writes its plan and its result as JSON, on the controller.
@@ -335,6 +362,11 @@ argument_specs:
           - It is a whole number.
         type: raw
         default: 10
+      capo_cluster_protected:
+        description:
+          - Stored in the cloud; while it is set, the cluster cannot be destroyed. If omitted, it stays as it is.
+          - It is a boolean.
+        type: raw
       capo_cluster_purge_volumes:
         description:
           - When machines are removed, also delete the volumes that would be kept.

@@ -4,7 +4,7 @@
     - name: Write the backup
       capo.infra.os_capo_kubernetes:
         actions: [backup]
-        only_pools: []
+        only_pools:
       module_defaults:
         capo.infra.os_capo_kubernetes: "{{ lookup('capo.infra.arguments', 'kubernetes') }}"
       register: __capo_cluster_backup

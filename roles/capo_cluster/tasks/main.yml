@@ -4,7 +4,7 @@
   vars:
     __capo_cluster_scope:
       parts: "{{ __capo_cluster_parts | default(none) }}"
-      only_pools: "{{ __capo_cluster_only | default(none) }}"
+      only_pools: "{{ __capo_cluster_only | default(capo_cluster_only_pools) }}"
       replace: "{{ __capo_cluster_replace | default(false) }}"
       restore: "{{ __capo_cluster_restore | default(false) }}"
     # add_host runs for only one host of a batch, and so cannot serve a fleet.

@@ -3,6 +3,5 @@
   ansible.builtin.import_tasks: main.yml
   vars:
     __capo_cluster_parts: [bastion, pools]
-    __capo_cluster_only: "{{ capo_cluster_only_pools }}"
     __capo_cluster_replace: true
     __capo_cluster_playbook: rolling_update

@@ -4,7 +4,7 @@
     - name: Read the cluster
       capo.infra.os_capo_plan:
         on_problem: warn
-        only_pools: []
+        only_pools:
         cloud_only: true
       module_defaults:
         capo.infra.os_capo_plan: "{{ lookup('capo.infra.arguments', 'plan') }}"

@@ -4,7 +4,7 @@
     - name: Try the cluster
       capo.infra.os_capo_kubernetes:
         actions: [verify]
-        only_pools: []
+        only_pools:
       module_defaults:
         capo.infra.os_capo_kubernetes: "{{ lookup('capo.infra.arguments', 'kubernetes') }}"
       register: __capo_cluster_verified

@@ -7,18 +7,23 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import shutil
 import socket
 import subprocess
+import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ..._spec.addons import HelmSpec
+from ..._spec.limits import MIB
 from ..client.errors import KubeError
 from ..client.objects import Json
 from ..control import Control
 from ..ssh.connections import Connections
 from .manifests import until_served
+from .sources import LARGEST, OutOfReach, download, files_among, shown_source
 
 _DIGEST = "capo.infra/digest"  # a label on the release, and a stored format: see docs/stored-format.md
 
@@ -53,44 +58,65 @@ class Release:
         forward = f"127.0.0.1:{port}:{control.machine.address}:{cluster.port}"
         connections.open(control.machine.route, 0, "-oExitOnForwardFailure=yes", "-L", forward)
         flags = {
-            "kubeconfig": cluster.kubeconfig_path,
+            "kubeconfig": cluster.kubeconfig.path,
             "kube-context": cluster.name,
             "kube-apiserver": f"https://127.0.0.1:{port}",
             "kube-tls-server-name": "kubernetes",
             "namespace": spec.namespace,
             "labels": f"{_DIGEST}={self.digest}",
             "values": "-",
-            "repo": spec.repo,
             "version": spec.version,
         }
         command = ["helm", "upgrade", "--install", "--create-namespace", "--reset-values"]
         command += [f"--{name}={value}" for name, value in flags.items() if value]
-        command += ["--", self.name, str(_local_chart(spec) or spec.chart)]
         values = json.dumps(spec.values or {}, default=str)
-
-        def attempt() -> tuple[int, str]:
-            done = subprocess.run(command, input=values, capture_output=True, text=True, check=False)
-            return done.returncode, done.stderr
-
-        status, errors = until_served(cluster, attempt)
+        with tempfile.TemporaryDirectory(prefix="capo-") as folder:
+            options, chart = _fetched(spec, Path(folder))
+            status, errors = until_served(cluster, partial(_helm, [*command, *options, "--", self.name, chart], values))
         if status:
-            raise KubeError(f"Helm ended with status {status}: {errors.strip()}")
+            raise KubeError(f"Helm ended with status {status}: {errors}")
+
+
+def _helm(command: list[str], text: str = "") -> tuple[int, str]:
+    done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    # It quotes URLs as they were given.
+    return done.returncode, re.sub(r"https?://[^\s\"]+", lambda found: shown_source(found[0]), done.stderr.strip())
+
+
+def _fetched(spec: HelmSpec, folder: Path) -> tuple[list[str], str]:
+    """Helm's options and its name for the chart. A URL may hold a login, and so stays off the command line."""
+    if spec.repo:
+        repositories = folder / "repositories.yaml"
+        repositories.write_text(json.dumps({"repositories": [{"name": folder.name, "url": spec.repo}]}))
+        options = [f"--repository-config={repositories}", f"--repository-cache={folder}"]
+        _helm(["helm", "repo", "update", *options])
+        if not (folder / f"{folder.name}-index.yaml").exists():
+            raise KubeError(f"Helm cannot read the index of {shown_source(spec.repo)}. Check its URL and its login.")
+        return options, f"{folder.name}/{spec.chart}"
+    if re.match("https?://", spec.chart):
+        try:
+            (folder / "chart.tgz").write_bytes(download(spec.chart))
+        except OutOfReach as error:
+            raise KubeError(str(error)) from None
+        return [], str(folder / "chart.tgz")
+    return [], str(_local_chart(spec) or spec.chart)
 
 
 def read_release(name: str, spec: HelmSpec) -> Release:
     """Raises ValueError with the cause."""
     if not shutil.which("helm"):
-        raise ValueError("needs the program helm on the controller, and it is not on PATH")
+        raise OutOfReach("needs the program helm on the controller, and it is not on PATH")
     content = hashlib.sha256(
         json.dumps([spec.repo, spec.version, spec.values or {}], sort_keys=True, default=str).encode()
     )
     if not (chart := _local_chart(spec)):
         content.update(spec.chart.encode())
-    elif chart.is_file():
-        content.update(chart.read_bytes())
-    elif (chart / "Chart.yaml").is_file():
-        for file in sorted(each for each in chart.rglob("*") if each.is_file()):
-            content.update(bytes(file.relative_to(chart)) + b"\0" + file.read_bytes())
+    elif chart.is_file() or (chart / "Chart.yaml").is_file():
+        files = [chart] if chart.is_file() else files_among(chart, chart.rglob("*"))
+        if sum(each.stat().st_size for each in files) > LARGEST:
+            raise ValueError(f"{chart} is larger than {LARGEST // MIB} MiB")
+        for file in files:
+            content.update((b"" if file is chart else bytes(file.relative_to(chart)) + b"\0") + file.read_bytes())
     else:
         raise ValueError(f"there is no chart at {chart}; for one from a repository, give repo")
     return Release(name, spec, content.hexdigest()[:32])

@@ -1,19 +1,15 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Add-ons that are plain manifests: read on the controller, and applied by the API server."""
+"""Add-ons that are plain manifests, which the API server applies."""
 
 from __future__ import annotations
 
 import base64
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from http.client import HTTPException
-from pathlib import Path
-
-from ansible.module_utils.urls import open_url
 
 from ..._model.observation import CLOUD_CONFIG
 from ..client.deadline import Deadline
@@ -21,11 +17,9 @@ from ..client.kubectl import failure_of
 from ..client.objects import Json
 from ..cluster import Cluster
 from ..control import Control
-from ..yaml_text import top_level_keys
 
-_LARGEST = 50 * 2**20
-_ENDINGS = (".yaml", ".yml", ".json")
-_APPLY = ("--server-side", "--force-conflicts", "--field-manager=capo.infra", "--filename=-")
+_MANAGER = "capo.infra"
+_APPLY = ("--server-side", "--force-conflicts", f"--field-manager={_MANAGER}", "--filename=-")
 # A definition or a webhook that an earlier object brings takes a moment to be served.
 _NOT_YET = re.compile("no matches for kind|could not find the requested resource|failed calling webhook|etcdserver:")
 _MOST_SECONDS_NOT_YET = 300
@@ -72,51 +66,14 @@ def until_served(cluster: Cluster, attempt: Callable[[], tuple[int, str]]) -> tu
     return status, errors
 
 
-def read_manifests(source: str) -> str:
-    """Raises ValueError with the cause."""
-    texts = []
-    for name, content in _contents(source):
-        if len(content) > _LARGEST:
-            raise ValueError(f"{name} is larger than {_LARGEST // 2**20} MiB")
-        try:
-            text = content.decode("utf-8-sig")
-            if name.lower().endswith(".json"):  # its tabs are no YAML
-                text = json.dumps(json.loads(text), ensure_ascii=False)
-            documents = top_level_keys(text)
-        except UnicodeDecodeError:
-            raise ValueError(f"{name} is not UTF-8 text") from None
-        except json.JSONDecodeError as error:
-            raise ValueError(f"{name} is not JSON, at line {error.lineno}") from None
-        except ValueError as error:
-            raise ValueError(f"{name} {error}") from None
-        for number, keys in enumerate(documents, 1):
-            if not {"apiVersion", "kind"} <= (keys or set()):
-                raise ValueError(f"document {number} of {name} is no Kubernetes object: it needs apiVersion and kind")
-        if documents:
-            texts.append(f"---\n{text}\n")
-    if not texts:
-        raise ValueError(f"{_shown(source)} holds no manifest")
-    return "".join(texts)
-
-
-def _contents(source: str) -> Iterator[tuple[str, bytes]]:
-    try:
-        if re.match("https?://", source):
-            yield _shown(source), open_url(source, timeout=60).read(_LARGEST + 1)
-            return
-        path = Path(source).expanduser().absolute()
-        in_folder = (each for each in path.glob("[!.]*") if each.suffix.lower() in _ENDINGS and each.is_file())
-        for file in sorted(in_folder) if path.is_dir() else [path]:
-            with file.open("rb") as content:
-                yield str(file), content.read(_LARGEST + 1)
-    except (OSError, HTTPException) as error:
-        cause = getattr(error, "strerror", None) or getattr(error, "reason", type(error).__name__)
-        raise ValueError(f"cannot read {_shown(source)}: {cause}") from None
-
-
-def _shown(source: str) -> str:
-    """A URL's login and query may be secrets."""
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", source) if "://" in source else str(Path(source).expanduser().absolute())
+class _CloudConfig(Manifests):
+    def is_current(self, control: Control) -> bool:
+        """One that another tool made is left alone."""
+        path = "/api/v1/namespaces/kube-system/secrets?fieldSelector=metadata.name%3Dcloud-config"
+        for held in control.get(path)["items"]:
+            if all(each["manager"] != _MANAGER for each in held["metadata"].get("managedFields", ())):
+                return True
+        return super().is_current(control)
 
 
 def cloud_config(cluster: Cluster, auth_url: str | None, region: str | None) -> Manifests | None:
@@ -138,4 +95,4 @@ def cloud_config(cluster: Cluster, auth_url: str | None, region: str | None) -> 
         "metadata": {"name": "cloud-config", "namespace": "kube-system"},
         "data": {"cloud.conf": base64.b64encode("\n".join([*lines, ""]).encode()).decode()},
     }
-    return Manifests(CLOUD_CONFIG, json.dumps(secret))
+    return _CloudConfig(CLOUD_CONFIG, json.dumps(secret))

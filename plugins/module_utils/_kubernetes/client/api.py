@@ -47,16 +47,20 @@ class Api:
         events = self._list(f"/api/v1/namespaces/{pod.namespace}/events?fieldSelector={selector}")
         return sorted(events, key=lambda each: each.get("lastTimestamp") or "")
 
-    def nodes_with_local_volumes(self) -> frozenset[str]:
-        """Those whose own disks hold the data of a claim."""
-        names: set[str] = set()
+    def local_volumes(self) -> dict[str, list[str]]:
+        """The claims, by each name to which their volume is tied. Where that is a node's, its disks hold the data."""
+        claims: dict[str, list[str]] = {}
         for volume in self._list("/api/v1/persistentvolumes"):
             spec = volume["spec"]
-            if spec.get("claimRef") and (spec.get("local") or spec.get("hostPath")):
-                for term in spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", ()):
-                    for test in (*term.get("matchExpressions", ()), *term.get("matchFields", ())):
-                        names.update(test.get("values", ()))
-        return frozenset(names)
+            if not spec.get("claimRef") or volume.get("status", {}).get("phase") == "Available":
+                continue
+            terms = spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", ())
+            tests = [
+                each for term in terms for key in ("matchExpressions", "matchFields") for each in term.get(key, ())
+            ]
+            for name in {name for test in tests if test["operator"] == "In" for name in test["values"]}:
+                claims.setdefault(name, []).append("{namespace}/{name}".format(**spec["claimRef"]))
+        return claims
 
     def budgets(self) -> list[Budget]:
         return [Budget.parse(item) for item in self._list("/apis/policy/v1/poddisruptionbudgets")]

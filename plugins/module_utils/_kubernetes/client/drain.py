@@ -79,7 +79,7 @@ def _pods_to_move(call: NodeCall, evict_unmanaged: bool) -> list[Pod]:
     if unmanaged and not evict_unmanaged:
         raise KubeError(
             f"No controller would start these pods again: {', '.join(unmanaged)}. "
-            "Remove them, or set force to evict them all the same."
+            "Remove them, or set capo_cluster_drain_unmanaged_pods (for kube_node, force) to evict them all the same."
         )
     return pods
 

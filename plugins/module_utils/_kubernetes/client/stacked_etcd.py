@@ -16,14 +16,19 @@ from .objects import Json, MachineRef
 
 Attempt = Callable[..., tuple[int, str, str]]
 _CERTIFICATES = {"--cacert": "--trusted-ca-file", "--cert": "--peer-cert-file", "--key": "--peer-key-file"}
-_LEFT_ALONE = "So etcd's quorum is not checked, and removing a member is left to your hooks."
 
 
 class _OutOfReach(KubeError):
-    """There is no stacked etcd, or this kubeconfig may not reach it."""
+    """This kubeconfig does not lead to etcd."""
 
 
-def guard_etcd(call: NodeCall, kubectl: Attempt, peers: list[MachineRef], *, remove: bool, force: bool) -> None:
+class _NotStacked(_OutOfReach):
+    """The cluster has no pods of etcd."""
+
+
+def guard_etcd(
+    call: NodeCall, kubectl: Attempt, peers: list[MachineRef], *, remove: bool, ignore_quorum: bool, require_etcd: bool
+) -> None:
     """Waits until the machines' members can be spared, and removes them if asked."""
 
     def objection(etcd: Etcd) -> str | None:
@@ -36,9 +41,15 @@ def guard_etcd(call: NodeCall, kubectl: Attempt, peers: list[MachineRef], *, rem
         if remove and _members(call, etcd):
             call.changed = call.check_mode or bool(client.remove(partial(_members, call), objection))
     except _OutOfReach as error:
-        call.warn(f"{error} {_LEFT_ALONE}")
+        if isinstance(error, _NotStacked) and not require_etcd:
+            return
+        if not ignore_quorum:
+            raise KubeError(
+                f"etcd's quorum cannot be checked. {error} To go on unchecked, set ignore_quorum."
+            ) from None
+        call.warn(f"{names} stays a member of etcd, which could not be asked. {error}")
     except EtcdRefusal as error:
-        if not (force or call.check_mode):
+        if not (ignore_quorum or call.check_mode):
             raise KubeError(f"{names} cannot leave etcd, since {error}. Mend the others first.") from None
         call.warn(f"{names} stays a member of etcd, since {error}.")
 
@@ -63,7 +74,7 @@ def _connect(call: NodeCall, kubectl: Attempt, peers: list[MachineRef]) -> EtcdC
     if not any(machine.owns(node) for machine in (*call.machines, *peers) for node in call.nodes):
         raise _OutOfReach("No node has the provider id of one of the machines.")
     if not pods:
-        raise _OutOfReach("The cluster does not run etcd as kubeadm does, in pods on its control plane.")
+        raise _NotStacked("The cluster does not run etcd as kubeadm does, so a hook in before_delete has to see to it.")
     going, ready = {node.name for node in call.our_nodes()}, {node.name for node in call.nodes if node.ready}
     failures = []
     for pod in sorted(pods, key=lambda pod: (pod["spec"]["nodeName"] in going, pod["spec"]["nodeName"] not in ready)):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 from typing import Any
 
 from ..._model.pods import node_prefix
@@ -19,6 +20,17 @@ from ..cluster import Cluster, Machine
 TOKEN_MINUTES = 20
 _MOST_PODS = 110  # the kubelet's default
 _RESERVED_ADDRESSES = 3  # of a node's range: its first, its last and the gateway
+_ETCD_FOLDER, _ETCD_QUOTA = "/var/lib/etcd", 2 * 2**30  # the defaults
+SECTIONS = {
+    "etcd": "etcd.local",
+    "kube-apiserver": "apiServer",
+    "kube-controller-manager": "controllerManager",
+    "kube-scheduler": "scheduler",
+}
+_DATA_FLAGS = (
+    *(("etcd", "data-dir"), ("etcd", "wal-dir")),
+    *(("kube-apiserver", name) for name in ("etcd-prefix", "etcd-servers", "etcd-servers-overrides")),
+)
 _BY_NAME = ("extraArgs", "kubeletExtraArgs", "extraVolumes", "extraEnvs")
 _UNITED = ("certSANs", "ignorePreflightErrors")
 
@@ -64,13 +76,54 @@ def joined_with(cluster: Cluster, machine: Machine, cgroup_driver: str) -> Recor
     return _merged(cluster, "JoinConfiguration", _join(cluster, machine, cgroup_driver))
 
 
+def kubelet_flags(joined: Record) -> list[str]:
+    return [f"--{each['name']}={each['value']}" for each in joined["nodeRegistration"]["kubeletExtraArgs"]]
+
+
 def certified_names(cluster: Cluster) -> list[str]:
     ours = {"apiServer": {"certSANs": cluster.api_names}}
     return value_at(_merged(cluster, "ClusterConfiguration", ours), "apiServer.certSANs") or []
 
 
 def etcd_folder(cluster: Cluster) -> str:
-    return value_at(_merged(cluster, "ClusterConfiguration", {}), "etcd.local.dataDir") or "/var/lib/etcd"
+    return value_at(_merged(cluster, "ClusterConfiguration", {}), "etcd.local.dataDir") or _ETCD_FOLDER
+
+
+def shared_settings(cluster: Cluster, kind: str = "ClusterConfiguration") -> Record:
+    """The user's part of a document."""
+    return _merged(cluster, kind, {})
+
+
+def extra_flags(configuration: Record, component: str) -> dict[str, str]:
+    """From a ClusterConfiguration."""
+    given = value_at(configuration, f"{SECTIONS[component]}.extraArgs") or ()
+    if isinstance(given, Mapping):  # as kubeadm's older formats have them
+        return dict(given)
+    return {str(each.get("name")): each.get("value", "") for each in given if isinstance(each, Mapping)}
+
+
+def etcd_quota(cluster: Cluster) -> int:
+    given = extra_flags(shared_settings(cluster), "etcd").get("quota-backend-bytes", "")
+    return (int(given) if given.isdigit() else 0) or _ETCD_QUOTA
+
+
+def against_moving_data(cluster: Cluster, held: Record) -> str | None:
+    """`held` is the cluster's ClusterConfiguration. With another place for its data, it would start empty."""
+
+    def places(configuration: Record) -> dict[str, str | None]:
+        folder = PurePosixPath(value_at(configuration, "etcd.local.dataDir") or _ETCD_FOLDER)
+        flags = {f"{name} of {each}": extra_flags(configuration, each).get(name) for each, name in _DATA_FLAGS}
+        return {"etcd.local.dataDir": str(folder), **flags}
+
+    old, new = places(held), places(shared_settings(cluster))
+    if not (
+        moved := [f"{key} from {old[key] or 'none'} to {new[key] or 'none'}" for key in old if old[key] != new[key]]
+    ):
+        return None
+    return (
+        f"changes {' and '.join(moved)}, so the cluster would come up empty. Put that back. To move etcd's folder, "
+        "take a backup first, and restore it with the new setting"
+    )
 
 
 def allows_swap(cluster: Cluster) -> bool:

@@ -12,7 +12,7 @@ from ..._model.pods import pod_range
 from ..._model.snapshot import Record
 from ..._node.control_plane import PKI
 from ..cluster import Cluster, Machine
-from .config import allows_swap, init_config
+from .config import allows_swap, etcd_folder, init_config
 
 _EVERY_NODE = {
     "/etc/modules-load.d/capo.conf": "overlay\nbr_netfilter\n",
@@ -87,6 +87,7 @@ def preparation(cluster: Cluster, machine: Machine, version: str, interface: str
         "config": init_config(cluster, machine, version),
         "files": files,
         "services": services,
+        "etcd_folder": etcd_folder(cluster),
     }
 
 

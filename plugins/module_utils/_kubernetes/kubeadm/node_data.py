@@ -24,6 +24,7 @@ class Facts:
     interface: str | None = None
     busy: bool = False  # with a call of another run, which may have been killed
     renewing: bool = False
+    updating: bool = False  # an update in place has neither finished nor been undone
     stopped: bool = False  # a run stopped its kubelet and its API server
 
 

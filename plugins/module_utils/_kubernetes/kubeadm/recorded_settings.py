@@ -45,8 +45,7 @@ def check_upgrade(control: Control) -> None:
 
 def recorded(control: Control) -> dict[str, str]:
     """Empty until the first join after `kubeadm init`."""
-    request = ("get", "configmap", RECORD, _SYSTEM, "--ignore-not-found", "--output=json")
-    return json.loads(control.patiently(partial(control.kubectl, *request)) or "{}").get("data", {})
+    return control.config_map(RECORD)
 
 
 def to_record(cluster: Cluster, version: str) -> dict[str, str]:

@@ -8,26 +8,39 @@ from __future__ import annotations
 from functools import partial
 
 from ..._model.observation import Fault
+from ..._model.phases import Phase
 from ..addons.helm import Release
 from ..addons.workloads import faults_of
-from ..session import doing
+from ..inputs import Addon
+from ..session import NodeFailure, doing
 from ..waiting import await_no_fault
 from .call import PhaseCall
 
 
 def apply_addons(call: PhaseCall) -> None:
-    for addon in call.addons:
-        control = call.control
-        with doing(control.machine, f"applying the add-on {addon.name}"):
-            if control.patiently(partial(addon.is_current, control)):
-                continue
-            call.session.log(f"applying the add-on {addon.name}")
-            if isinstance(addon, Release):
-                control.fetch_kubeconfig()
-                addon.apply(control, call.session.connections)
-            else:
-                addon.apply(control)
-        call.session.record("update", "addon", addon.name, "applied")
+    # A new node may need an add-on to pass its gate, but one that fails must not stop a repair.
+    is_tried_again = call.staged and Phase.JOIN in call.phases and call.cluster.has_worked
+    try:
+        for addon in call.addons:
+            _apply(call, addon)
+    except NodeFailure as failure:
+        if not is_tried_again:
+            raise
+        call.session.warn(f"{failure} The run goes on, and tries again at its end.")
+
+
+def _apply(call: PhaseCall, addon: Addon) -> None:
+    control = call.control
+    with doing(control.machine, f"applying the add-on {addon.name}"):
+        if control.patiently(partial(addon.is_current, control)):
+            return
+        call.session.log(f"applying the add-on {addon.name}")
+        if isinstance(addon, Release):
+            control.fetch_kubeconfig()
+            addon.apply(control, call.session.connections)
+        else:
+            addon.apply(control)
+    call.session.record("update", "addon", addon.name, "applied")
 
 
 def await_addons(call: PhaseCall) -> None:

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import base64
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import partial
@@ -16,13 +17,26 @@ from ..._spec.problems import Failure
 from ..archive import Backup, why_not_replaceable, write_archive
 from ..control import Control
 from ..kubeadm.recorded_settings import image_version
+from ..node_state import PAUSED
 from ..outage import in_quorum
+from ..pausing import restart_node, uncordon
 from ..session import Session, doing
 from .call import PhaseCall
 
 
 def back_up(call: PhaseCall) -> None:
-    """It needs etcd, but not the API."""
+    try:
+        _take(call)
+    except Failure:
+        if Phase.LEAVE in call.phases:  # it was to be a handover, and the API is stopped for that
+            with suppress(Failure):
+                node = restart_node(call.session, call.control, call.control.machine)
+                uncordon(call.control, call.control.machine, node, {PAUSED: None})
+        raise
+
+
+def _take(call: PhaseCall) -> None:
+    """It needs etcd's data, but not the API."""
     session, cluster, path = call.session, call.cluster, call.cluster.install.archive_path
     if not path:
         raise Failure("backup_path: is required")
@@ -31,7 +45,7 @@ def back_up(call: PhaseCall) -> None:
     control = in_quorum(session) or _survivor(session)
     session.log(f"{control.machine.name}: taking a backup")
     with doing(control.machine, "taking a backup"):
-        taken = control.remote.call(snapshots.take_snapshot, image=control.static_pod("etcd")["containers"][0]["image"])
+        taken = control.remote.call(snapshots.take_snapshot, image=control.etcd_image, folder=control.etcd_folder)
         backup = Backup(
             cluster=cluster.name,
             identity=cluster.identity,
@@ -44,11 +58,11 @@ def back_up(call: PhaseCall) -> None:
         )
         pieces = map(base64.b64decode, iter(partial(control.remote.ask, snapshots.read_snapshot), ""))
         try:
-            write_archive(path, backup, control.shared_files, pieces, taken["sha256"])
+            earlier = write_archive(path, backup, control.shared_files, pieces, taken["sha256"])
         except ValueError as error:
             raise Failure(f"backup_path: {error}") from None
     session.record("create", "backup", str(path), f"revision {backup.revision}, from {control.machine.name}")
-    call.result["backup"] = {"path": str(path), **asdict(backup)}
+    call.result["backup"] = {"path": str(path), "earlier": earlier and str(earlier), **asdict(backup)}
 
 
 def _survivor(session: Session) -> Control:
@@ -56,6 +70,6 @@ def _survivor(session: Session) -> Control:
         raise Failure("\n".join(["No control-plane machine that holds the cluster answers.", *session.silences()]))
     doubt = f"etcd has no quorum, so {control.machine.name} may lack the last writes."
     if not session.cluster.force:
-        raise Failure(f"{doubt} To back it up all the same, set capo_cluster_force and a new capo_cluster_backup_path.")
+        raise Failure(f"{doubt} To back it up all the same, set capo_cluster_force.")
     session.warn(doubt)
     return control

@@ -27,6 +27,8 @@ class PhaseCall:
     names: Collection[str]  # of the machines to work on, some of which may have no server any more
     addons: Sequence[Addon] = ()
     archive: Archive | None = None
+    staged: bool = False  # a role's plan asked for it, so a drain is followed by the server's deletion
+    discard_local_volumes: bool = False
     result: Record = field(default_factory=dict)  # what the module returns
     probed: dict[str, str] = field(default_factory=dict)  # the machines that passed, with their kube-proxy pod's uid
     known_control: Control | None = None

@@ -8,11 +8,13 @@ from __future__ import annotations
 import json
 from functools import partial
 
+from ..._model.resources import CONTROL_PLANE
 from ..._model.versions import oldest
 from ..._node import kubeadm
-from ..._spec.kubernetes import OWN_ADDONS
+from ..._spec.kubernetes import KUBELET, OWN_ADDONS
+from ..._spec.problems import Failure
 from ..control import Control
-from ..kubeadm.config import init_config
+from ..kubeadm.config import against_moving_data, init_config, shared_settings
 from ..kubeadm.recorded_settings import (
     check_upgrade,
     control_plane_versions,
@@ -21,6 +23,7 @@ from ..kubeadm.recorded_settings import (
     version_in,
     write_record,
 )
+from ..kubeadm.trial import try_settings
 from ..node_state import SETTINGS
 from ..session import Session, doing
 from ..yaml_text import dump
@@ -31,10 +34,20 @@ _OWN_ADDONS = {"coredns": "deployment", "kube-proxy": "daemonset"}
 
 
 def configure(call: PhaseCall) -> None:
-    with doing(call.control.machine, "reading the cluster"):
-        # An upgrade that was announced and never begun can be called off.
-        version = oldest([version_in(call.control.configuration()), call.cluster.spec.version])
-    upload_settings(call.session, call.control, version)
+    session, control, cluster = call.session, call.control, call.cluster
+    with doing(control.machine, "reading the cluster"):
+        held, before = control.configuration(), recorded(control)
+    if why := against_moving_data(cluster, held):
+        raise Failure(f"kubernetes.kubeadm_config: {why}")
+    # An upgrade that was announced and never begun can be called off.
+    version = oldest([version_in(held), cluster.spec.version])
+    is_new = any(before.get(key) != cluster.spec.settings[key] for key in (CONTROL_PLANE, KUBELET))
+    if is_new and version == cluster.spec.version:  # those for another version are tried by its own programs
+        with doing(control.machine, "checking the settings"):
+            control.remote.call(kubeadm.configure, config=init_config(cluster, control.machine, version))
+        kubelet = json.dumps(shared_settings(cluster, "KubeletConfiguration"), default=str)
+        try_settings(session, control.machine, version, kubelet, [])
+    upload_settings(session, control, version)
 
 
 def upload_settings(session: Session, control: Control, version: str) -> None:

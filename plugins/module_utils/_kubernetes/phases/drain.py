@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from ..._model.local_volumes import against_discarding
 from ..._spec.problems import Failure
 from ..addons.dns import keep_dns_up
 from ..client import drain as draining
@@ -16,7 +17,18 @@ from ..client.node_call import NodeCall
 from ..client.objects import MachineRef
 from ..node_state import PAUSED
 from ..pausing import annotate, pause
+from ..session import doing
 from .call import PhaseCall
+
+
+def drain_for_good(call: PhaseCall) -> None:
+    """The plan has looked too, but a claim may have been bound since."""
+    if call.staged and not call.discard_local_volumes:
+        with doing(call.control.machine, "reading the volumes"):
+            claims = call.control.patiently(call.control.api.local_volumes)
+        if why := against_discarding([each.node_name for each in call.machines], claims):
+            raise Failure(why)
+    drain(call)
 
 
 def drain(call: PhaseCall) -> None:

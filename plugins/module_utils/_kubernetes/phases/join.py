@@ -16,7 +16,7 @@ from ipaddress import IPv4Address
 from ..._model.etcd import against_joining, against_leaving
 from ..._model.phases import Phase
 from ..._model.versions import oldest
-from ..._node import kubeadm, prepare, service
+from ..._node import kubeadm, prepare, service, upgrade
 from ..._spec.problems import Failure
 from ..addons.dns import move_a_pod
 from ..client.errors import KubeError
@@ -151,7 +151,12 @@ class _Joining:
         for machine, future in connections:
             seen[machine.name] = failure_of(future) or future.result().facts
             if isinstance(seen[machine.name], Facts) and future.result().holds is Holds.OUR_CLUSTER:
-                if future.result().facts.stopped:
+                if future.result().facts.updating:
+                    self.session.run(
+                        machine, "undoing its update", upgrade.go_back, server=self.cluster.api_of(machine)
+                    )
+                    self._record("update", machine, "its stopped update is undone")
+                elif future.result().facts.stopped:
                     self.session.run(
                         machine, "starting", service.restart, components=[], server=self.cluster.api_of(machine)
                     )
@@ -296,7 +301,10 @@ class _Joining:
                 self._record("update", machine, "back in service")
 
     def _reset(self, machine: Machine) -> None:
-        self.session.run(
-            machine, "cleaning it", kubeadm.reset, life=self.cluster.life, etcd_folder=etcd_folder(self.cluster)
+        cluster = self.cluster
+        kept = self.session.run(
+            machine, "cleaning it", kubeadm.reset, life=cluster.life, etcd_folder=etcd_folder(cluster)
         )
-        self._record("update", machine, "cleaned of an earlier kubeadm run")
+        self._record(
+            "update", machine, "cleaned of an earlier kubeadm run" + (f"; etcd's data is in {kept}" if kept else "")
+        )

@@ -10,11 +10,12 @@ from functools import partial
 
 from ..._model.etcd import Etcd, EtcdMember, against_leaving
 from ..._model.phases import Phase
-from ..._node import service
+from ..._node import service, snapshots
 from ..._spec.problems import Failure
 from ..client.etcd import PATIENCE, EtcdRefusal
 from ..cluster import Machine
 from ..control import Control
+from ..kubeadm.config import etcd_quota
 from ..pausing import pause, withdraw
 from ..session import Connection, Session, doing
 from .call import PhaseCall
@@ -78,5 +79,9 @@ def _stop_the_last(session: Session, control: Control) -> None:
         others = len(control.patiently(control.etcd.look).voters) - 1
     if others or not session.cluster.force:
         raise Failure("Only etcd's last member leaves through a backup, and only with force.")
+    with doing(control.machine, "reading etcd's manifest"):
+        image = control.etcd_image
+    quota = etcd_quota(session.cluster)
+    session.run(control.machine, "proving that a backup restores", snapshots.rehearse, image=image, quota=quota)
     session.run(control.machine, "stopping its API server", service.stop_api_server)
     session.record("update", "node", control.machine.name, "its API server is stopped")

@@ -6,19 +6,23 @@
 from __future__ import annotations
 
 import base64
+import json
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
-from ..._node import facts, kubeadm, prepare, service, snapshots
+from ..._model.resources import CONTROL_PLANE
+from ..._node import kubeadm, prepare, restoring, service, snapshots, upgrade
+from ..._node.control_plane import PKI
 from ..._spec.problems import Failure
 from ..archive import Archive
 from ..client.objects import Node
 from ..cluster import Machine
 from ..control import Control
-from ..kubeadm.config import etcd_folder, init_config
+from ..kubeadm.config import etcd_folder, etcd_quota, init_config, shared_settings
 from ..kubeadm.host_files import preparation
 from ..kubeadm.node_data import Holds, left_alone
+from ..kubeadm.trial import try_settings
 from ..outage import in_quorum
 from ..pausing import pause
 from ..session import NodeFailure, Session, doing, on_each
@@ -28,6 +32,7 @@ from .forget import delete_stale_nodes
 
 # A restored etcd must be ahead of any revision that a client has seen, also after an earlier restore.
 _BUMP, _BUMP_A_SECOND = 10**9, 10**4
+_AUTHORITIES = ("ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key")
 
 
 def restore(call: PhaseCall) -> None:
@@ -39,7 +44,7 @@ def restore(call: PhaseCall) -> None:
         connections = dict(zip((each.id for each in plane), on_each(plane, session.connect), strict=True))
     except NodeFailure as failure:
         raise Failure(
-            f"A restore must stop every old member of etcd, so start or delete these servers.\n{failure}"
+            f"A restore must stop every old member of etcd, so these machines have to answer.\n{failure}"
         ) from None
     for machine in (each for each in plane if connections[each.id].holds is Holds.OTHER_DATA):
         raise Failure(left_alone(machine.name, connections[machine.id].facts))
@@ -50,43 +55,58 @@ def restore(call: PhaseCall) -> None:
     if not call.control_plane:
         raise Failure("A restore needs a control-plane machine.")
     first = min(call.control_plane, key=lambda each: connections[each.id].holds is Holds.OUR_CLUSTER)
-    config = _unpack(session, first, archive)
-
+    config = _prove(session, first, archive)
     session.callbacks.note_initialised(backup.identity)
-    for machine in (each for each in plane if each is first or connections[each.id].holds is not Holds.NOTHING):
-        if kept := session.run(
-            machine, "stopping and cleaning it", snapshots.retire, life=cluster.life, etcd_folder=etcd_folder(cluster)
-        ):
-            session.warn(f"The etcd data that {machine.name} held is kept in its {kept}. Remove that once all is well.")
-    session.callbacks.balance([first.name], True)
-    session.run(
-        first,
-        "starting from the snapshot",
-        snapshots.start_from_snapshot,
-        files=archive.files,
-        etcd_folder=etcd_folder(cluster),
-    )
-    control = Control(cluster, first, connections[first.id].remote)
-    _settle(session, control, config, backup.version)
-    session.run(first, "ending the restore", facts.note_progress, life=cluster.life, reached=facts.JOINED)
+    old = [each for each in plane if each is first or connections[each.id].holds is not Holds.NOTHING]
+    try:
+        _replace(session, first, old, archive, config)
+    except NodeFailure as failure:
+        raise Failure(f"{failure}\n{_go_back(session, old)}") from None
+    session.run(first, "ending the restore", restoring.finish, life=cluster.life)
     session.record("create", "node", first.name, f"restored from the backup of {backup.created}")
     session.forget_connections()
     session.cluster = replace(cluster, initialised=True, identity=backup.identity)
     call.known_control = None
 
 
-def _unpack(session: Session, machine: Machine, archive: Archive) -> str:
+def _replace(session: Session, first: Machine, old: list[Machine], archive: Archive, config: str) -> None:
+    cluster, version, folder = session.cluster, archive.backup.version, etcd_folder(session.cluster)
+    for machine in old:
+        arguments = {"life": cluster.life, "etcd_folder": folder, "files": list(archive.files)}
+        if kept := session.run(machine, "stopping it, and setting its data aside", restoring.retire, **arguments):
+            session.record("update", "node", machine.name, f"its etcd data is kept in {kept}")
+    session.callbacks.balance([first.name], True)
+    source = {"version": version, "download_url": cluster.spec.download_url, "programs": first.programs}
+    session.run(first, "starting from the snapshot", restoring.start, files=archive.files, etcd_folder=folder, **source)
+    _settle(session, Control(cluster, first, session.connect(first).remote), config, version)
+
+
+def _go_back(session: Session, old: list[Machine]) -> str:
+    """Returns how the control plane now stands."""
+    try:
+        on_each(old, lambda each: session.run(each, "putting its old data back", restoring.go_back))
+    except NodeFailure as failure:
+        return f"The old data could not be put back, and stays under /var/lib/capo. Restore again. {failure}"
+    return "The restore is undone: each control-plane machine has what it held before."
+
+
+def _prove(session: Session, machine: Machine, archive: Archive) -> str:
     """All that can fail before a surviving member is touched. Returns kubeadm's configuration."""
     cluster, connection, version = session.cluster, session.connect(machine), archive.backup.version
+    if lacking := [name for name in _AUTHORITIES if f"{PKI}/{name}" not in archive.files]:
+        raise Failure(f"backup_path: {archive.path} lacks {', '.join(lacking)}, so no node would trust the new API.")
     wanted = preparation(cluster, machine, version, connection.facts.interface or "")
-    config = init_config(
-        cluster, machine, version, session.run(machine, "preparing the machine", prepare.prepare, **wanted)
-    )
-    session.run(machine, "pulling its images", prepare.pull_images, needed=True)
+    if connection.holds is Holds.OUR_CLUSTER:  # it keeps its kubelet for now
+        wanted["programs"] = ["kubeadm"]
+    cgroup_driver = session.run(machine, "preparing the machine", prepare.prepare, **wanted)
+    config = init_config(cluster, machine, version, cgroup_driver)
+    source = {"version": version, "download_url": cluster.spec.download_url, "programs": machine.programs}
+    session.run(machine, f"fetching Kubernetes {version}", upgrade.fetch, config=config, **source)
+    kubelet = json.dumps(shared_settings(cluster, "KubeletConfiguration"), default=str)
+    try_settings(session, machine, version, kubelet, [])
     age = datetime.now(UTC) - datetime.fromisoformat(archive.backup.created)
     bump = _BUMP + _BUMP_A_SECOND * max(int(age.total_seconds()), 0)
     with doing(machine, "receiving the snapshot"):
-        connection.remote.call(kubeadm.configure, config=config)
         try:
             for number, piece in enumerate(archive.snapshot()):
                 connection.remote.call(
@@ -94,14 +114,17 @@ def _unpack(session: Session, machine: Machine, archive: Archive) -> str:
                 )
         except ValueError as error:
             raise Failure(f"backup_path: {error}") from None
-    session.run(
-        machine,
-        "unpacking the snapshot",
-        snapshots.unpack_snapshot,
-        name=machine.node_name,
-        address=machine.address,
-        bump=bump,
-    )
+    member = {"name": machine.node_name, "address": machine.address, "bump": bump, "quota": etcd_quota(cluster)}
+    record = session.run(machine, "proving the snapshot", snapshots.unpack_snapshot, **member)
+    if (
+        "kubeadm_config" not in cluster.spec.given
+        and CONTROL_PLANE in record
+        and cluster.spec.settings[CONTROL_PLANE] not in record
+    ):
+        raise Failure(
+            "kubernetes.kubeadm_config: is omitted, but the backup's cluster had other settings, or another "
+            "image_repository. Give them again, or write `kubeadm_config: []` to do without."
+        )
     return config
 
 

@@ -10,7 +10,22 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._model.phases import Phase
-from . import addons, backup, components, configure, drain, forget, gate, join, leave, renew, restore, upgrade, verify
+from . import (
+    addons,
+    backup,
+    components,
+    configure,
+    drain,
+    forget,
+    gate,
+    join,
+    leave,
+    protect,
+    renew,
+    restore,
+    upgrade,
+    verify,
+)
 from .call import PhaseCall
 
 _FUNCTIONS: dict[Phase, Callable[[PhaseCall], None]] = {
@@ -18,7 +33,7 @@ _FUNCTIONS: dict[Phase, Callable[[PhaseCall], None]] = {
     Phase.CONFIGURE: configure.configure,
     Phase.CHECK_QUORUM: leave.check_quorum,
     Phase.SET_VERSION: configure.set_version,
-    Phase.DRAIN: drain.drain,
+    Phase.DRAIN: drain.drain_for_good,
     Phase.LEAVE: leave.leave,
     Phase.BACK_UP: backup.back_up,
     Phase.UPGRADE_IN_PLACE: upgrade.upgrade_in_place,
@@ -26,6 +41,7 @@ _FUNCTIONS: dict[Phase, Callable[[PhaseCall], None]] = {
     Phase.RESTORE: restore.restore,
     Phase.JOIN: join.join,
     Phase.APPLY_ADDONS: addons.apply_addons,
+    Phase.PROTECT: protect.protect,
     Phase.GATE: gate.gate,
     Phase.AWAIT_COMPONENTS: components.await_components,
     Phase.AWAIT_ADDONS: addons.await_addons,

@@ -7,19 +7,22 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 
 from ..._model.etcd import against_restart
 from ..._model.snapshot import Record
 from ..._model.versions import oldest
-from ..._node import prepare, upgrade
+from ..._node import fallback, upgrade
 from ..._spec.kubernetes import JOIN, value_at
 from ..._spec.problems import Failure
 from ..cluster import Machine
-from ..kubeadm.config import init_config, joined_with
+from ..control import Control
+from ..kubeadm.config import etcd_folder, init_config, joined_with, kubelet_flags
 from ..kubeadm.recorded_settings import annotation, check_upgrade, control_plane_versions, recorded, version_in
-from ..node_state import SETTINGS
-from ..pausing import annotate, restart_node, withdraw
-from ..session import doing, on_each
+from ..kubeadm.trial import try_settings
+from ..node_state import PAUSED, SETTINGS
+from ..pausing import annotate, await_report, own_api, reconnect_kubelet, restart_node, uncordon, withdraw
+from ..session import NodeFailure, doing, on_each
 from .call import PhaseCall
 from .drain import drain
 from .gate import see_working
@@ -27,7 +30,7 @@ from .leave import await_spared
 
 
 def upgrade_in_place(call: PhaseCall) -> None:
-    """Fetch, drain, upgrade, restart, and pass the gate, which uncordons."""
+    """Fetch, try, drain, upgrade, restart, and pass the gate, which uncordons."""
     cluster, control, machines = call.cluster, call.control, call.machines
     if call.control_plane and len(machines) > 1:
         raise Failure("A control-plane machine is updated alone: name it, and no other, in machines.")
@@ -38,7 +41,8 @@ def upgrade_in_place(call: PhaseCall) -> None:
         else:  # a kubelet may never be newer than an API server
             version = oldest([version, *control_plane_versions(cluster, control.nodes())])
 
-    fetched = on_each(machines, lambda machine: _fetch(call, machine, version))
+        kubelet = control.config_map("kubelet-config")["kubelet"]
+    fetched = on_each(machines, lambda machine: _fetch(call, machine, version, kubelet))
     joined = {machine.id: config for machine, config in zip(machines, fetched, strict=True)}
     if call.control_plane:
         await_spared(call, against_restart)
@@ -51,28 +55,49 @@ def _source(call: PhaseCall, machine: Machine, version: str) -> Record:
     return {"version": version, "download_url": call.cluster.spec.download_url, "programs": machine.programs}
 
 
-def _fetch(call: PhaseCall, machine: Machine, version: str) -> Record:
+def _fetch(call: PhaseCall, machine: Machine, version: str, kubelet: str) -> Record:
     """All that can fail before the drain. Returns the node's JoinConfiguration."""
-    config, source = init_config(call.cluster, machine, version), _source(call, machine, version)
-    cgroup_driver = call.session.run(machine, f"fetching Kubernetes {version}", upgrade.fetch, config=config, **source)
+    session, cluster = call.session, call.cluster
     if machine.is_control_plane:
-        call.session.run(machine, "pulling its images", prepare.pull_images, needed=True)
-    return joined_with(call.cluster, machine, cgroup_driver)
+        with doing(machine, "reading etcd's manifest"):
+            folder = Control(cluster, machine, session.connect(machine).remote).etcd_folder
+        if PurePosixPath(folder) != PurePosixPath(etcd_folder(cluster)):
+            raise NodeFailure(f"{machine.name} has etcd's data in {folder}. Set etcd.local.dataDir to that.")
+    config, source = init_config(cluster, machine, version), _source(call, machine, version)
+    cgroup_driver = session.run(machine, f"fetching Kubernetes {version}", upgrade.fetch, config=config, **source)
+    joined = joined_with(cluster, machine, cgroup_driver)
+    try_settings(session, machine, version, kubelet, kubelet_flags(joined))
+    return joined
 
 
 def _upgrade(call: PhaseCall, machine: Machine, joined: Record, version: str, *, is_first: bool) -> None:
-    session = call.session
-    annotate(
-        call.control, machine, {SETTINGS: json.dumps({JOIN: ""})}
-    )  # so it is outdated until it has passed the gate
+    session, control = call.session, call.control
+    annotate(control, machine, {SETTINGS: json.dumps({JOIN: ""})})  # so it is outdated until it has passed the gate
+    reconnect_kubelet(session, control, machine)
     if machine.is_control_plane and len(session.control_plane) > 1:
         withdraw(session, machine)
     command = ["apply", f"v{version}", "--yes"] if machine.is_control_plane and is_first else ["node"]
-    session.run(machine, f"kubeadm upgrade {command[0]}", upgrade.kubeadm_upgrade, arguments=command + _options(joined))
-    flags = [f"--{each['name']}={each['value']}" for each in joined["nodeRegistration"]["kubeletExtraArgs"]]
-    session.run(machine, "updating its kubelet", upgrade.update_kubelet, flags=flags, **_source(call, machine, version))
-    session.record("update", "node", machine.name, f"kubeadm upgrade, Kubernetes {version}")
-    restart_node(session, call.control, machine, version=version)
+    work = {"arguments": command + _options(joined), "flags": kubelet_flags(joined), **_source(call, machine, version)}
+    work |= {"etcd_folder": etcd_folder(call.cluster), "server": own_api(call.cluster, machine)}
+    try:
+        ended = session.run(machine, f"kubeadm upgrade {command[0]}", upgrade.update, **work)
+        session.record("update", "node", machine.name, f"kubeadm upgrade, Kubernetes {version}")
+        await_report(session, control, machine, ended, version=version, watching=True)
+    except NodeFailure as failure:
+        raise NodeFailure(f"{failure}\n{_go_back(call, machine)}") from None
+    with doing(machine, "ending its update"):
+        session.connect(machine).remote.call(fallback.discard)
+
+
+def _go_back(call: PhaseCall, machine: Machine) -> str:
+    """Returns how the node now stands."""
+    session, control = call.session, call.control
+    try:
+        session.run(machine, "undoing its update", upgrade.go_back, server=own_api(call.cluster, machine))
+        uncordon(control, machine, restart_node(session, control, machine), {PAUSED: None})
+    except NodeFailure as failure:
+        return f"It could not be put back in service. Its data is untouched, so keep the server. {failure}"
+    return f"{machine.name} serves again, with what it ran before. Correct the definition and run again."
 
 
 def _options(joined: Mapping[str, Record]) -> list[str]:

@@ -1,7 +1,7 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Reaches machines over SSH: through one connection to the bastion, and with host keys from their consoles."""
+"""Reaches machines over SSH: through one connection to the bastion, and never without a host key."""
 
 from __future__ import annotations
 
@@ -13,14 +13,15 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from ..._files import write_privately
+from ..._model.host_keys import HOST_KEY, WITHOUT_A_KEY
 from ..._report.ssh import Route
 from ..._spec.problems import Failure
 from ..callbacks import Callbacks
-from .host_keys import end_of, keys_are_to_come, keys_in
+from .host_keys import HostKeys, end_of
 from .remote import Disconnected, Remote
 
 T = TypeVar("T")
@@ -50,30 +51,25 @@ class Unreachable(Failure):
 
 
 class KeyRefused(Unreachable):
-    """The machine answers, so it is not dead."""
+    """One side refuses the other's key. The machine answers, so it is not dead."""
 
 
 class Connections(contextlib.AbstractContextManager["Connections"]):
-    def __init__(self, callbacks: Callbacks, key_file: str | None) -> None:
+    def __init__(self, callbacks: Callbacks, key_file: str | None, *, trust_first_host_key: bool) -> None:
         self._callbacks = callbacks
+        self.host_keys = HostKeys(callbacks.console, trusts_the_first=trust_first_host_key)
         self._identity = ["-i", str(Path(key_file).expanduser()).replace("%", "%%")] if key_file else []
         self._cleanup = contextlib.ExitStack()
         self._folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="capo-")))
         self._socket = self._folder / "bastion"
-        self._bastion_lock, self._keys_lock = threading.Lock(), threading.Lock()
+        self._bastion_lock = threading.Lock()
         self._bastion_failure: Unreachable | None = None
-        self._unpinned: list[str] = []
         self._given_up = False
 
     def __exit__(self, *error: object) -> None:
         if self._socket.exists():
             _ssh("-S", str(self._socket), "-O", "exit", "bastion")
         self._cleanup.close()
-        if self._unpinned:
-            self._callbacks.warn(
-                f"The console log shows no host key of {', '.join(sorted(set(self._unpinned)))}, so the first key "
-                "that SSH was offered is trusted from now on."
-            )
 
     def give_up(self) -> None:
         """Ends every wait for a machine."""
@@ -122,8 +118,11 @@ class Connections(contextlib.AbstractContextManager["Connections"]):
             except Disconnected as error:
                 said = str(error)
             if "Host key verification failed" in said:
-                advice = f"If the server was rebuilt, run `ssh-keygen -R {route.server_id}`."
-                raise self._unreachable(route, f"its host key is not the one on record. {advice}")
+                raise KeyRefused(
+                    f"The host key of {route.name} ({route.address}) is not the one on record. If the server was "
+                    f"rebuilt, run `openstack server unset --property {HOST_KEY} {route.server_id}` and "
+                    f"`ssh-keygen -R {route.server_id}`."
+                )
             if _DENIED.search(said):
                 deadline = min(deadline, time.monotonic() + _DENIAL_SECONDS)
             if time.monotonic() >= deadline:
@@ -155,42 +154,29 @@ class Connections(contextlib.AbstractContextManager["Connections"]):
 
     def _checking(self, route: Route) -> dict[str, str]:
         """How to check the host's key. Raises while it is too early to tell."""
-        server = route.server_id
-        files = {"UserKnownHostsFile": " ".join(f'"{each}"' for each in self._known_hosts)}
-        if any(_is_known(server, each) for each in self._known_hosts) or self._pin(server):
-            return files | {"StrictHostKeyChecking": "yes"}
-        # Only once sshd answers does a console without keys mean that there will be none.
-        probe = {"UserKnownHostsFile": "/dev/null", "StrictHostKeyChecking": "no", "PreferredAuthentications": "none"}
+        file = self._folder / f"{route.server_id}.pub"
+        key = self.host_keys.of(route) or self._first_key(route)
+        write_privately(file, f"{route.server_id} {key}\n")
+        return {"UserKnownHostsFile": f'"{file}"', "StrictHostKeyChecking": "yes", "UpdateHostKeys": "no"}
+
+    def _first_key(self, route: Route) -> str:
+        """Only once sshd answers does a console without keys mean that there will be none. This logs in nowhere."""
+        file = self._folder / f"{route.server_id}.offered"
+        probe = {"UserKnownHostsFile": f'"{file}"', "StrictHostKeyChecking": "no", "PreferredAuthentications": "none"}
         said = _ssh(*self._command(route, probe)[1:], route.address, "true")[1]
-        if said and not _DENIED.search(said):
+        if not (offered := self.host_keys.known_in([file], route.server_id)):
             raise Disconnected(said)
-        if self._pin(server):
-            return files | {"StrictHostKeyChecking": "yes"}
-        self._unpinned.append(route.name)
-        return files | {"StrictHostKeyChecking": "accept-new"}
+        if key := self.host_keys.of(route):
+            return key
+        if not self.host_keys.trusts_the_first:
+            raise KeyRefused(f"Neither the cloud nor the console log has the host key of {route.name}. {WITHOUT_A_KEY}")
+        return self.host_keys.learn(route.server_id, offered)
 
-    def _pin(self, server: str) -> bool:
-        console = self._callbacks.console(server)
-        if keys_are_to_come(console):
-            raise Disconnected("cloud-init has not finished.")
-        lines = "".join(f"{server} {key}\n" for key in keys_in(console))
-        for path in self._known_hosts if lines else ():
-            with self._keys_lock, contextlib.suppress(OSError):  # a home folder may be read-only
-                path.parent.mkdir(mode=0o700, exist_ok=True)
-                with path.open("a", encoding="utf-8") as file:
-                    file.write(f"\n{lines}" if file.tell() and not path.read_bytes().endswith(b"\n") else lines)
-        return bool(lines)
-
-    @cached_property
-    def _known_hosts(self) -> list[Path]:
-        """The user's file, where later plays find the keys too, and one for this call, should that keep nothing."""
-        settings = subprocess.run(["ssh", "-G", "host"], capture_output=True, text=True, check=False).stdout
-        users = re.findall(r"(?m)^userknownhostsfile ([~/]\S+)", settings)
-        return [*(Path(each).expanduser() for each in users), self._folder / "known_hosts"]
-
-
-def _is_known(server: str, file: Path) -> bool:
-    return not subprocess.run(["ssh-keygen", "-F", server, "-f", file], capture_output=True, check=False).returncode
+    def learn_key(self, route: Route) -> None:
+        """If it can be had now."""
+        with contextlib.suppress(Unreachable):
+            if route.server_id not in self.host_keys.learned:
+                self._reach(route, 0, lambda command: None)
 
 
 def _ssh(*arguments: str) -> tuple[int, str]:

@@ -23,24 +23,29 @@ from ..._node import (
     containers,
     control_plane,
     diagnosis,
+    disks,
     facts,
+    fallback,
     kubeadm,
     prepare,
     probe,
     programs,
+    restoring,
     server,
     service,
     shared_files,
     snapshots,
+    spare_etcd,
     system,
+    trial,
     upgrade,
 )
 from ..._spec.problems import Failure
 
 # Each after those that it imports.
 _MODULES = (
-    *(system, facts, programs, containers, diagnosis, control_plane, shared_files, kubeadm, prepare),
-    *(service, certificates, upgrade, snapshots, boot, probe, server),
+    *(system, fallback, facts, programs, containers, diagnosis, control_plane, shared_files, kubeadm, boot, disks),
+    *(prepare, service, certificates, trial, upgrade, spare_etcd, snapshots, restoring, probe, server),
 )
 # The program comes on standard input, as all secrets do later, and leaves nothing on the disk.
 _LOADER = """

@@ -32,11 +32,12 @@ from .endpoint import FoundBalancer, find_balancer, take_balancer
 from .inventory import FoundMachine, Inventory
 from .links import follow_links, main_network
 from .machines import take_machine
-from .origins import CAPO
+from .origins import CAPO, is_the_tools
 from .pools import choose_machines
 from .shared import take_network, take_security_groups, take_server_groups
 from .templates import Template
 
+_NOT_THE_TOOLS = "nothing shows that the cluster's tool made it"
 _INHERITED = ("image", "flavor", "key_name")
 
 
@@ -65,11 +66,29 @@ def find_cluster(ctx: Context, spec: AdoptionSpec) -> Adoption:
     adoption = Adoption(found, *choose_machines(ctx, spec, found))
     nodes = [each for each in adoption.machines if each.role != BASTION]
     adoption.network_id = main_network(ctx, nodes)
+    _refuse_two_clusters(ctx, nodes, adoption.network_id, proposed=not spec.pools)
     for machine in adoption.machines:
         follow_links(ctx, machine, adoption.network_id, found)
+        address = machine.floating_ip
+        if address and adoption.tool == CAPO and not is_the_tools(address):
+            found.refer("floating_ip", address, _NOT_THE_TOOLS)
+            machine.floating_ip, machine.users_address = None, address
     if adoption.plane:
         adoption.balancer = find_balancer(ctx, found, adoption.network_id, *map(_addresses, (adoption.plane, nodes)))
     return adoption
+
+
+def _refuse_two_clusters(ctx: Context, nodes: list[FoundMachine], network_id: str, *, proposed: bool) -> None:
+    """Two of one name, in two namespaces, may show nothing else."""
+    for machine in nodes if proposed else ():
+        ports = ctx.snapshot.by("port", "device_id").get(machine.server["id"], ())
+        if ports and all(each["network_id"] != network_id for each in ports):
+            ctx.plan.refuse(
+                "name",
+                f"the servers of that name stand on different networks, as {machine.server['name']} does, and may be "
+                "two clusters; name the pools yourself",
+            )
+            return
 
 
 def _addresses(machines: list[FoundMachine]) -> set[str]:
@@ -91,7 +110,9 @@ def describe(
         zones = sorted({each.server[ZONE] for each in members if each.server.get(ZONE)})
         if pool == BASTION:
             user = spec.ssh_user or members[0].server["metadata"].get("ssh_user")
-            template |= {"floating_ip": bool(members[0].floating_ip)} | ({"ssh_user": user} if user else {})
+            template |= {"floating_ip": members[0].own_address or bool(members[0].floating_ip)} | (
+                {"ssh_user": user} if user else {}
+            )
             bastion = template
         else:
             entry = {"name": pool, "role": members[0].role, "size": len(members), "availability_zones": zones}
@@ -135,14 +156,18 @@ def _endpoint(ctx: Context, adoption: Adoption, kubernetes: FoundKubernetes) -> 
         api = {"load_balancer": True, "port": ports[0]} | ({"additional_ports": ports[1:]} if ports[1:] else {})
     elif len(plane) == 1 and kubernetes.host in _own_addresses(plane[0]):
         mode, ports, private = ON_MACHINE, [kubernetes.port], plane[0].ports[0]["ip"].get("4")
-        floating, plane[0].floating_ip = plane[0].floating_ip, None
+        floating = plane[0].floating_ip or plane[0].users_address
+        plane[0].floating_ip = plane[0].users_address = None
         api = {"vip": False, "port": ports[0]}
-        if floating:
-            found.take("floating_ip", floating, API_ADDRESS)
     elif plane:
         found.notes.append("The API has no load balancer that could be adopted, so its address stays yours to keep.")
     notes: dict[str, str] = {Note.API_MODE: mode, Note.API_PORTS: ",".join(map(str, ports))}
     notes[Note.API_FLOATING] = str(int(bool(floating)))
+    if floating and is_the_tools(floating):
+        found.take("floating_ip", floating, API_ADDRESS)
+    elif floating:
+        found.refer("floating_ip", floating, _NOT_THE_TOOLS)
+        api["floating_ip"] = notes[Note.API_FLOATING] = floating["floating_ip_address"]
     known = {private: PRIVATE, (floating or {}).get("floating_ip_address"): FLOATING}
     way = known.get(kubernetes.host) or BY_NAME * (not _is_address(kubernetes.host))
     is_straight = not balancer or balancer.targets[ports[0]] == ports[0]
@@ -155,7 +180,8 @@ def _endpoint(ctx: Context, adoption: Adoption, kubernetes: FoundKubernetes) -> 
 
 
 def _own_addresses(machine: FoundMachine) -> set[str]:
-    return _addresses([machine]) | ({machine.floating_ip["floating_ip_address"]} if machine.floating_ip else set())
+    floating = filter(None, (machine.floating_ip, machine.users_address))
+    return _addresses([machine]) | {each["floating_ip_address"] for each in floating}
 
 
 def _is_address(host: str) -> bool:

@@ -12,7 +12,7 @@ from ..._model.marks import Note
 from ..._model.snapshot import Query, Record
 from ..cluster.octavia import part_of
 from ..common.context import Context
-from ..common.infrastructure import API_ADDRESS, DEFAULT_API_PORT
+from ..common.infrastructure import DEFAULT_API_PORT
 from .inventory import Inventory
 
 
@@ -23,6 +23,7 @@ class FoundBalancer:
     pools: dict[int, Record]
     targets: dict[int, int]
     floating_ip: Record | None
+    addresses: frozenset[str]  # its members'
 
 
 def find_balancer(
@@ -51,6 +52,12 @@ def find_balancer(
             found.leave("load_balancer", balancer, f"{why}; keep its members up to date yourself")
     candidates.sort(key=lambda each: _rank(next(iter(each.listeners))))
     for other in candidates[1:]:
+        if other.addresses.isdisjoint(candidates[0].addresses):
+            ctx.plan.refuse(
+                "",
+                f"The load balancers {candidates[0].record['name']} and {other.record['name']} each lead to a part of "
+                "the control plane, so these servers may be two clusters. Name the pools of one.",
+            )
         found.leave("load_balancer", other.record, "the API has another; keep its members up to date yourself")
     return next(iter(candidates), None)
 
@@ -71,7 +78,9 @@ def _read(ctx: Context, balancer: Record, members: dict[str, list[Record]]) -> F
         return None
     pools = {port: ctx.snapshot.by("balancer_pool", "id")[pool][0] for port, pool in pool_ids.items()}
     address = next(iter(ctx.snapshot.by("floating_ip", "port_id").get(balancer["vip_port_id"], ())), None)
-    return FoundBalancer(balancer, listeners, pools, {port: min(each) for port, each in ports.items()}, address)
+    targets = {port: min(each) for port, each in ports.items()}
+    addresses = frozenset(each["address"] for listed in members.values() for each in listed)
+    return FoundBalancer(balancer, listeners, pools, targets, address, addresses)
 
 
 def take_balancer(ctx: Context, found: Inventory, balancer: FoundBalancer) -> None:
@@ -82,5 +91,3 @@ def take_balancer(ctx: Context, found: Inventory, balancer: FoundBalancer) -> No
         target: dict[str, str] = {Note.TARGET_PORT: str(balancer.targets[port]) * (balancer.targets[port] != port)}
         found.take("listener", listener, part_of("listener", "", port))
         found.take("balancer_pool", balancer.pools[port], part_of("pool", "", port), notes=target)
-    if balancer.floating_ip:
-        found.take("floating_ip", balancer.floating_ip, API_ADDRESS)

@@ -24,7 +24,13 @@ class FoundMachine:
     volumes: dict[str, Record] = field(default_factory=dict)  # its own data volumes, by their names in a definition
     deleted_with_it: set[str] = field(default_factory=set)  # the ids of volumes, as Nova has been told
     floating_ip: Record | None = None
+    users_address: Record | None = None  # a floating IP that is only referred to
     group: Record | None = None
+    tags: dict[str, str] = field(default_factory=dict)  # Nova's device tags, by volume id
+
+    @property
+    def own_address(self) -> str:
+        return self.users_address["floating_ip_address"] if self.users_address else ""
 
 
 @dataclass

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 
 from ..._model.marks import mark_of
-from ..._model.snapshot import Record
+from ..._model.snapshot import Query, Record
 from ..._spec.volumes import ROOT
 from ..common.context import Context
 from ..machine.removal import is_root_device
@@ -42,6 +42,8 @@ def follow_links(ctx: Context, machine: FoundMachine, network_id: str, found: In
             else:
                 found.leave("floating_ip", address, f"it is a further address of {server['name']}")
     machine.group = next((each for each in ctx.snapshot.all("server_group") if server["id"] in each["members"]), None)
+    if server.get(ATTACHED):
+        machine.tags = {each["id"]: each["tag"] for each in ctx.snapshot.read(Query("device_tag", id=server["id"]))}
     for attachment in server.get(ATTACHED) or ():
         if attachment.get("delete_on_termination"):
             machine.deleted_with_it.add(attachment["id"])

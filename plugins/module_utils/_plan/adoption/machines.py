@@ -56,7 +56,7 @@ def _port_notes(ctx: Context, machine: FoundMachine, template: Record, position:
         **settle((), sources, {}).notes,
         Note.ROLE: machine.role,
         Note.POSITION: str(position or ""),
-        Note.OWN_ADDRESS: NO_ADDRESS * (template.get("floating_ip") is False),
+        Note.OWN_ADDRESS: NO_ADDRESS if template.get("floating_ip") is False else machine.own_address,
         Note.TRUNKED: flag(port.get("trunk_details")),
         Note.NOVAS: flag(not port["name"]),  # nothing else tells, and every tool names those that it makes
     }

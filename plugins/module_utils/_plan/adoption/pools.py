@@ -16,7 +16,7 @@ from ..._spec.pool import BASTION
 from ..._spec.problems import nearest
 from ..common.context import Context
 from .inventory import FoundMachine, Inventory
-from .origins import Origin, origin_of
+from .origins import CAPO, Origin, origin_of
 
 _SETTLED = ("ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED")  # Nova takes metadata in no other state
 Pools = dict[tuple[str, str], list[Record]]  # servers, by their pool's name and role
@@ -59,7 +59,9 @@ def _proposed(ctx: Context, found: Inventory, servers: list[Record], origins: di
         return sorted({f"{each.cluster} ({each.tool})" for each in chosen})
 
     fitting = [each for each in origins.values() if each.is_of(ctx.cluster)]
-    fitting = [each for each in fitting if each.cluster == ctx.cluster] or fitting
+    # CAPO's bare name may well be that of a cluster which older servers show with its namespace.
+    if any(each.tool != CAPO for each in fitting):
+        fitting = [each for each in fitting if each.cluster == ctx.cluster] or fitting
     if len(listed(fitting)) != 1:
         what = "Several clusters have" if fitting else "No cluster of CAPO, kOps or Kubespray has"
         known = ", ".join(listed(fitting or list(origins.values()))) or "none"
@@ -68,8 +70,16 @@ def _proposed(ctx: Context, found: Inventory, servers: list[Record], origins: di
         )
         return {}
     pools: Pools = {}
-    for server in (each for each in servers if origins.get(each["id"]) in fitting):
+    whole = fitting[0].cluster
+    if doubtful := [each for each in origins.values() if each.cluster != whole and _may_be_one(fitting[0], each)]:
+        ctx.plan.refuse(
+            "name",
+            f"nothing shows whether the servers of {doubtful[0].cluster} belong to {whole}; name the pools yourself",
+        )
+    for server in (each for each in servers if each["id"] in origins):
         origin = origins[server["id"]]
+        if (origin.tool, origin.cluster) != (fitting[0].tool, fitting[0].cluster):
+            continue
         if not origin.role:
             found.leave("server", server, "it is no control-plane node, worker or bastion")
         elif origin.role != BASTION:
@@ -77,6 +87,11 @@ def _proposed(ctx: Context, found: Inventory, servers: list[Record], origins: di
         elif pools.setdefault((BASTION, BASTION), [server]) != [server]:
             found.leave("server", server, "a cluster has one bastion")
     return pools
+
+
+def _may_be_one(chosen: Origin, other: Origin) -> bool:
+    """With no managed groups, a newer CAPO's servers show only the bare name."""
+    return chosen.tool == other.tool == CAPO and not other.by_groups and chosen.cluster.endswith(f"-{other.cluster}")
 
 
 def _pool_name(ctx: Context, origin: Origin) -> str:

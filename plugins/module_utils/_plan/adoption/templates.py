@@ -138,7 +138,9 @@ def _own_pairs(port: Record) -> list[str]:
 
 def _volume(machine: FoundMachine, volume: Record) -> Record:
     goes = volume["id"] in machine.deleted_with_it
-    return {"size": volume["size"], "type": volume["volume_type"], "delete_on_termination": goes}
+    options = {"size": volume["size"], "type": volume["volume_type"], "delete_on_termination": goes}
+    tag = machine.tags.get(volume["id"])
+    return options | ({"tag": tag} if tag and volume is not machine.root else {})
 
 
 def _data_volumes(machine: FoundMachine) -> list[Record]:

@@ -25,7 +25,7 @@ from ..common.shared_networks import check_address_pairs, warn_of_owners_rights
 from .api_balancer import listed_sources, plan_api_balancer
 from .network import NetworkChoice
 from .octavia import OVN
-from .security import api_rules, api_sources
+from .security import api_rules, api_sources, check_emptied
 
 _MODE_NAMES = {BALANCED: "a load balancer", VIP: "a VIP port", ON_MACHINE: "its control-plane machine's address"}
 
@@ -45,16 +45,16 @@ def api_notes(ctx: Context, spec: ClusterSpec, infra: Infrastructure, network: N
     for key in OctaviaSpec.options() if mode != BALANCED else ():
         if getattr(api, key):
             ctx.plan.refuse(f"api.{key}", "needs load_balancer: true")
-    if api.allowed_cidrs == () and mode:
-        ctx.plan.warn("api.allowed_cidrs is an empty list, which opens the API to everyone. List who may reach it.")
-    if api.allowed_cidrs and mode != BALANCED and spec.security and not spec.security.managed:
+    if api.allowed_cidrs == ():
+        check_emptied(ctx, "api.allowed_cidrs", is_open=bool(infra.api_mode and not infra.note(Note.API_RESTRICTED)))
+    if api.allowed_cidrs is not None and mode != BALANCED and spec.security and spec.security.managed is False:
         ctx.plan.refuse("api.allowed_cidrs", "needs load_balancer: true, or managed security groups")
     return {
         Note.API_MODE: mode,
         Note.API_PORTS: ",".join(map(str, dict.fromkeys([port, *more]))),
         Note.API_FIXED_IP: api.fixed_ip,
         Note.API_FLOATING: floating,
-        Note.API_RESTRICTED: None if api.allowed_cidrs is None else "1" if api.allowed_cidrs else "",
+        Note.API_RESTRICTED: None if api.allowed_cidrs is None else "1",
     }
 
 
@@ -125,14 +125,16 @@ def plan_api(
         return api_rules(infra.api_ports, None)
     if mode == BALANCED:
         return _rules_behind_a_balancer(ctx, api, infra, inside)
-    return api_rules(infra.api_ports, [*(api.allowed_cidrs or api_sources(infra)), *inside])
+    sources = api_sources(infra) if api.allowed_cidrs is None else api.allowed_cidrs
+    return api_rules(infra.api_ports, [*sources, *inside])
 
 
 def _rules_behind_a_balancer(ctx: Context, api: ApiSpec, infra: Infrastructure, inside: list[str]) -> list[RuleSpec]:
     """A node's own address must not lead past the list. OVN has no list, and passes the client's address on."""
     by_groups_alone = bool(infra.balancer and infra.balancer.resource.record.get("provider") == OVN)
     remembered = api_sources(infra) if by_groups_alone else listed_sources(ctx, infra) - {*bastion_addresses(ctx)}
-    sources = [*(api.allowed_cidrs or sorted(remembered)), *inside, *(each["cidr"] for each in infra.subnets)]
+    listed = sorted(remembered) if api.allowed_cidrs is None else api.allowed_cidrs
+    sources = [*listed, *inside, *(each["cidr"] for each in infra.subnets)]
     if infra.note(Note.UNMANAGED) and by_groups_alone:
         ctx.plan.refuse(
             "api.allowed_cidrs",
@@ -141,11 +143,6 @@ def _rules_behind_a_balancer(ctx: Context, api: ApiSpec, infra: Infrastructure, 
         )
     elif infra.note(Note.UNMANAGED) and api.allowed_cidrs:
         ctx.plan.warn("api.allowed_cidrs guards the load balancer. Your own groups must guard the nodes' addresses.")
-    elif "0.0.0.0/0" in api_sources(infra) and "0.0.0.0/0" not in sources:
-        ctx.plan.warn(
-            "The control plane's own addresses admit everyone to the API. From now on they admit only "
-            "api.allowed_cidrs, the cluster's subnets, its nodes and its bastion."
-        )
     from_nodes = [replace(rule, remote_roles=NODE_ROLES) for rule in api_rules(infra.api_ports, None)]
     return api_rules(infra.api_ports, sources) + from_nodes
 

@@ -25,7 +25,7 @@ def plan_api_balancer(
 ) -> None:
     if not infra.api_subnet or not ctx.lookup.has_service(BALANCER, "api.load_balancer"):
         return
-    allowed = None if api.allowed_cidrs is None else [*api.allowed_cidrs, *always_allowed] if api.allowed_cidrs else []
+    allowed = None if api.allowed_cidrs is None else [*api.allowed_cidrs, *always_allowed]
     held = pools_of(ctx, infra.balancer) if infra.balancer else {}  # an adopted one may lead to other ports
     desired = DesiredBalancer(
         api,

@@ -15,7 +15,7 @@ from ..._model.snapshot import Query, Record
 from ..._model.steps import Send, is_later
 from ..common.context import Context
 from ..common.infrastructure import Balancer, Infrastructure, Member
-from .octavia import change, pools_of
+from .octavia import OVN, change, pools_of
 
 
 def member_records(ctx: Context, balancer: Balancer) -> dict[int, list[Record]]:
@@ -104,6 +104,10 @@ def _replace(
         {"name": name, "address": address, "protocol_port": port, "subnet_id": subnet_id}
         for name, address, port in sorted(desired)
     ]
+    # A list would turn on each member that does not say otherwise.
+    held = ctx.snapshot.read(Query.of("member", pool=pool.id)) if not is_later(pool.id) else []
+    turned_off = {each["address"] for each in held if not each["admin_state_up"]}
+    members = [each | {"admin_state_up": False} if each["address"] in turned_off else each for each in members]
     changes = {"add": desired - current, "remove": current - desired}
     reason = "; ".join(
         f"{verb} {', '.join(sorted(each.name or each.address for each in who))}" for verb, who in changes.items() if who
@@ -122,6 +126,17 @@ def plan_serving(ctx: Context, infra: Infrastructure, machines: Collection[str],
     for port, records in member_records(ctx, balancer).items():
         for member in records:
             if member["address"] in addresses and member["admin_state_up"] != serving:
-                path = f"/lbaas/pools/{pools_of(ctx, balancer)[port].id}/members/{member['id']}"
-                send = Send("PUT", path, {"member": {"admin_state_up": serving}})
-                change(ctx, balancer, "update", "member", member["name"], send, f"turned {'on' if serving else 'off'}")
+                _turn(ctx, balancer, pools_of(ctx, balancer)[port], member, on=serving)
+
+
+def _turn(ctx: Context, balancer: Balancer, pool: Resource, member: Record, *, on: bool) -> None:
+    path, name = f"/lbaas/pools/{pool.id}/members", member["name"]
+    if on and balancer.resource.record.get("provider") == OVN:  # most of its releases never send to that member again
+        change(ctx, balancer, "delete", "member", name, Send("DELETE", f"{path}/{member['id']}"), "to be added anew")
+        body = {key: member[key] for key in ("name", "address", "protocol_port", "subnet_id") if member[key]}
+        change(
+            ctx, balancer, "update", "member", name, Send("POST", path, {"member": body}, if_repeated=(409,)), "added"
+        )
+    else:
+        send = Send("PUT", f"{path}/{member['id']}", {"member": {"admin_state_up": on}})
+        change(ctx, balancer, "update", "member", name, send, f"turned {'on' if on else 'off'}")

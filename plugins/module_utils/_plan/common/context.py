@@ -35,12 +35,12 @@ class Context:
     owned: OwnedResources
     lookup: Lookup
     seen: Observation = field(default_factory=Observation)
+    joins_new_machines: bool = False  # the run itself or a hook does, so no user data has to
     # What earlier steps of this plan will have made, for later ones to build on.
     routes: dict[str, Route] = field(default_factory=dict)
     subnets: dict[str, Record] = field(default_factory=dict)
     keys: dict[str, str] = field(default_factory=dict)
     claimed: dict[str, str] = field(default_factory=dict)
-    unconfirmed: frozenset[str] = frozenset()  # replacements that a playbook of the user's own has yet to check
 
     @classmethod
     def start(

@@ -5,6 +5,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ..._model.marks import Note
 from ..._model.resources import CONTROL_PLANE
 from ..._spec.machine import MachineSpec
@@ -13,6 +15,7 @@ from ..._spec.pool import BASTION, PoolSpec
 from ..common.context import Context
 from ..common.infrastructure import BY_NAME, ON_MACHINE, Infrastructure
 from ..definition import Definition, DefinitionPlan
+from ..stages.steps import Stage
 
 
 def check_kubernetes(ctx: Context, definition: Definition, planned: DefinitionPlan) -> None:
@@ -36,6 +39,14 @@ def check_kubernetes(ctx: Context, definition: Definition, planned: DefinitionPl
         ctx.plan.refuse(
             "pools", f"the API is the address of {going[0]}, so that machine can be replaced but not removed"
         )
+
+
+def check_addons(ctx: Context, definition: Definition, planned: DefinitionPlan, stages: Sequence[Stage]) -> None:
+    """A source that is out of reach holds up no other work on a cluster that stands. That run fails at its end."""
+    has_other_work = ctx.plan.writes or any(stage.arriving for stage in stages)
+    if definition.applies_addons and not (has_other_work and planned.infrastructure.note(Note.INITIALISED)):
+        for problem in ctx.seen.unread_addons:
+            ctx.plan.refuse("", problem)
 
 
 def _check_access(ctx: Context, definition: Definition, infra: Infrastructure) -> None:

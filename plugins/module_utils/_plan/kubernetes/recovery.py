@@ -12,9 +12,9 @@ from ..definition import Definition
 from .certificates import why_renewed
 
 _LOST = (
-    "etcd has lost its quorum, so nothing is changed and no new cluster is started: {}. If those machines can be "
-    "started, do that and run again. Otherwise delete the dead servers, and run the playbook capo.infra.restore with "
-    "capo_cluster_backup_path. With capo_cluster_force, capo.infra.backup can first save a member that survives."
+    "etcd has lost its quorum, so nothing is changed and no new cluster is started: {}. Those machines may hold the "
+    "only copy of its data, so start or mend them and run again. If that cannot be done, save what one holds with "
+    "capo.infra.backup and capo_cluster_force, and run the playbook capo.infra.restore with capo_cluster_backup_path."
 )
 
 
@@ -38,7 +38,7 @@ def check_recovery(ctx: Context, definition: Definition) -> None:
         if in_place and not definition.roll and plane and all(each.running for each in plane):
             ctx.plan.warn(f"etcd has no quorum ({seen.lost}), so only the cloud's side is repaired.")
         else:
-            ctx.plan.refuse("", _LOST.format(seen.lost))
+            ctx.plan.refuse("", f"{_LOST.format(seen.lost)}\n{seen.unknown}")
 
 
 def _is_lost(seen: Observation) -> bool:
@@ -58,6 +58,6 @@ def _check_restore(ctx: Context, seen: Observation) -> None:
     ):
         ctx.plan.refuse(
             "",
-            f"{machine.slot.name} is {machine.status}, and could come back with the old etcd. Start or delete its "
-            "server first.",
+            f"{machine.slot.name} is {machine.status}, and could come back with the old etcd. Start it, and the "
+            "restore keeps its data. Delete its server only if it cannot start and the backup is known to be good.",
         )

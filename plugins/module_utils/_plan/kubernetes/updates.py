@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from ..._model.observation import NodeState
 from ..._model.resources import CONTROL_PLANE
-from ..._model.versions import against_upgrade, oldest
+from ..._model.versions import against_upgrade, numbers, oldest
 from ..._spec.kubernetes import KUBELET, KubernetesSpec
 from ..common.context import Context
 from ..definition import Definition, DefinitionPlan
@@ -96,6 +96,12 @@ class Updates:
                 ctx.plan.refuse(
                     "", f"{machine.name} is {machine.current.status}, and the control plane is updated as a whole."
                 )
+        ahead = [each.name for each in ctx.seen.nodes.values() if numbers(each.version) > numbers(self._version)]
+        if ahead and not self._leads:
+            ctx.plan.defer(
+                f"The kubelets of {', '.join(ahead)} are newer than the control plane, which Kubernetes does not "
+                "support. The playbook rolling_update brings all to one version."
+            )
         if not self._leads and self._workers_version != spec.version:
             ctx.plan.defer(
                 f"The cluster runs Kubernetes {self._workers_version}, not {spec.version}, and new nodes get that "

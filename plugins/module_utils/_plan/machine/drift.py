@@ -25,6 +25,7 @@ from .layout import DesiredPort, as_they_are, desired_ports, layout_digest
 from .state import DesiredMachine, MachineDiff
 from .trunks import trunk_is_stuck, wants_trunk
 from .volume_types import zone_for
+from .volumes import dropped_volumes
 from .zones import check_zone
 
 BUILT_KEY = "capo:built"
@@ -88,11 +89,17 @@ def _recorded(server: Resource) -> dict[str, list[str]]:
     return {option: pairs[code].split(".") for option, code in _CODES.items() if code in pairs}
 
 
-def omitted_now(spec: MachineSpec, server: Resource) -> list[str]:
-    """A running server keeps these when the definition falls silent on them; a new one cannot."""
+def built_with(server: Resource) -> set[str]:
+    """The options that were set when it was made."""
     built = _recorded(server)
-    lost = [option for option in ("user_data", "root_volume") if option in built and not getattr(spec, option)]
-    return lost + (["a key"] if server.record.get("key_name") and not (spec.key_name or spec.ssh_public_key) else [])
+    options: set[str] = {
+        each for each in ("user_data", "root_volume", "server_group", "scheduler_hints") if each in built
+    }
+    if server.record.get("key_name"):
+        options.add("ssh_public_key" if "ssh_public_key" in built else "key_name")
+    if built.get("networks", [digest([])])[0] != digest([]):
+        options.add("networks")
+    return options
 
 
 def compare(ctx: Context, infra: Infrastructure, desired: DesiredMachine, current: CurrentMachine) -> MachineDiff:
@@ -169,6 +176,8 @@ def _differences(ctx: Context, desired: DesiredMachine, server: Resource, built:
     }
     for option, value in _plain_values(spec).items():
         differs[option] = value is not None and built.get(option) != ([digest(value)] if value else None)
+    differs["user_data"] |= "user_data" in spec.without and "user_data" in built
+    differs["data_volumes"] = bool(dropped_volumes(ctx, spec, server))
     differs["key_name"] = spec.key_name not in (None, record.get("key_name"))
     # Nova also says true where the cloud forces a config drive, so only a missing one counts.
     differs["config_drive"] = bool(spec.config_drive) and not record.get("config_drive") and record["status"] != "BUILD"

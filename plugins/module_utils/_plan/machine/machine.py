@@ -18,14 +18,15 @@ from ..common.context import Context
 from ..common.floating_ips import FloatingIpRequest, Target, attach, plan_floating_ip
 from ..common.infrastructure import EXTERNAL, ON_MACHINE, Infrastructure
 from ..common.ledger import CLUSTER_TAGS, MACHINE_TAGS
-from .drift import ZONE, omitted_now, ports_for_boot
+from .attachments import repair_volumes
+from .drift import ZONE, ports_for_boot
 from .keys import plan_key
 from .layout import DesiredPort
 from .ports import PlannedPorts, plan_ports, remove_trial_ports, try_new_ports
 from .removal import remove_server
 from .server import await_boot, need_for_boot, plan_boot, refuse_taken_name, repair_server, resolve_for_boot
 from .state import DesiredMachine, MachineDiff, Placement
-from .volumes import is_root, note, plan_boot_volumes, repair_volumes
+from .volumes import is_root, note, plan_boot_volumes
 
 NO_ADDRESS = "no"
 _SETTLED = ("ACTIVE", "SHUTOFF")
@@ -42,11 +43,7 @@ def plan_machine(
 ) -> tuple[list[int], str | None]:
     """Returns its steps, and its floating address."""
     start, current, desired = len(ctx.plan.steps), machine.current, machine.desired
-    if (role := current.note(Note.ROLE)) and desired.role != role:
-        where = desired.spec.where.removesuffix("template") + "role"
-        ctx.plan.refuse(
-            where, f"the machines are {role} and cannot change their role; make new ones under another name"
-        )
+    check_role(ctx, desired.spec.where.removesuffix("template") + "role", desired.role, current.note(Note.ROLE))
     with ctx.plan.about(desired.slot, after):
         remove_trial_ports(ctx, desired.slot)
         if replace or machine.needs_server:
@@ -54,6 +51,13 @@ def plan_machine(
         else:
             address = _keep(ctx, infra, machine, place)
     return ctx.plan.since(start), address
+
+
+def check_role(ctx: Context, where: str, wanted: str | None, held: str | None) -> None:
+    if held and wanted != held:
+        ctx.plan.refuse(
+            where, f"the machines are {held} and cannot change their role; make new ones under another name"
+        )
 
 
 def _port_notes(machine: MachineDiff, zone: str | None) -> dict[str, str | None]:
@@ -104,13 +108,13 @@ def _check_for_surprises(
     if desired.role == BASTION and not (desired.spec.key_name or desired.spec.ssh_public_key or desired.spec.user_data):
         ctx.plan.warn(f"{slot.name} gets no key, so nobody can log in to it. Give ssh_public_key or key_name.")
     is_apart = layout and infra.network and all(port.network["id"] != infra.network["id"] for port in layout)
+    where = desired.spec.at("ports" if desired.spec.ports else "networks")
     if is_apart and desired.role in NODE_ROLES and infra.note(Note.POD_CIDR):
-        ctx.plan.refuse(
-            desired.spec.at("ports" if desired.spec.ports else "networks"),
-            "Kubernetes needs a port on the cluster's own network: add one that names no network",
-        )
+        ctx.plan.refuse(where, "Kubernetes needs a port on the cluster's own network: add one that names no network")
     elif is_apart and desired.role == CONTROL_PLANE and infra.api_mode not in ("", ON_MACHINE, EXTERNAL):
-        ctx.plan.warn(f"The API's endpoint will not lead to {names}, for lack of a port on the cluster's network.")
+        ctx.plan.refuse(
+            where, "the API's endpoint needs a port on the cluster's network: add one that names no network"
+        )
 
 
 def _clear(
@@ -135,14 +139,6 @@ def _clear(
                 "purge_volumes deletes only the volumes of machines that are removed, and a replacement always keeps "
                 "its data volumes. For a blank one, give it another name in data_volumes."
             )
-        joins = machine.desired.spec.user_data or machine.desired.gates
-        if server.adopted and machine.desired.role != BASTION and not joins:
-            ctx.plan.warn(
-                "The user data of adopted servers cannot be read, and their replacements get none, so nothing joins "
-                "them to Kubernetes. Give user_data, or a hook in capo_cluster_after_create."
-            )
-        if lost := omitted_now(machine.desired.spec, server):
-            ctx.plan.warn(f"{server.name} was built with {', '.join(lost)}, which its replacement is not given.")
         if current.ports:  # so that its parts are no orphans, and a killed roll resumes
             start = len(ctx.plan.steps)
             current.ports[0] = marked.update(
@@ -176,7 +172,8 @@ def _keep(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Plac
         if current.status == "ERROR":
             return None
     notes = _port_notes(machine, None)
-    if current.replacement_made and current.running and not _awaits_its_gate(ctx, machine):
+    awaits_its_gate = desired.gates is not None and machine.pending_gates - desired.passed
+    if current.replacement_made and current.running and not awaits_its_gate:
         notes[Note.REPLACES] = ""
     ports = plan_ports(ctx, infra, machine, machine.ports or [], notes, boots=False)
     address = _plan_addresses(ctx, infra, machine, ports) if machine.layout_is_current else None
@@ -184,12 +181,6 @@ def _keep(ctx: Context, infra: Infrastructure, machine: MachineDiff, place: Plac
         repair_server(ctx, infra, machine, server, ports)
         repair_volumes(ctx, infra, machine, server, server.record.get(ZONE))
     return address
-
-
-def _awaits_its_gate(ctx: Context, machine: MachineDiff) -> bool:
-    if machine.desired.gates is None:
-        return machine.name in ctx.unconfirmed
-    return bool(machine.pending_gates - machine.desired.passed)
 
 
 def _plan_addresses(ctx: Context, infra: Infrastructure, machine: MachineDiff, ports: PlannedPorts) -> str | None:

@@ -77,7 +77,7 @@ def plan_ports(
             known = ctx.snapshot.by("subnet", "id")
             subnets = [each for fixed in resource.record["fixed_ips"] for each in known.get(fixed["subnet_id"], ())]
         elif boots or machine.layout_is_current:
-            _check_for_a_namesake(ctx, machine, port, boots=boots)
+            _check_for_a_namesake(ctx, machine, port)
             own_notes[Note.POSITION] = str(position or "")
             resource, subnets = _create(ctx, infra, machine, port, access, own_notes, cleared)
         else:
@@ -126,7 +126,7 @@ def remove_port(ctx: Context, port: Resource, reason: str) -> int:
     return marked.delete(ctx, port, reason)
 
 
-def _check_for_a_namesake(ctx: Context, machine: MachineDiff, port: DesiredPort, *, boots: bool) -> None:
+def _check_for_a_namesake(ctx: Context, machine: MachineDiff, port: DesiredPort) -> None:
     """It may be ours with its mark lost. A new server would then lose the machine's address."""
     server, name = machine.current.server, f"{machine.name}-{port.suffix}"
     for record in ctx.snapshot.by("port", "device_id").get(server.id, ()) if server else ():
@@ -135,10 +135,7 @@ def _check_for_a_namesake(ctx: Context, machine: MachineDiff, port: DesiredPort,
                 f"The port {name} ({record['id']}) is attached to {machine.name}, but lacks our mark. If it is the "
                 f"machine's own, set its description to {Mark(machine.desired.slot, f'port:{port.suffix}')}."
             )
-            if boots:
-                ctx.plan.refuse("", f"{text} To get a new one, detach it.")
-            else:
-                ctx.plan.warn(f"{text} As it is, a new one is attached beside it.")
+            ctx.plan.refuse("", f"{text} To get a new one, detach it.")
 
 
 def _body(port: DesiredPort, pairs: list[str]) -> Record:

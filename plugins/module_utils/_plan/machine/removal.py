@@ -15,6 +15,7 @@ from ..._model.steps import GONE, Await, Delete, Send
 from ..common.context import Context
 from ..common.floating_ips import release
 from ..common.lookup import shown
+from .attachments import detach
 from .ports import remove_port, remove_trial_ports
 from .server import server_quota
 from .trunks import trunk_of
@@ -22,7 +23,6 @@ from .volumes import (
     ATTACHED,
     await_volume,
     delete_volume,
-    detach,
     holders,
     is_kept,
     is_root,

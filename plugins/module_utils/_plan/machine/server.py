@@ -6,9 +6,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from urllib.parse import quote
 
-from ..._model.gates import gates_note
+from ..._model.gates import SAFEGUARDS, gates_note
+from ..._model.host_keys import key_metadata
 from ..._model.kinds import COMPUTE, KINDS, VOLUME
 from ..._model.marks import MARK_KEY, Note, mark_of
 from ..._model.resources import Resource
@@ -62,9 +64,10 @@ def resolve_for_boot(ctx: Context, spec: MachineSpec, zone: str | None) -> dict[
     image, flavor = found.get("image"), found.get("flavor")
     is_a_strangers = image and image.get("visibility") == "community" and image["project_id"] != ctx.snapshot.project_id
     if image and is_a_strangers and spec.image and not spec.image.id:
-        ctx.plan.warn(
-            f"Any project can publish a community image named {image['name']}. To be sure of this one, give its id, "
-            f"{image['id']}."
+        ctx.plan.refuse(
+            spec.at("image"),
+            f"{image['name']} is a community image of another project, and anyone can publish one under that name. "
+            f"If you trust this one, give its id, {image['id']}",
         )
     if image and image["status"] != "active":
         ctx.plan.refuse(spec.at("image"), f"{image['name']} ({image['id']}) is {image['status']}, not active")
@@ -119,7 +122,8 @@ def plan_boot(
     old = ctx.owned.machine(slot).server
     inherited: dict[str, str] = {key: old.mark.note(key) for key in (Note.ID_STYLE, Note.SSH_USER)} if old else {}
     mark = ctx.mark("server", slot).noting(inherited).noting(_notes(desired))
-    mark = mark.noting({Note.GATES: gates_note(desired.gates or ())})
+    safeguards = "".join(sorted(SAFEGUARDS[each] for each in ctx.run.stage.safeguards)) if ctx.run.stage else ""
+    mark = mark.noting({Note.GATES: gates_note(desired.gates or ()), Note.SAFEGUARDS: safeguards})
     built = fingerprints(desired, {option: record["id"] for option, record in found.items()}, layout)
     metadata = {**(spec.metadata or {}), MARK_KEY: str(mark), BUILT_KEY: built, **ledger}
     body = {
@@ -252,3 +256,12 @@ def repair_server(
     access = access_address(ctx, spec, ports) if machine.layout_is_current else {}
     if any(record.get(key) != address for key, address in access.items()):
         ctx.plan.add("update", "server", server.name, Send("PUT", path, {"server": access}), "access_subnet")
+
+
+def plan_host_keys(ctx: Context, keys: Mapping[str, str]) -> None:
+    """`keys` are by server id. Nova takes no metadata for a server that is locked, or at work."""
+    for server in (each for each in ctx.owned.all("server") if each.id in keys):
+        record = server.record
+        if record["status"] in _BOOTED and not (record.get("locked") or record.get("OS-EXT-STS:task_state")):
+            send = Send("POST", f"/servers/{server.id}/metadata", {"metadata": key_metadata(keys[server.id])})
+            ctx.plan.add("update", "server", server.name, send, "its host key is stored")

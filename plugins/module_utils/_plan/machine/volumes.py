@@ -9,11 +9,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from ..._model.kinds import COMPUTE, KINDS, VOLUME
+from ..._model.kinds import KINDS, VOLUME
 from ..._model.marks import MARK_KEY, OWNER_KEY, Mark, Note, digest
 from ..._model.resources import Resource
 from ..._model.snapshot import Record
 from ..._model.steps import GONE, Await, Create, Delete, Send, later
+from ..._spec.machine import MachineSpec
 from ..._spec.references import Ref
 from ..._spec.volumes import ROOT, VolumeSpec
 from ..common.context import Context
@@ -23,7 +24,7 @@ from .volume_types import attach_version, default_type, volume_quota, zone_for
 
 RETIRED = "retired"
 ATTACHED = "os-extended-volumes:volumes_attached"
-_BROKEN = KINDS["volume"].failed
+BROKEN = KINDS["volume"].failed
 _FRESH = ("creating", "downloading", "available")
 # A root volume that changed this long after it was made has probably been attached to something.
 _LONGEST_DOWNLOAD = timedelta(minutes=30)
@@ -49,6 +50,19 @@ def holders(volume: Resource) -> set[str]:
     return {each["server_id"] for each in volume.record.get("attachments") or () if each.get("server_id")}
 
 
+def attached_data_volumes(ctx: Context, server: Resource) -> list[Resource]:
+    volumes = (each for each in ctx.owned.volumes(server.mark.slot) if each.mark.part.startswith("volume:"))
+    return [each for each in volumes if not is_root(each) and server.id in holders(each)]
+
+
+def dropped_volumes(ctx: Context, spec: MachineSpec, server: Resource) -> list[Resource]:
+    """They may be in use, so they stay until the server is drained and replaced."""
+    if spec.data_volumes is None:
+        return []
+    listed = {each.name for each in spec.data_volumes}
+    return [each for each in attached_data_volumes(ctx, server) if each.label not in listed]
+
+
 def note(
     ctx: Context, volume: Resource, notes: Mapping[str, str | None], reason: str, after: Iterable[int] = ()
 ) -> list[int]:
@@ -62,7 +76,7 @@ def note(
 def await_volume(
     ctx: Context, volume: Resource, done: tuple[str, ...], after: Iterable[int] = (), size: int = 0
 ) -> int:
-    failed = tuple(status for status in _BROKEN if status not in done)
+    failed = tuple(status for status in BROKEN if status not in done)
     seen = volume.record if volume.record.get("status") in failed and not after else None
     stuck = ("in-use",) if "available" in done else ()  # its server is gone by now
     goal = Await(volume.id, done, failed, ctx.owned.volume_query, size, seen=seen, stuck=stuck)
@@ -72,8 +86,8 @@ def await_volume(
 def delete_volume(ctx: Context, volume: Resource, reason: str, after: Iterable[int] = ()) -> int:
     """Nova may delete a root volume along with its server, so see first what is left of it."""
     after, volume_id = list(after), volume.id
-    if after or volume.record["status"] not in ("available", *_BROKEN):
-        after = [await_volume(ctx, volume, ("available", GONE, *_BROKEN), after)]
+    if after or volume.record["status"] not in ("available", *BROKEN):
+        after = [await_volume(ctx, volume, ("available", GONE, *BROKEN), after)]
         volume_id = later(after[0])
     size, kind = volume.record["size"], volume.record["volume_type"]
     freed = {key: -amount for key, amount in volume_quota(size, kind).items()}
@@ -122,11 +136,11 @@ def plan_boot_volumes(
     for volume in desired:
         if ctx.lookup.has_service(VOLUME, volume.where):
             old_one = existing.pop(volume.name, None)
-            if not old_one and (lookalike := _unmarked_namesake(ctx, machine, volume)):
-                ctx.plan.refuse("", f"{lookalike} To get a blank one, detach it.")
-            volume_id, ready = _data_volume(ctx, infra, machine, volume, old_one, zone, cleared)
+            if not old_one:
+                refuse_unmarked_namesake(ctx, machine, volume)
+            volume_id, ready = plan_data_volume(ctx, infra, machine, volume, old_one, zone, cleared)
             # Never Nova's to delete: it would do so even when a build is aborted.
-            disks.mappings.append(_mapping(volume_id, boot_index=-1, delete=False))
+            disks.mappings.append(_mapping(volume_id, boot_index=-1, delete=False) | device_tag(volume))
             disks.ready += ready
     for dropped in existing.values() if spec.data_volumes is not None else ():
         note(ctx, dropped, {Note.KEEP: "1", Note.DROPPED: "1"}, "no longer asked for; kept")
@@ -135,6 +149,10 @@ def plan_boot_volumes(
 
 def _as_it_is(volume: Resource, where: str) -> VolumeSpec:
     return VolumeSpec(where, volume.label, volume.record["size"], delete_on_termination=not volume.mark.note(Note.KEEP))
+
+
+def device_tag(spec: VolumeSpec) -> Record:
+    return {"tag": spec.tag} if spec.tag else {}
 
 
 def _mapping(volume_id: str, *, boot_index: int, delete: bool) -> Record:
@@ -177,7 +195,7 @@ def _never_booted(ctx: Context, root: Resource, origin: str) -> bool:
     if root.mark.note(Note.BUILT_FROM) != origin or root.mark.note(Note.BOOTED) or record["attachments"]:
         return False
     if root.mark.run == ctx.run.id:
-        return record["status"] in (*_FRESH, *_BROKEN)
+        return record["status"] in (*_FRESH, *BROKEN)
     made, changed = (
         datetime.fromisoformat(record[key] or record["created_at"]) for key in ("created_at", "updated_at")
     )
@@ -228,7 +246,7 @@ def _create(
     return Resource("volume", mark, body | {"id": later(key)})
 
 
-def _data_volume(
+def plan_data_volume(
     ctx: Context,
     infra: Infrastructure,
     machine: MachineDiff,
@@ -250,7 +268,7 @@ def _data_volume(
             f"The volume {current.name} ({current.id}) holds data of an earlier cluster named {ctx.cluster}. Set "
             "reuse_volumes to boot with that data, or delete it: destroy with purge_volumes does so.",
         )
-    if record["status"] in _BROKEN and current.mark.run != ctx.run.id:
+    if record["status"] in BROKEN and current.mark.run != ctx.run.id:
         ctx.plan.refuse(
             "", f"The volume {current.name} ({current.id}) is in the state {record['status']}: repair or delete it."
         )
@@ -259,27 +277,28 @@ def _data_volume(
             spec.where, f"{current.name} is in the zone {record['availability_zone']}, and cannot follow to {zone}"
         )
     ready = [] if record["status"] == "available" else [await_volume(ctx, current, ("available",), after)]
-    ready += _plan_size(ctx, spec, current, ready, in_use=False)
+    ready += plan_size(ctx, spec, current, ready, in_use=False)
     ready += note(ctx, current, {**notes, Note.DROPPED: "", Note.LIFE: infra.life}, "taken into use")
     return current.id, ready
 
 
-def _unmarked_namesake(ctx: Context, machine: MachineDiff, spec: VolumeSpec) -> str | None:
-    """Describes an attached volume that may be ours with its mark lost, and whose place a blank one would take."""
+def refuse_unmarked_namesake(ctx: Context, machine: MachineDiff, spec: VolumeSpec) -> None:
+    """An attached volume may be ours with its mark lost, and a blank one would take its place."""
     server, slot = machine.current.server, machine.desired.slot
     ours = {volume.id for volume in ctx.owned.volumes(slot)}
     attached = [each["id"] for each in server.record.get(ATTACHED) or ()] if server else []
     for volume in (ctx.snapshot.get("volume", each) for each in attached if each not in ours):
         if volume and volume["name"] == f"{slot.name}-{spec.name}":
             mark = Mark(slot, f"volume:{spec.name}", notes={Note.KEEP: "1"})
-            return (
+            ctx.plan.refuse(
+                "",
                 f"The volume {volume['name']} ({volume['id']}) is attached to {slot.name}, but lacks our mark. If it "
-                f"is the machine's own, set its metadata {OWNER_KEY} to {slot.owner} and {MARK_KEY} to {mark}."
+                f"is the machine's own, set its metadata {OWNER_KEY} to {slot.owner} and {MARK_KEY} to {mark}. To get "
+                "a blank one, detach it.",
             )
-    return None
 
 
-def _plan_size(ctx: Context, spec: VolumeSpec, current: Resource, after: list[int], *, in_use: bool) -> list[int]:
+def plan_size(ctx: Context, spec: VolumeSpec, current: Resource, after: list[int], *, in_use: bool) -> list[int]:
     size = current.record["size"]
     if spec.size < size and not (spec.name == ROOT and ctx.run.replace):
         advice = "only a replacement can have a smaller one" if spec.name == ROOT else "a volume cannot shrink"
@@ -306,85 +325,3 @@ def _plan_size(ctx: Context, spec: VolumeSpec, current: Resource, after: list[in
             )
         ]
     return [await_volume(ctx, current, (status,), after, spec.size)]
-
-
-def repair_volumes(
-    ctx: Context, infra: Infrastructure, machine: MachineDiff, server: Resource, zone: str | None
-) -> None:
-    """Bring the volumes of a running server in line."""
-    spec, slot = machine.desired.spec, machine.desired.slot
-    if not spec.root_volume and spec.data_volumes is None:
-        return
-    current = {each.label: each for each in ctx.owned.volumes(slot) if each.mark.part.startswith("volume:")}
-    ctx.owned.refuse_twins(ctx.owned.volumes(slot))
-    if (root := current.pop(ROOT, None)) and spec.root_volume:
-        _repair_root(ctx, spec.root_volume, root, server)
-    last: list[int] = []  # one after another, so that the devices follow the list
-    for volume in spec.data_volumes or ():
-        existing = current.pop(volume.name, None)
-        if existing and (server.id in holders(existing) or existing.record["status"] in ("reserved", "attaching")):
-            keep = "" if volume.delete_on_termination else "1"
-            note(ctx, existing, {Note.KEEP: keep, Note.DROPPED: "", Note.LIFE: infra.life}, "delete_on_termination")
-            attached = [] if server.id in holders(existing) else [await_volume(ctx, existing, ("in-use",))]
-            _plan_size(ctx, volume, existing, attached, in_use=True)
-            _warn_of_type(ctx, volume, existing)
-        elif ctx.lookup.has_service(VOLUME, volume.where):
-            if not existing and (lookalike := _unmarked_namesake(ctx, machine, volume)):
-                ctx.plan.warn(f"{lookalike} As it is, a blank one is attached beside it.")
-            volume_id, ready = _data_volume(ctx, infra, machine, volume, existing, zone, [])
-            last = [_attach(ctx, server, f"{slot.name}-{volume.name}", volume_id, [*ready, *last])]
-    for dropped in current.values() if spec.data_volumes is not None else ():
-        kept = note(ctx, dropped, {Note.KEEP: "1", Note.DROPPED: "1"}, "no longer asked for; kept")
-        if server.id in holders(dropped):
-            detach(ctx, server, dropped.record, "no longer asked for", kept)
-
-
-def _warn_of_type(ctx: Context, spec: VolumeSpec, current: Resource) -> None:
-    actual = current.record["volume_type"]
-    if spec.type not in (None, actual):
-        found = ctx.lookup.one("volume_type", Ref(f"{spec.where}.type", spec.type))
-        if found and found["name"] != actual:
-            ctx.plan.warn(
-                f"{current.name} keeps the type {actual}: a data volume is never made anew. Cinder can retype it."
-            )
-
-
-def _repair_root(ctx: Context, spec: VolumeSpec, root: Resource, server: Resource) -> None:
-    _plan_size(ctx, spec, root, [], in_use=True)
-    keep = bool(root.mark.note(Note.KEEP)) if spec.delete_on_termination is None else not spec.delete_on_termination
-    told = []
-    if keep != bool(root.mark.note(Note.KEEP)):
-        if not ctx.snapshot.supports(COMPUTE, (2, 85)):
-            ctx.plan.refuse(f"{spec.where}.delete_on_termination", "can change on a live server only with Nova 2.85")
-        body = {"volumeAttachment": {"volumeId": root.id, "delete_on_termination": not keep}}
-        send = Send("PUT", f"/servers/{server.id}/os-volume_attachments/{root.id}", body, "2.85")
-        told = [ctx.plan.add("update", "server", server.name, send, "root_volume.delete_on_termination")]
-    note(ctx, root, dict.fromkeys((Note.KEEP, Note.BOOTED), "1" if keep else ""), "delete_on_termination", told)
-
-
-def _attach(ctx: Context, server: Resource, name: str, volume_id: str, after: list[int]) -> int:
-    body = {"volumeAttachment": {"volumeId": volume_id}}
-    send = Send(
-        "POST",
-        f"/servers/{server.id}/os-volume_attachments",
-        body,
-        attach_version(ctx),
-        if_repeated=(400, 409),
-        via="server",
-    )
-    key = ctx.plan.add("attach", "volume", name, send, f"to {server.name}", after=after)
-    return ctx.plan.wait("volume", name, Await(volume_id, ("in-use",), ("available", *_BROKEN)), after=[key])
-
-
-def detach(ctx: Context, server: Resource, volume: Record, reason: str, after: Iterable[int] = ()) -> int:
-    name = volume.get("name") or volume["id"]
-    if volume.get("status") != "detaching":
-        path = f"/servers/{server.id}/os-volume_attachments/{volume['id']}"
-        after = [
-            ctx.plan.add(
-                "detach", "volume", name, Send("DELETE", path, if_repeated=(400,), via="server"), reason, after=after
-            )
-        ]
-    goal = Await(volume["id"], ("available", GONE), _BROKEN, stuck=("in-use",), holder=server.id)
-    advice = "Nova could not detach it. Unmount it in the guest, and see `openstack server event list`."
-    return ctx.plan.wait("volume", name, goal, after=after, advice=("in-use", advice))

@@ -20,10 +20,11 @@ from ..common.context import Context
 from ..common.infrastructure import ON_MACHINE, Infrastructure
 from ..machine.drift import compare
 from ..machine.keys import sweep_keys
-from ..machine.machine import plan_machine, warn_of_drift
+from ..machine.machine import check_role, plan_machine, warn_of_drift
+from ..machine.omissions import check_omissions
 from ..machine.removal import remove_machine
 from ..machine.state import DesiredMachine, MachineDiff, Placement
-from .quorum import check_quorum
+from .quorum import check_quorum, check_shrink
 from .request import RollRequest
 from .roll import Roll, choose_roll
 from .server_group import GroupChoice, choose_group, plan_group, remove_group, remove_groups
@@ -57,6 +58,7 @@ def plan_pool(ctx: Context, infra: Infrastructure, spec: PoolSpec, request: Roll
     members = members_of(ctx, spec.name)
     standing = [each for each in members if each.server or each.ports]
     role = spec.role or _role_of(standing)
+    check_role(ctx, spec.at("role"), role, _role_of(standing))
     group = choose_group(ctx, spec, role, has_machines=any(each.launched for each in standing))
     if not role and (spec.size or standing):
         role = "worker"
@@ -68,6 +70,8 @@ def plan_pool(ctx: Context, infra: Infrastructure, spec: PoolSpec, request: Roll
     start = ctx.plan.length
     targets = set(pool.roll.targets)
     boots = [each for each in _in_scope(ctx, pool.machines + pool.extras) if each.needs_server or each in targets]
+    if spec.template:
+        check_omissions(ctx, spec.template, [each.current for each in boots], standing)
     only_the_group = not standing and not any(each["members"] for each in group.outdated)
     group_id = plan_group(ctx, spec, group, needed=bool(boots) or only_the_group)
     _plan_machines(ctx, infra, pool, group_id)
@@ -174,27 +178,20 @@ def _check_control_plane(ctx: Context, infra: Infrastructure, spec: PoolSpec, po
         )
     # A role's plan checks all control-plane pools together, and where we installed etcd, it asks etcd.
     if not (pool.request.gates or (ctx.run.stage and infra.note(Note.INITIALISED))):
+        check_shrink(ctx, leaving)
         rebuilt = [each.current for each in _in_scope(ctx, pool.machines) if each.needs_server]
         check_quorum(ctx, [each.current for each in pool.roll.targets], rebuilt, leaving=leaving)
-    if pool.machines and not ctx.run.stage and not any(each.current.ports for each in pool.machines):
-        _warn_of_a_second_control_plane(ctx, spec)
-
-
-def _warn_of_a_second_control_plane(ctx: Context, spec: PoolSpec) -> None:
-    others = [each.slot for each in ctx.owned.control_plane() if each.launched and each.slot.pool != spec.name]
-    if others:
-        ctx.plan.warn(
-            f"The pool {spec.name} is a second control plane beside {', '.join(slot.name for slot in others)}. Its new "
-            "machines get none of their data, and join them behind the API's address. A pool cannot be renamed: if "
-            "that was the intent, put the old name back."
-        )
+    if infra.note(Note.INITIALISED) and not (pool.request.gates or ctx.run.stage) and len(pool.roll.targets) > 1:
+        ctx.plan.refuse("members", "names several members of etcd, and nothing would join one before the next goes")
 
 
 def _plan_machines(ctx: Context, infra: Infrastructure, pool: PoolPlan, group_id: str | None) -> None:
     """Missing and surge machines come first; then each batch waits until the one before is up."""
     targets = set(pool.roll.targets)
     zones = choose_zones(ctx, pool.machines + pool.extras)
-    strict = bool(pool.group and pool.group.policy in ("affinity", "anti-affinity"))
+    policy = pool.group.policy if pool.group else None
+    # A soft policy needs the same, but only the control plane is worth the wait.
+    strict = policy in ("affinity", "anti-affinity") or (policy == "soft-anti-affinity" and pool.role == CONTROL_PLANE)
     first = [each for each in pool.machines + pool.extras if each not in targets]
     earlier: list[int] = []
     for batch in (first, *pool.roll.replacements):

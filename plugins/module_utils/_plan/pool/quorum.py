@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from ..._model.etcd import quorum
 from ..._model.marks import Slot
 from ..._model.resources import CurrentMachine
 from ..common.context import Context
@@ -19,6 +20,20 @@ class Quorum:
 
     peers: list[str]
     spare: int
+
+
+def check_shrink(ctx: Context, leaving: Collection[Slot]) -> None:
+    """Those that stay must hold a quorum among themselves. That the last ones go is for `force` to allow."""
+    plane = [each for each in ctx.owned.control_plane() if each.launched]
+    going = [each.slot.name for each in plane if each.slot in leaving and each.running]
+    staying = [each for each in plane if each.slot not in leaving]
+    down = [f"{each.slot.name} is {each.status}" for each in staying if not each.running]
+    if going and down and len(staying) - len(down) < quorum(len(staying)) and not ctx.run.ignore_quorum:
+        ctx.plan.refuse(
+            "",
+            f"Removing {', '.join(going)} would cost etcd its quorum, since {' and '.join(down)}. Mend that first, "
+            "or set ignore_quorum.",
+        )
 
 
 def check_quorum(
@@ -33,7 +48,7 @@ def check_quorum(
 
     An unproven machine counts in etcd's size and never as healthy. It may well be running, so it needs a quorum to go.
     """
-    if ctx.run.force or not any(target.running for target in targets):
+    if ctx.run.ignore_quorum or not any(target.running for target in targets):
         return {}
     members = {each.slot: each for each in (*ctx.owned.control_plane(), *targets, *rebuilt) if each.slot not in leaving}
     unhealthy = dict.fromkeys(unproven, "unproven")
@@ -53,7 +68,7 @@ def check_quorum(
             ctx.plan.refuse(
                 "",
                 f"Replacing {target.slot.name} would leave {len(peers)} of {len(members)} control-plane machines "
-                f"running, and etcd needs {needed}{down}. Mend the others first, or set force.",
+                f"running, and etcd needs {needed}{down}. Mend the others first, or set ignore_quorum.",
             )
             break
         quorums[target.slot] = Quorum(peers, len(peers) - needed)

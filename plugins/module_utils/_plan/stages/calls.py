@@ -8,19 +8,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ..._model.gates import Gates
 from ..._spec.pool import BASTION
 from ..._spec.stage import StageScope
 from ..common.context import Context
-from ..definition import DefinitionPlan
+from ..definition import Definition, DefinitionPlan
 from ..machine.state import MachineDiff
 from ..pool.pool import PoolPlan
 from .steps import BastionStep, ClusterStep, PoolCall, PoolsStep, StageStep, some
 
 
 class CloudCalls:
-    def __init__(self, ctx: Context, gates: Gates, planned: DefinitionPlan) -> None:
-        self._ctx, self._gates, self._planned = ctx, gates, planned
+    def __init__(self, ctx: Context, definition: Definition, planned: DefinitionPlan) -> None:
+        self._ctx, self._planned = ctx, planned
+        self._gates, self._safeguards = definition.gates, definition.safeguards
         self.bastion_name = f"{ctx.cluster}-{BASTION}"
         self._surplus = {pool.name: frozenset(each.slot.name for each in pool.leaving) for pool in planned.pools}
         # The consent: the booted servers whose deletion the plan shows, as an id by name. A surge's may be yet to come.
@@ -49,6 +49,7 @@ class CloudCalls:
         scope = replace(
             scope, machines=frozenset(machines), surplus=self._surplus[pool.name], gates=self._gates.defined
         )
+        scope = replace(scope, safeguards=self._safeguards)
         return PoolCall(pool.name, scope, pool.roll.surge)
 
     def out_of_balancers(self, pool: PoolPlan, machines: Sequence[str]) -> list[StageStep]:

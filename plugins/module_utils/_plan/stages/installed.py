@@ -211,9 +211,28 @@ class Installed(Lifecycle):
             changes.append(Change("update", "addon", "coredns", "one pod moves to another node"))
         awaited = {addon.name for addon in self._spec.addons if addon.wait}
         is_due = awaited.intersection(self._addons_to_apply()) or seen.addon_faults or (awaited and seen.unknown)
-        if self.definition.applies_addons and is_due:
-            phases.append(Phase.AWAIT_ADDONS)
-        if not phases:
+        if self.definition.applies_addons and not self.definition.restore:
+            if seen.outdated_addons or (self._spec.addons and seen.unknown):  # the first stage only tries them
+                phases.append(Phase.APPLY_ADDONS)
+            if is_due:
+                phases.append(Phase.AWAIT_ADDONS)
+        title = "See that the cluster works" if unsettled else "Finish the add-ons"
+        step = self._step(title, phases, [each.name for each in self._plan.renewals], changes)
+        return self._protection(stages) + ([Stage(title, [step])] if phases else [])
+
+    def _protection(self, stages: Sequence[Stage]) -> list[Stage]:
+        """Any call that connects to a machine stores its host key, so this is for those that no call reaches."""
+        seen, bastion = self.ctx.seen, self.planned.bastion
+        going = {name for stage in stages for name in stage.leaving}
+        changes = [Change("update", "server", name, "its host key is stored") for name in seen.unstored_keys]
+        for machine in self.ctx.owned.control_plane():
+            facts = seen.machines.get(machine.server.id if machine.server else "")
+            if facts and facts.unguarded_disks and not self.definition.under_way:
+                reason = f"its kubelet waits for {', '.join(facts.unguarded_disks)}"
+                changes.append(Change("update", "node", machine.slot.name, reason))
+        changes = [each for each in changes if each.name not in going]
+        has_a_new_bastion = bastion and (self.planned.replace_bastion or bastion.needs_server) and seen.version
+        if not (changes or has_a_new_bastion):
             return []
-        title = "See that the cluster works" if unsettled else "Wait for the add-ons"
-        return [Stage(title, [self._step(title, phases, [each.name for each in self._plan.renewals], changes)])]
+        title = "Store the host keys, and guard the disks"
+        return [Stage(title, [self._step(title, [Phase.PROTECT], changes=changes)])]

@@ -121,10 +121,11 @@ class External(Lifecycle):
             if replaced and slot.name in names:
                 title = "Check that the rest of the control plane holds a quorum"
                 way.check.append(KubeNodeStep(title, quorum.peers, {"state": "ready", "tolerate": quorum.spare}))
-        force = {"force": self.ctx.run.force}
+        # An etcd that kubeadm does not run is for the user's hook to look after.
+        rules = {"ignore_quorum": self.ctx.run.ignore_quorum, "require_etcd": not self.definition.before_delete}
         title = f"Check that etcd can spare {some(names)}"
-        way.check.append(KubeNodeStep(title, names, {"state": "etcd_removable", **force}))
-        way.leave.append(KubeNodeStep(f"Take {some(names)} out of etcd", names, {"state": "etcd_removed", **force}))
+        way.check.append(KubeNodeStep(title, names, {"state": "etcd_removable", **rules}))
+        way.leave.append(KubeNodeStep(f"Take {some(names)} out of etcd", names, {"state": "etcd_removed", **rules}))
         return way
 
     def bring_in(self, machines: Sequence[MachineDiff], *, first: bool, hooked: bool) -> WayIn:

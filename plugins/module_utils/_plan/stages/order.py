@@ -34,7 +34,7 @@ def plan_stages(ctx: Context, definition: Definition, planned: DefinitionPlan, n
 class _Order:
     def __init__(self, ctx: Context, definition: Definition, planned: DefinitionPlan, nodes: Lifecycle) -> None:
         self.ctx, self.definition, self.planned, self.nodes = ctx, definition, planned, nodes
-        self.gates, self.calls = definition.gates, CloudCalls(ctx, definition.gates, planned)
+        self.gates, self.calls = definition.gates, CloudCalls(ctx, definition, planned)
         self.pools = {pool.name: pool for pool in planned.pools}
         # Hooks and kube_node get their machines from the role, which must then read the ids of new servers.
         self.reads = nodes.uses_kube_node or definition.before_delete or HOOK in self.gates.checked

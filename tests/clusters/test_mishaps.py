@@ -1,0 +1,225 @@
+"""Bad settings, a late disk, lost keys and restores that go wrong, on a lone control plane. None costs its data."""
+
+import base64
+import hashlib
+import time
+
+import pytest
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive import read_archive, write_archive
+from support.clusters import SANDBOX, cluster_site
+from support.runs import build, eventually, ids, killed_before, restore, roll
+
+# A disk of etcd's own, which a test can take away.
+DISK = "#!/bin/sh\nmkdir /srv/disk /data; echo '/srv/disk /data none bind,nofail' >>/etc/fstab; mount /data\n"
+ON_THE_DISK = {"kind": "ClusterConfiguration", "etcd": {"local": {"dataDir": "/data/etcd"}}}
+
+
+@pytest.fixture(scope="module")
+def site():
+    with cluster_site() as site:
+        site.host["lease_seconds"], site.version, site.settings = 6, "1.33.4", []
+        build(site, definition(site))
+        site.look()
+        site.kubectl("create", "configmap", "precious", "--from-literal=text=kept")
+        yield site
+
+
+def definition(site, *documents, version=None, **more):
+    pools = [
+        {"name": "cp", "role": "control_plane", "size": 1, "template": {"user_data": DISK}},
+        {"name": "w", "size": 1},
+    ]
+    config = [*SANDBOX["kubeadm_config"], ON_THE_DISK, *site.settings, *documents]
+    kubernetes = {"version": version or site.version, "kubeadm_config": config}
+    given = {"ssh_private_key_file": str(site.key), "backup_path": str(site.desk.home / "k.tar.gz")}
+    return site.definition("debian-12-kube-1.33", pools, kubernetes, api={"vip": True}, **given | more)
+
+
+def flag(component, name, value):
+    section = {"extraArgs": [{"name": name, "value": value}]}
+    return {"kind": "ClusterConfiguration", component: {"local": section} if component == "etcd" else section}
+
+
+def kubelet(**settings):
+    return {"kind": "KubeletConfiguration", **settings}
+
+
+def failure(run, site, wanted):
+    with pytest.raises(AssertionError) as raised:
+        run(site, wanted)
+    print(raised.value)
+    return str(raised.value)
+
+
+def check_serving(site):
+    assert site.get("configmap/precious")["data"] == {"text": "kept"}
+    site.kubectl("annotate", "--overwrite", "configmap/precious", f"written={time.time()}")
+    assert eventually(lambda: site.ready_nodes() == ["k-cp-0", "k-w-0"])
+    assert [name for name, node in site.nodes().items() if node["spec"].get("unschedulable")] == []
+
+
+def processes(site):
+    return site.sh("k-cp-0", "pgrep -x 'kubelet|etcd|kube-apiserver'")
+
+
+def variation(*values):
+    return pytest.param(*values, marks=pytest.mark.variation)
+
+
+@pytest.mark.parametrize(
+    ("document", "named"),
+    [
+        (kubelet(featureGates={"NoSuchGate": True}), "NoSuchGate"),
+        (flag("etcd", "snapshot-cuont", "5"), "snapshot-cuont"),
+        variation(flag("apiServer", "event-tll", "2h"), "event-tll"),
+        variation(flag("scheduler", "feature-gates", "NoSuchGate=true"), "NoSuchGate"),
+        ({"kind": "ClusterConfiguration", "etcd": {"local": {"dataDir": "/data/new"}}}, "/data/etcd to /data/new"),
+    ],
+)
+def test_a_setting_that_can_be_tried_is_named_before_anything_stops(site, document, named):
+    before = processes(site)
+    assert named in failure(roll, site, definition(site, document))
+    assert processes(site) == before
+    assert named.split()[-1] not in site.kubectl("-n", "kube-system", "get", "configmaps", "--output=json")
+    check_serving(site)
+
+
+@pytest.mark.parametrize(
+    ("document", "named"),
+    [
+        (flag("apiServer", "authorization-mode", "Node,RABC"), "RABC"),
+        variation(flag("etcd", "election-timeout", "1"), "election-timeout"),
+        variation(flag("controllerManager", "cluster-signing-key-file", "/no/such.key"), "such.key"),
+        variation(kubelet(containerRuntimeEndpoint="unix:///no/such.sock", kubeReserved={"cpu": "lots"}), "lots"),
+    ],
+)
+def test_a_component_that_does_not_start_is_put_back(site, document, named):
+    message = failure(roll, site, definition(site, document))
+    assert named in message
+    assert "k-cp-0 serves again" in message
+    check_serving(site)
+
+
+def test_the_corrected_definition_finishes(site):
+    site.settings = [flag("apiServer", "event-ttl", "2h")]
+    roll(site, definition(site, timeout=5))  # work on a node takes longer, and has node_timeout
+    site.check_whole(["k-cp-0"], ["k-w-0"])
+    assert "--event-ttl=2h" in site.sh("k-cp-0", "pgrep -ax kube-apiserver")
+    assert site.sh("k-cp-0", "ls /var/lib/capo") == "kubeadm.yaml\nprogress"
+
+
+def test_the_kubelet_waits_for_etcds_disk(site):
+    stop = "systemctl stop kubelet; pkill -KILL -x 'etcd|kube-apiserver'"
+    site.sh("k-cp-0", f"{stop}; umount /data; mv /srv/disk /srv/late; systemctl start kubelet || true")
+    eventually(lambda: site.sh("k-cp-0", "journalctl -u kubelet | grep -c 'mount: /data' || true") != "0")
+    assert site.sh("k-cp-0", "pgrep -x 'kubelet|etcd'  || ls -A /data") == ""
+    site.sh("k-cp-0", "mv /srv/late /srv/disk")
+    check_serving(site)
+
+
+def test_a_node_with_a_local_volume_goes_only_when_asked(site):
+    on_it = {"key": "kubernetes.io/hostname", "operator": "In", "values": ["k-w-0"]}
+    spec = {"local": {"path": "/srv"}, "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"]}
+    spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_it]}]}}
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}, "volumeName": "db"}
+    for kind, body in (("PersistentVolume", spec), ("PersistentVolumeClaim", claim)):
+        site.kubectl("create", "-f-", body={"apiVersion": "v1", "kind": kind, "metadata": {"name": "db"}, "spec": body})
+    site.kubectl("wait", "pv/db", "--for=jsonpath={.status.phase}=Bound", "--timeout=90s")
+    wanted, servers = definition(site, replace_machines=["k-w-0"]), ids(site)
+    assert "k-w-0 holds the data of default/db" in failure(roll, site, wanted)
+    # As if the claim had been bound after the plan was made.
+    in_mid_run = {"actions": ["drain"], "machines": ["k-w-0"], "run_id": "late", "stage": {}}
+    site.lease(cluster="k", run_id="late")
+    assert "k-w-0 holds the data of default/db" in site.fails("kubernetes", **wanted, **in_mid_run)
+    site.lease(cluster="k", run_id="late", state="absent")
+    changes = site.plan(**wanted, replace=True, discard_local_volumes=True)["changes"]
+    assert [each["name"] for each in changes if each["risk"]] == ["k-w-0"]
+    assert ids(site) == servers
+    site.kubectl("delete", "pvc/db", "pv/db")
+
+
+def test_host_keys_come_from_the_cloud_and_a_first_one_is_trusted_only_when_asked(site):
+    def stored():
+        return {name: each["metadata"].get("capo:host_key") for name, each in site.held("servers").items()}
+
+    keys = {name: site.sh(name, "cut -d' ' -f1,2 /etc/ssh/ssh_host_ed25519_key.pub") for name in site.machines}
+    assert stored() == keys
+    no_console = site.project.fault("nova POST /v2.1/servers/.*/action", 403, times=1000)
+    site.desk.known_hosts.unlink()
+    assert build(site, definition(site))["stages"] == []
+
+    bastion = site.machines["k-bastion"]["id"]
+    site.sdk.compute.set_server_metadata(bastion, **{"capo:host_key": keys["k-w-0"]})
+    assert "The host key of k-bastion" in site.fails("kubernetes", **definition(site), actions=["kubeconfig"])
+    for machine in site.machines.values():
+        site.sdk.compute.delete_server_metadata(machine["id"], ["capo:host_key"])
+    assert "capo_cluster_trust_first_host_key" in failure(build, site, definition(site))
+    assert set(stored().values()) == {None}
+    build(site, definition(site, trust_first_host_key=True))
+    no_console.clear()
+    assert stored() == keys
+
+
+def test_an_archive_that_fails_late_leaves_the_old_data_serving(site):
+    site.kubernetes(**definition(site), actions=["backup"])
+    good, spoilt = read_archive(site.desk.home / "k.tar.gz"), site.desk.home / "spoilt.tar.gz"
+    site.kubectl("create", "configmap", "after")
+    files = good.files | {"/etc/kubernetes/pki/ca.key": [base64.b64encode(b"no key").decode(), 0o600]}
+    snapshot = b"".join(good.snapshot())
+    write_archive(spoilt, good.backup, files, [snapshot], hashlib.sha256(snapshot).hexdigest())
+    assert "The restore is undone" in failure(restore, site, definition(site, backup_path=str(spoilt), force=True))
+    check_serving(site)
+    assert site.get("configmap/after")
+
+
+@pytest.mark.variation
+def test_an_archive_that_etcd_refuses_stops_nothing(site):
+    good, spoilt = read_archive(site.desk.home / "k.tar.gz"), site.desk.home / "spoilt.tar.gz"
+    snapshot, before = b"".join(good.snapshot())[:-100], processes(site)
+    write_archive(spoilt, good.backup, good.files, [snapshot], hashlib.sha256(snapshot).hexdigest())
+    assert "proving the snapshot failed" in failure(
+        restore, site, definition(site, backup_path=str(spoilt), force=True)
+    )
+    wanted = definition(site, force=True)
+    del wanted["kubernetes"]["kubeadm_config"]
+    assert "kubeadm_config: is omitted" in failure(restore, site, wanted)
+    assert processes(site) == before
+
+
+@pytest.mark.variation
+def test_an_etcd_that_does_not_run_is_backed_up_with_its_last_write(site):
+    site.kubectl("create", "configmap", "the-last-write")
+    site.sh("k-cp-0", "systemctl stop kubelet; pkill -KILL -x 'etcd|kube-apiserver'")
+    wanted = definition(site, backup_path=str(site.desk.home / "last.tar.gz"))
+    assert "may hold the only copy" in failure(build, site, wanted)
+    site.kubernetes(**wanted, actions=["backup"], force=True)
+    assert b"configmaps/default/the-last-write" in b"".join(read_archive(site.desk.home / "last.tar.gz").snapshot())
+    site.sh("k-cp-0", "systemctl start kubelet")
+    check_serving(site)
+
+
+@pytest.mark.variation
+def test_an_upgrade_names_a_gate_that_the_new_kubelet_lacks_and_finishes_without_it(site):
+    gate = kubelet(featureGates={"DevicePluginCDIDevices": True})
+    assert "DevicePluginCDIDevices" in failure(roll, site, definition(site, gate, version="1.34.3"))
+    check_serving(site)
+    assert site.versions() == {"1.33.4"}
+    site.version = "1.34.3"
+    roll(site, definition(site))
+    assert site.versions() == {"1.34.3"}
+
+
+@pytest.mark.variation
+def test_a_restore_from_before_the_upgrade_outlives_a_kill_at_each_step(site):
+    """Each run starts from what the one before left, and has to get one step further."""
+    wanted, passed = definition(site, force=True), []
+    while step := killed_before(site, lambda step: step not in passed, lambda: restore(site, wanted)):
+        passed.append(step)
+    print(f"killed before {len(passed)} steps: {passed}")
+    assert len(passed) > 8
+    check_serving(site)
+    assert "NotFound" in site.try_kubectl("get", "configmap/after").stderr
+    assert site.sh("k-cp-0", "grep -rl configmaps/default/after /var/lib/capo/etcd-*")
+    assert "The kubelets of k-w-0 are newer than the control plane" in " ".join(site.plan(**wanted)["findings"])
+    roll(site, wanted)
+    assert site.versions() == {"1.34.3"}
