@@ -2,12 +2,12 @@
 security_fixes:
   - >-
     os_capo_cluster - with a load balancer, ``api.allowed_cidrs`` now also guards the control plane's own addresses,
-    which admitted everyone. The next run narrows that rule on an existing cluster, and its plan warns of it.
+    which admitted everyone. The next run narrows that rule on an existing cluster.
 minor_changes:
   - os_capo_cluster - ``purge_services`` lets a destroy delete the load balancers of the cluster's Services.
   - os_capo_info - returns ``faults``, the failures that the cloud shows, and ``status`` prints them.
   - machines - ``user_data`` may be binary, and text that is too long for Nova is compressed.
-  - machines - an image's name also finds hidden and community images, and an ambiguous name lists what differs.
+  - machines - an image's name also finds hidden images, and an ambiguous name lists what differs.
 bugfixes:
   - os_capo_cluster - works where Octavia's default provider is OVN, also with ``api.allowed_cidrs``.
   - os_capo_cluster - a destroy removes routes through the cluster's subnet, and needs Octavia only where there is a balancer.

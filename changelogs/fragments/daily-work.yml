@@ -12,8 +12,7 @@ minor_changes:
   - os_capo_plan - returns ``changes``, ``findings`` and ``exists``.
   - modules, cluster inventory - a machine has ``image`` and ``image_id``.
   - >-
-    modules - warn of an API address that changes, an empty ``api.allowed_cidrs``, a bastion with no key, a control-plane
-    roll that nothing checks, and ``purge_volumes`` in a replacement.
+    modules - warn of an API address that changes, a bastion with no key, and ``purge_volumes`` in a replacement.
   - destroy - for a name that does not exist, it lists those that do.
   - AWX - ``awx/machines.capo.yml`` is an inventory source.
 bugfixes:

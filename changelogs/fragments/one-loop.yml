@@ -8,7 +8,7 @@ major_changes:
     passed. Unproven machines are replaced and removed first, and do not count towards etcd's quorum.
 minor_changes:
   - os_capo_plan - returns ``stages``, ``stage_lines`` and ``gated``.
-  - os_capo_lease - returns ``run_id`` and ``kept_alive``, and warns if the process for ``keep_alive`` cannot start.
+  - os_capo_lease - returns ``run_id``.
   - modules - a machine has ``proven``, and a pool has ``unproven``.
   - modules - the option ``stage`` ties a call to a plan, for the roles.
   - modules - the documentation shows each option's type, choices and suboptions.
@@ -16,7 +16,7 @@ minor_changes:
   - modules - planning takes time in proportion to the number of rules, pools and machines.
   - cluster_hosts filter - ``only_unknown`` leaves out the hosts that the inventory has, and ``by_name`` gives arguments for ``add_host``.
   - capo_cluster role - a control plane shrinks by one machine at a time.
-  - os_capo_plan, os_server_group - warn when a new pool would be a second control plane.
+  - os_capo_plan, os_server_group - refuse a renamed control-plane pool.
 bugfixes:
   - cluster and rolling_update playbooks - a hook's delegated task runs on the host that it names, not on the controller.
   - roles - a ``cluster`` run no longer erases a failed health gate.
