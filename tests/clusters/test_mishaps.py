@@ -111,7 +111,7 @@ def test_the_corrected_definition_finishes(site):
 def test_the_kubelet_waits_for_etcds_disk(site):
     stop = "systemctl stop kubelet; pkill -KILL -x 'etcd|kube-apiserver'"
     site.sh("k-cp-0", f"{stop}; umount /data; mv /srv/disk /srv/late; systemctl start kubelet || true")
-    eventually(lambda: site.sh("k-cp-0", "journalctl -u kubelet | grep -c 'mount: /data' || true") != "0")
+    eventually(lambda: site.sh("k-cp-0", "journalctl -u kubelet | grep -c '/data is not a mountpoint' || true") != "0")
     assert site.sh("k-cp-0", "pgrep -x 'kubelet|etcd'  || ls -A /data") == ""
     site.sh("k-cp-0", "mv /srv/late /srv/disk")
     check_serving(site)

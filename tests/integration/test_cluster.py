@@ -87,7 +87,7 @@ def test_the_users_network_and_router_are_used_and_never_changed(op):
     assert "overlaps" in op.refused("cluster", name="third", network=overlapping)
 
 
-def test_security_is_the_whole_truth_but_for_other_peoples_rules(op):
+def test_a_key_of_security_rules_its_own_rules_and_no_others(op):
     base = between_nodes("tcp", 10250) | node_ports(CIDR)
     converge(op, "cluster", **DEMO, security={"cni": "calico", "ssh_cidrs": ["192.0.2.0/24"]})
     calico = between_nodes("tcp", 179) | between_nodes("4", None) | between_nodes("udp", 4789)
@@ -102,14 +102,14 @@ def test_security_is_the_whole_truth_but_for_other_peoples_rules(op):
             op.sdk.network.delete_security_group_rule(rule["id"])
     converge(op, "cluster", **DEMO, security={"cni": "cilium"})
     cilium = between_nodes("udp", 8472) | between_nodes("tcp", 4240) | between_nodes("icmp", None)
-    assert ingress(op, WORKER)["IPv4"] == base | cilium | theirs
+    assert ingress(op, WORKER)["IPv4"] == base | cilium | theirs | {("tcp", 22, 22, "192.0.2.0/24")}
     rules = op.held("security_groups")[WORKER]["security_group_rules"]
     assert sorted(rule["ethertype"] for rule in rules if rule["direction"] == "egress") == ["IPv4", "IPv6"]
     op.unchanged("cluster", **DEMO)
 
-    converge(op, "cluster", **DEMO, security={"cni": "flannel"})
+    converge(op, "cluster", **DEMO, security={"cni": "flannel", "ssh_cidrs": []})
     assert ingress(op, WORKER)["IPv4"] == base | between_nodes("udp", 8472) | theirs
-    converge(op, "cluster", **DEMO, security={"allow_all_in_cluster": True})
+    converge(op, "cluster", **DEMO, security={"allow_all_in_cluster": True, "cni": "none"})
     assert ingress(op, CP)["IPv4"] == between_nodes(None, None) | {("tcp", 6443, 6443, None)}
     cluster = converge(op, "cluster", **DEMO, security={"managed": False})["cluster"]
     assert (ingress(op, CP)["IPv4"], ingress(op, WORKER)["IPv4"]) == (set(), theirs)

@@ -162,8 +162,7 @@ def log_in_once(monkeypatch):
     def login(spec, on_response):
         if not logins:
             logins.append(make(spec, on_response))
-            logins[0].authenticate()
-            logins[0].authenticate = logins[0].close = lambda: None
+            logins[0].close = lambda: None
         return logins[0]
 
     monkeypatch.setattr(http, "Login", login)

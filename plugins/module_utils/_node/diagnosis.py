@@ -14,10 +14,10 @@ from .containers import COMPONENTS, logs_of, running
 from .system import attempt
 
 _KUBELET_FAILURE = re.compile(
-    r'(RunPodSandbox|CreateContainer|StartContainer|PullImage) from|"command failed"|Failed to start'
+    r'(RunPodSandbox|CreateContainer|StartContainer|PullImage) from|"command failed"|Failed to start|^panic: '
 )
 _FATAL = re.compile(
-    r'^(Error: |flag provided|invalid .* for (flag )?-)|"command failed"|"fatal"|failed to verify flags'
+    r'^(Error: |panic: |flag provided|invalid .* for (flag )?-)|"command failed"|"fatal"|failed to verify flags'
 )
 _PORTS = {"kube-controller-manager": 10257, "kube-scheduler": 10259}
 _LONGEST_LINE = 600
@@ -31,16 +31,20 @@ def reasons() -> list[str]:
     """The runtime's and the kubelet's own words, and the last ones of each control-plane component that has ended."""
     found = [f"The service {each} is not running." for each in stopped_services()]
     journal = attempt("journalctl", "--unit=kubelet", "--since=-5min", "--lines=3000", "--output=cat").stdout
-    failures = [line.partition("] ")[2] for line in journal.splitlines() if _KUBELET_FAILURE.search(line)]
+    failures = [line.split("] ", 1)[-1] for line in journal.splitlines() if _KUBELET_FAILURE.search(line)]
     if failures:
         found.append(f"The kubelet says: {failures[-1][:_LONGEST_LINE]}")
-    for component in COMPONENTS:
-        newest = max(logs_of(component), key=lambda each: each.stat().st_mtime, default=None)
-        if newest and not running(component):
-            lines = attempt("tail", "--lines=500", str(newest)).stdout.splitlines()
-            said = last_words([line.split(" ", 3)[-1] for line in lines])  # without the runtime's time and stream
-            found.append(f"{component} ended with: {said}")
-    return found
+    return found + [last_end(each) for each in COMPONENTS if logs_of(each) and not running(each)]
+
+
+def last_end(component: str) -> str:
+    logs = sorted(logs_of(component), key=lambda each: each.stat().st_mtime)
+    ended = logs[:-1] if running(component) else logs
+    if not ended:
+        return f"{component} has not ended on this node."
+    lines = attempt("tail", "--lines=500", str(ended[-1])).stdout.splitlines()
+    said = last_words([line.split(" ", 3)[-1] for line in lines])  # without the runtime's time and stream
+    return f"{component} ended with: {said}"
 
 
 def last_words(lines: list[str]) -> str:

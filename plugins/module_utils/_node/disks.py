@@ -34,9 +34,12 @@ def _needed(etcd_folder: str) -> dict[str, set[str]]:
 
 
 def _line(place: str) -> str:
-    """Unlike RequiresMountsFor, it is tried again, so the service starts by itself once a late disk is there."""
+    """Unlike RequiresMountsFor, it is tried again, so the service starts by itself once a late disk is there.
+
+    With `nofail`, mount succeeds without the disk, so the last command decides.
+    """
     word = json.dumps(place, ensure_ascii=False).replace("%", "%%").replace("$", "$$")
-    return f"""ExecStartPre=/bin/sh -c 'findmnt --mountpoint "$$0" >/dev/null || mount "$$0"' {word}\n"""
+    return f"""ExecStartPre=/bin/sh -c 'mountpoint -q "$$0" || mount "$$0"; mountpoint "$$0"' {word}\n"""
 
 
 def _text(service: str) -> str:

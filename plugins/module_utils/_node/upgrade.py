@@ -61,7 +61,8 @@ def update(
         _kubeadm_upgrade(arguments, crashes)
         if server:
             _await_components(server, crashes.check)
-        forget(list(_MANIFESTS.values()))  # they have served, and an older etcd may no longer read its data
+        # They have served, and an older etcd may no longer read its data.
+        forget([_MANIFESTS["etcd"], _MANIFESTS["kube-apiserver"]])
         guard(etcd_folder)
         _update_kubelet(version, download_url, programs, flags)
         ended = restart([], server=None)

@@ -20,6 +20,7 @@ from ..control import Control
 from ..kubeadm.config import etcd_folder, init_config, joined_with, kubelet_flags
 from ..kubeadm.recorded_settings import annotation, check_upgrade, control_plane_versions, recorded, version_in
 from ..kubeadm.trial import try_settings
+from ..leader import CONTROLLER_MANAGER, await_leader
 from ..node_state import PAUSED, SETTINGS
 from ..pausing import annotate, await_report, own_api, reconnect_kubelet, restart_node, uncordon, withdraw
 from ..session import NodeFailure, doing, on_each
@@ -79,21 +80,27 @@ def _upgrade(call: PhaseCall, machine: Machine, joined: Record, version: str, *,
     command = ["apply", f"v{version}", "--yes"] if machine.is_control_plane and is_first else ["node"]
     work = {"arguments": command + _options(joined), "flags": kubelet_flags(joined), **_source(call, machine, version)}
     work |= {"etcd_folder": etcd_folder(call.cluster), "server": own_api(call.cluster, machine)}
+    suspect = None
     try:
         ended = session.run(machine, f"kubeadm upgrade {command[0]}", upgrade.update, **work)
         session.record("update", "node", machine.name, f"kubeadm upgrade, Kubernetes {version}")
         await_report(session, control, machine, ended, version=version, watching=True)
+        if machine.is_control_plane:
+            suspect = CONTROLLER_MANAGER
+            await_leader(session, control, machine)
     except NodeFailure as failure:
-        raise NodeFailure(f"{failure}\n{_go_back(call, machine)}") from None
+        raise NodeFailure(f"{failure}\n{_go_back(call, machine, suspect)}") from None
     with doing(machine, "ending its update"):
         session.connect(machine).remote.call(fallback.discard)
 
 
-def _go_back(call: PhaseCall, machine: Machine) -> str:
+def _go_back(call: PhaseCall, machine: Machine, crashed: str | None) -> str:
     """Returns how the node now stands."""
     session, control = call.session, call.control
     try:
-        session.run(machine, "undoing its update", upgrade.go_back, server=own_api(call.cluster, machine))
+        session.run(
+            machine, "undoing its update", upgrade.go_back, server=own_api(call.cluster, machine), crashed=crashed
+        )
         uncordon(control, machine, restart_node(session, control, machine), {PAUSED: None})
     except NodeFailure as failure:
         return f"It could not be put back in service. Its data is untouched, so keep the server. {failure}"
