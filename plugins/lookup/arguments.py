@@ -65,7 +65,7 @@ from ..module_utils._spec.definition import installs_kubernetes
 from ..module_utils._spec.fields import is_blank, is_false, to_flag, without_blanks
 from ..module_utils._spec.kubernetes import value_at
 from ..module_utils._spec.limits import MIB, check_shape, read_at_most, shape_of
-from ..module_utils._spec.problems import Failure
+from ..module_utils._spec.problems import Failure, Refused
 from ..plugin_utils._arguments import (
     ADOPT_VARIABLES,
     DESTROY_VARIABLES,
@@ -78,7 +78,7 @@ from ..plugin_utils._arguments import (
 from ..plugin_utils._hosts import configured_key_file, configured_user
 from ..plugin_utils._own_files import SshConfig
 from ..plugin_utils._tasks import tasks_for
-from ..plugin_utils._variables import OWN, check_fleet, check_names
+from ..plugin_utils._variables import OWN, check_fleet, misspelt
 
 _LARGEST_HOOK = MIB
 _FIRST_CALLS = ("plan", "kubernetes", "destroy", "adopt", "names")
@@ -94,17 +94,23 @@ class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: dict[str, Any] | None = None, **options: Any) -> list[dict[str, Any]]:
         self.set_options(direct=options)
         try:
-            for term in set(terms).intersection(_FIRST_CALLS):
-                self._check(term, variables or {})
-            return [self._arguments(str(term), variables or {}, self.get_option("pool")) for term in terms]
+            return [self._checked(str(term), variables or {}) for term in terms]
         except (Failure, ValueError) as error:
             raise AnsibleLookupError(str(error)) from None
+
+    def _checked(self, use: str, variables: dict[str, Any]) -> dict[str, Any]:
+        faults = []
+        if use in _FIRST_CALLS:
+            faults = misspelt(variables, self._templar.template(variables.get(OWN)))
+            self._check(use, variables)
+        if faults and use != "plan":
+            raise Refused(faults)
+        return self._arguments(use, variables, self.get_option("pool")) | ({"misspelt": faults} if faults else {})
 
     def _check(self, use: str, variables: dict[str, Any]) -> None:
         def value(name: str) -> Any:
             return self._templar.template(variables.get(name))
 
-        check_names(variables, value(OWN))
         host = variables.get("inventory_hostname")
         if host in variables.get("groups", {}).get("capo_fleet", ()):
             keys, hosts = (f"{PREFIX}name", f"{PREFIX}connection"), variables["hostvars"]

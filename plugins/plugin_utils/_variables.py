@@ -28,8 +28,8 @@ _PREFIXES = (PREFIX, "capo_bastion_", "capo_pool_", "capo_adopt_", "capo_convert
 _FACTS = {f"capo_{name}" for name in (*MACHINE_FACTS, "kubeconfig")}
 
 
-def check_names(names: Iterable[str], own: Any) -> None:
-    """`own` is the value of the variable that lists the user's own."""
+def misspelt(names: Iterable[str], own: Any) -> list[str]:
+    """The faults. `own` is the value of the variable that lists the user's own."""
     fields = Fields({OWN: own}, "", None, Problems())
     patterns = fields.values(OWN, to_text)
     for name in sorted(names):
@@ -37,7 +37,7 @@ def check_names(names: Iterable[str], own: Any) -> None:
             fields.refuse(
                 name, f"is no variable of capo.infra; {nearest(name, _KNOWN, 1)}. If it is yours, list it in {OWN}"
             )
-    fields.problems.raise_any()
+    return fields.problems.lines()
 
 
 def _is_misspelt(name: str) -> bool:

@@ -151,7 +151,7 @@ def test_bad_input_gets_one_message_and_no_write(op):
     ):
         assert fault in output
     assert "no image matches 'ubuntu-24.4'; there are: ubuntu-24.04" in output
-    assert "capo_cluster_tag is no variable of capo.infra; nearest: tags" in output
+    assert "capo_cluster_tag: is no variable of capo.infra; nearest: capo_cluster_tags" in output
     assert op.project.writes() == []
 
 

@@ -13,9 +13,8 @@ from ansible_collections.capo.infra.plugins.module_utils._jobs import observe as
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import Note, parse_mark
 from ansible_collections.capo.infra.plugins.module_utils._model.observation import NodeState, Observation
 from ansible_collections.capo.infra.plugins.module_utils._spec.kubernetes import KubernetesSpec
-from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Refused
 from ansible_collections.capo.infra.plugins.plugin_utils._arguments import arguments_for
-from ansible_collections.capo.infra.plugins.plugin_utils._variables import check_names
+from ansible_collections.capo.infra.plugins.plugin_utils._variables import misspelt
 from support.driver import KEY, SMALL
 from support.observations import etcd_of, with_ready_nodes
 from support.runs import ROLL, build, ids, roll, variables
@@ -80,9 +79,7 @@ def slipped(definition, path, slip, chance):
 
 def plan(op, playbook, definition):
     """None if it is refused."""
-    try:
-        check_names(variables(definition), None)
-    except Refused:
+    if misspelt(variables(definition), None):
         return None
     if playbook == "destroy":
         result = op.call("cluster", check_mode=True, state="absent", **arguments_for("destroy", definition))

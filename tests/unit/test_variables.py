@@ -5,7 +5,7 @@ import contextlib
 import pytest
 import yaml
 from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Refused
-from ansible_collections.capo.infra.plugins.plugin_utils._variables import check_fleet, check_names
+from ansible_collections.capo.infra.plugins.plugin_utils._variables import check_fleet, misspelt
 from support.driver import ROOT
 
 
@@ -25,10 +25,10 @@ from support.driver import ROOT
     ],
 )
 def test_a_typo_is_refused_with_the_nearest_name_unless_it_is_the_users_own(typed, meant):
-    with pytest.raises(Refused, match=f"^{typed}: is no variable of capo.infra; nearest: {meant}\\."):
-        check_names(["capo_cluster_name", typed], None)
+    (fault,) = misspelt(["capo_cluster_name", typed], None)
+    assert fault.startswith(f"{typed}: is no variable of capo.infra; nearest: {meant}.")
     for own in ([typed], f"other, {typed[:-1]}*"):
-        check_names([typed], own)
+        assert misspelt([typed], own) == []
 
 
 def test_the_roles_variables_and_the_hosts_facts_are_no_typos():
@@ -38,7 +38,7 @@ def test_the_roles_variables_and_the_hosts_facts_are_no_typos():
     names = {name for spec in specs for entry in spec.values() for name in entry.get("options", ())}
     assert {"capo_adopt_undo", "capo_pool_name", "capo_bastion_replace"} < names
     others = ["capo_name", "capo_tags", "capo_cluster", "capo_kubeconfig", "capo_result", "cluster_name", "my_pools"]
-    check_names([*names, *others, "capo_cluster_big_workers_size", "__capo_cluster_plan"], "")
+    assert misspelt([*names, *others, "capo_cluster_big_workers_size", "__capo_cluster_plan"], "") == []
 
 
 @pytest.mark.parametrize(

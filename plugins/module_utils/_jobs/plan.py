@@ -53,6 +53,8 @@ class _Planner:
         self.given, self._definition = PlanCall.read(fields), read_definition(fields, run)
         self._run, self._faulty_input, self._observer = run, fields.problems, None
         self._is_status = self.given.on_problem == "warn" and not run.stage
+        for fault in self.given.misspelt:
+            fields.problems.add("", fault)
         if not self.given.name:
             stop_unless_named(fields, "name")
         if self._definition.install.kubernetes:

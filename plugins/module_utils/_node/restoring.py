@@ -44,6 +44,8 @@ def retire(life: str, etcd_folder: str, files: list[str]) -> str | None:
 
 def _halt() -> None:
     attempt("systemctl", "stop", "kubelet")
+    # With nftables, a kube-proxy that saw the API's endpoint go leaves an empty chain, which its successor never fills.
+    stop("kube-proxy")
     stop(*COMPONENTS)
 
 

@@ -149,6 +149,9 @@ class PlanCall(NamedCluster):
         default="fail",
     )
     restore: bool = option(FLAG, "Plan to start the control plane anew from C(backup_path).", default=False)
+    misspelt: tuple[str, ...] = option(
+        list_of(TEXT), "For the roles. Faults in the names of their variables, to be told with all others.", default=()
+    )
     in_role: bool = option(
         FLAG,
         "For the roles; what it does may change between releases. The call then prints the plan, takes the lease if "
