@@ -196,7 +196,8 @@ def test_a_load_balancer_is_kept_whole(op):
             assert [(each.address, each.protocol_port) for each in octavia.members(pool)] == [(address, port)]
             assert pool.health_monitor_id
             assert set(listener.allowed_cidrs or ()) == allowed
-            assert api_sources(op, port) == (allowed | {"demo-control-plane", "demo-worker"} if allowed else {None})
+            sources = {each or "0.0.0.0/0" for each in api_sources(op, port)}
+            assert sources == allowed | {"demo-control-plane", "demo-worker"}
 
     def by_hand(delete, *arguments):
         delete(*arguments)

@@ -76,10 +76,12 @@ def test_a_week_with_one_cluster(op, tmp_path):
     assert report["findings"] == []
 
     assert_golden("plan-of-a-destroy", play("destroy", "--check", "--diff", purge_volumes=True)[0])
+    (tmp_path / "reports/shop.json").unlink()  # a run replaces no report on another cluster
     output, report = play("destroy", name="shpo")
     assert "There is no such cluster as shpo in this project; there are: shop." in output
     assert report["outcome"] == "unchanged"
 
+    (tmp_path / "reports/shop.json").unlink()
     output, report = play("cluster", fails=True, flavor="m1.huge")
     assert report["outcome"] == "refused"
     assert report["problems"][0].startswith("flavor: no flavor matches 'm1.huge'")

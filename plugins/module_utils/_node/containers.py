@@ -53,6 +53,14 @@ def stop(*components: str) -> None:
         raise StepFailed(f"{', '.join(components)} did not stop.")
 
 
+def halt() -> None:
+    """Stops the kubelet and the control plane."""
+    attempt("systemctl", "stop", "kubelet")
+    # With nftables, a kube-proxy that saw the API's endpoint go leaves an empty chain, which its successor never fills.
+    stop("kube-proxy")
+    stop(*COMPONENTS)
+
+
 @contextmanager
 def programs_of(image: str) -> Iterator[Path]:
     """The folder with an image's programs. They are static, and so run on the node itself."""

@@ -16,7 +16,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
-from .containers import COMPONENTS, stop
+from .containers import halt
 from .diagnosis import explained, why_unhealthy
 from .facts import INITIALISING, JOINED, JOINING, PROGRESS, RENEWING, RESTORING, STOPPED, note_progress, progress
 from .fallback import copy, discard
@@ -145,8 +145,7 @@ def set_aside(etcd_folder: str) -> str | None:
     data, kept = Path(etcd_folder, "member"), Path(f"/var/lib/capo/etcd-{time.strftime('%Y%m%d-%H%M%S')}")
     if not data.exists():
         return None
-    attempt("systemctl", "stop", "kubelet")
-    stop(*COMPONENTS)
+    halt()
     kept.mkdir(mode=0o700, parents=True)
     copy(data, kept / "member")
     return str(kept)

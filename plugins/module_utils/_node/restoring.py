@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from .containers import COMPONENTS, CrashWatch, stop
+from .containers import CrashWatch, halt
 from .control_plane import PKI
 from .facts import JOINED, PROGRESS, RESTORING, note_progress, progress
 from .fallback import KUBELET_FILES, RESTORE, copy, discard, index, note, put_back, save
@@ -18,7 +18,6 @@ from .programs import install_program
 from .service import restart
 from .shared_files import write_shared
 from .snapshots import RESTORED
-from .system import attempt
 
 _LOGINS = ("admin", "super-admin", "kubelet", "controller-manager", "scheduler")
 _KUBELET_LOGIN = "/etc/kubernetes/kubelet.conf"
@@ -37,16 +36,9 @@ def retire(life: str, etcd_folder: str, files: list[str]) -> str | None:
         note(etcd_folder=etcd_folder, etcd=set_aside(etcd_folder))
     save(RESTORE, files)
     note_progress(life, RESTORING)
-    _halt()
+    halt()
     clean(etcd_folder)
     return index().get("etcd")
-
-
-def _halt() -> None:
-    attempt("systemctl", "stop", "kubelet")
-    # With nftables, a kube-proxy that saw the API's endpoint go leaves an empty chain, which its successor never fills.
-    stop("kube-proxy")
-    stop(*COMPONENTS)
 
 
 def start(files: dict[str, Any], etcd_folder: str, version: str, download_url: str, programs: list[str]) -> None:
@@ -71,7 +63,7 @@ def go_back() -> None:
     if saved["purpose"] != RESTORE:
         return
     if progress()[1] == RESTORING and "etcd_folder" in saved:
-        _halt()
+        halt()
         data = Path(saved["etcd_folder"], "member")
         if saved["etcd"]:
             copy(Path(saved["etcd"], "member"), data)
