@@ -46,7 +46,7 @@ CLOUD = {
     "after_create": "hook.yml",
 }
 SETTINGS = {"kind": "KubeletConfiguration", "maxPods": 60}
-OURS = {"version": "1.33.4", "network": "none", "kubeadm_config": [SETTINGS]}
+OURS = {"version": "1.33.4", "network": "none", "kubeadm_config": [SETTINGS], "ignore_preflight_errors": ["NumCPU"]}
 # How a node is drained and proven, beside the hooks.
 WAYS = {"kubeconfig": ("k", "drained", "ready"), "kubernetes": (OURS, "drain", "ready")}
 PENDING = [{}, {"flavor": "m1.medium"}, {"pool_sizes": {"w": 3}}, {"pool_sizes": {"w": 1}}]

@@ -4,7 +4,9 @@ capo_cluster_kubernetes:
   version: 1.34.3
   download_url: http://mirror.lab.test/release
   image_repository: registry.lab.test
-  ignore_preflight_errors: [SystemVerification]  # a guest may be unable to read the kernel's configuration
+  ignore_preflight_errors:
+    - SystemVerification  # a guest may be unable to read the kernel's configuration
+    - NumCPU  # it has this machine's, whatever its flavor says
   kubeadm_config:
     - kind: ClusterConfiguration
       etcd: {local: {imageTag: 3.5.16-0}}  # the newest that Debian packages

@@ -22,7 +22,10 @@ PROJECT = "project"
 _KIND_AT = {kind.path: name for name, kind in KINDS.items() if kind.service in (COMPUTE, NETWORK, IMAGE)}
 _CATALOG = {
     "image": [{"id": name, "name": name, "status": "active"} for name in ("ubuntu-24.04", "ubuntu-26.04")],
-    "flavor": [{"id": "m1.small", "name": "m1.small", "disk": 10, "ram": 1024, "vcpus": 1}],
+    "flavor": [
+        {"id": "m1.small", "name": "m1.small", "disk": 10, "ram": 2048, "vcpus": 2},
+        {"id": "m1.tiny", "name": "m1.tiny", "disk": 10, "ram": 1024, "vcpus": 1},
+    ],
     "extension": [{"alias": "allowed-address-pairs", "id": "allowed-address-pairs"}],
 }
 

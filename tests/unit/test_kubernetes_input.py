@@ -1,6 +1,7 @@
 """What a definition with Kubernetes is refused for, and what it is planned as, in an empty project."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -49,7 +50,7 @@ def definition(cidr="10.6.0.0/24", pool=None, kubernetes=None, **more):
         ({"kubernetes": {"kubeadm_config": [{"kind": "Pod"}]}}, "kubernetes.kubeadm_config[0]: 'Pod' is not one of"),
         (
             {"kubernetes": {"kubeadm_config": [{"kind": "ClusterConfiguration", "networking": {"podSubnet": "a"}}]}},
-            "networking.podSubnet cannot be set here: use kubernetes.pod_cidr",
+            "networking.podSubnet: cannot be set here: use kubernetes.pod_cidr",
         ),
         ({"kubernetes": {"addons": [{"name": "a", "manifests": ["gone.yml"]}]}}, "gone.yml: No such file or directory"),
         ({"kubernetes": {"addons": [{"name": "a"}]}}, "kubernetes.addons[0].manifests: is required, unless helm"),
@@ -82,6 +83,17 @@ def test_its_faults_come_with_the_others(memory):
     wanted = definition(pool={"taints": ["x"]}, kubernetes={"version": "2", "service_cidr": "10.6.0.0/20"}, flavor="no")
     places = {line.partition(":")[0] for line in memory.call("plan", **wanted)["problems"]}
     assert {"kubernetes.version", "kubernetes.service_cidr", "pools[1].taints", "flavor"} <= places
+
+
+@pytest.mark.parametrize(
+    ("ignored", "expected"),
+    [([], ["2 CPUs", "1700 MiB"]), (["numcpu"], ["1700 MiB"]), (["NumCPU", "Mem"], []), (["all"], [])],
+)
+def test_a_control_planes_flavor_is_held_to_what_kubeadm_asks(memory, ignored, expected):
+    wanted = definition(kubernetes={"ignore_preflight_errors": ignored}, flavor="m1.tiny")
+    problems = memory.call("plan", **wanted).get("problems", [])
+    assert [re.search(r"^flavor: a control plane needs (\d+ \w+)", each)[1] for each in problems] == expected
+    assert memory.plan(**definition(pool={"template": {"flavor": "m1.tiny"}}))["stages"]
 
 
 def test_labels_need_kubernetes(memory):

@@ -15,7 +15,8 @@ from typing import Any, Self
 from .._model.marks import digest
 from .._model.resources import CONTROL_PLANE
 from .addons import AddonSpec, CloudControllerSpec
-from .fields import Fields, repeated, to_choice, to_cidr, to_text
+from .fields import Fields, repeated, to_cidr, to_text
+from .kubeadm import read_documents
 from .options import FLAG, PATH, TEXT, Spec, Type, choice, integer, list_of, mapping, mappings, option, or_false, scalar
 from .pool import to_user
 
@@ -23,26 +24,6 @@ ROUTED = "routed"
 KUBELET, JOIN, OWN_ADDONS = "kubelet", "join", "addons"
 MINORS = range(31, 36)  # those whose kubeadm reads v1beta4, and whose kubelet takes containerd 1.6
 MOST_ADDONS = 100
-API_VERSIONS = {
-    "InitConfiguration": "kubeadm.k8s.io/v1beta4",
-    "JoinConfiguration": "kubeadm.k8s.io/v1beta4",
-    "ClusterConfiguration": "kubeadm.k8s.io/v1beta4",
-    "KubeletConfiguration": "kubelet.config.k8s.io/v1beta1",
-    "KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
-}
-# What the collection must know for itself, and where to set it.
-_NOT_TO_BE_MERGED = {
-    "kubernetesVersion": "use kubernetes.version",
-    "controlPlaneEndpoint": "use api.dns_name",
-    "networking.podSubnet": "use kubernetes.pod_cidr",
-    "networking.serviceSubnet": "use kubernetes.service_cidr",
-    "etcd.external": "etcd runs on the control plane",
-    "certificatesDir": "the certificates stay where kubeadm puts them",
-    "nodeRegistration.name": "a node has its machine's name",
-    "nodeRegistration.taints": "use a pool's taints",
-    "controlPlane": "a pool's role decides that",
-    "discovery": "each join gets a token of its own",
-}
 
 
 def to_version(value: Any) -> str:
@@ -81,25 +62,6 @@ def value_at(document: Any, path: str) -> Any:
     return document
 
 
-def _to_document(value: Any) -> dict[str, Any]:
-    if not isinstance(value, Mapping) or "kind" not in value:
-        raise ValueError(f"must be a mapping with a kind, which is one of {', '.join(API_VERSIONS)}")
-    kind = to_choice(value["kind"], API_VERSIONS)
-    if value.get("apiVersion", API_VERSIONS[kind]) != API_VERSIONS[kind]:
-        raise ValueError(f"the apiVersion of a {kind} must be {API_VERSIONS[kind]}, or be left out")
-    for path, advice in _NOT_TO_BE_MERGED.items():
-        if value_at(value, path) is not None:
-            raise ValueError(f"{path} cannot be set here: {advice}")
-    return {**value, "kind": kind}
-
-
-def _read_documents(fields: Fields, key: str) -> tuple[dict[str, Any], ...]:
-    found = (
-        Fields({where: item}, "", None, fields.problems).value(where, _to_document) for where, item in fields.items(key)
-    )
-    return tuple(filter(None, found))
-
-
 @dataclass(frozen=True)
 class PodNetworkSpec(Spec):
     """The part that the cloud's side has to know."""
@@ -135,7 +97,7 @@ class KubernetesSpec(PodNetworkSpec):
         scalar(_to_repository), "Where nodes get the control plane's images.", default="registry.k8s.io"
     )
     kubeadm_config: tuple[dict[str, Any], ...] = option(
-        Type("list", _read_documents, "dict"),
+        Type("list", read_documents, "dict"),
         "kubeadm, kubelet and kube-proxy documents, each merged over the collection's own of the same C(kind).",
         default=(),
     )
@@ -157,8 +119,7 @@ class KubernetesSpec(PodNetworkSpec):
         """Digests of the user's settings alone, so that new defaults of ours outdate no node. A stored format."""
 
         def documents(kind: str) -> list[dict[str, Any]]:
-            found = (each for each in self.kubeadm_config if each["kind"] == kind)
-            return [{key: value for key, value in each.items() if key != "apiVersion"} for each in found]
+            return [each for each in self.kubeadm_config if each["kind"] == kind]
 
         shared = documents("ClusterConfiguration")
         return {
@@ -173,6 +134,12 @@ class KubernetesSpec(PodNetworkSpec):
                 ]
             ),
         }
+
+    @property
+    def ignored_checks(self) -> frozenset[str]:
+        """In lower case, as kubeadm compares them."""
+        listed = (value_at(each, "nodeRegistration.ignorePreflightErrors") or () for each in self.kubeadm_config)
+        return frozenset(str(name).lower() for names in (self.ignore_preflight_errors, *listed) for name in names)
 
     def settings_of_a_node(self, of_the_cluster: Mapping[str, str], *, control_plane: bool) -> dict[str, str]:
         """A node takes its flags from the definition, and all else from the cluster."""

@@ -13,7 +13,8 @@ from typing import Any
 from ..._model.pods import node_prefix
 from ..._model.snapshot import Record
 from ..._node.kubeadm import DISCOVERY
-from ..._spec.kubernetes import API_VERSIONS, value_at
+from ..._spec.kubeadm import API_VERSIONS
+from ..._spec.kubernetes import value_at
 from ..._spec.nodes import LABEL_WORD
 from ..cluster import Cluster, Machine
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from ..._model.marks import Note
 from ..._model.resources import CONTROL_PLANE
+from ..._spec.kubernetes import KubernetesSpec
 from ..._spec.machine import MachineSpec
 from ..._spec.nodes import DNS_NAME
 from ..._spec.pool import BASTION, PoolSpec
@@ -16,6 +17,9 @@ from ..common.context import Context
 from ..common.infrastructure import BY_NAME, ON_MACHINE, Infrastructure
 from ..definition import Definition, DefinitionPlan
 from ..stages.steps import Stage
+
+# What kubeadm asks of a control plane: by the name of its check, a flavor's key, the least value, and its unit.
+_LEAST = {"NumCPU": ("vcpus", 2, "CPUs"), "Mem": ("ram", 1700, "MiB of memory")}
 
 
 def check_kubernetes(ctx: Context, definition: Definition, planned: DefinitionPlan) -> None:
@@ -34,6 +38,7 @@ def check_kubernetes(ctx: Context, definition: Definition, planned: DefinitionPl
     if infra.note(Note.ENDPOINT) == BY_NAME and not definition.dns_name:
         ctx.plan.refuse("api.dns_name", "is required, since the nodes of this adopted cluster know the API by a name")
     _check_access(ctx, definition, infra)
+    _check_flavors(ctx, definition, planned)
     going = [each.slot.name for pool in planned.pools if pool.role == CONTROL_PLANE for each in pool.leaving]
     if going and infra.note(Note.INITIALISED) and infra.api_mode == ON_MACHINE:
         ctx.plan.refuse(
@@ -47,6 +52,23 @@ def check_addons(ctx: Context, definition: Definition, planned: DefinitionPlan, 
     if definition.applies_addons and not (has_other_work and planned.infrastructure.note(Note.INITIALISED)):
         for problem in ctx.seen.unread_addons:
             ctx.plan.refuse("", problem)
+
+
+def _check_flavors(ctx: Context, definition: Definition, planned: DefinitionPlan) -> None:
+    """kubeadm would refuse only once the servers are made, or the old one is gone."""
+    ignored = (definition.install.kubernetes or KubernetesSpec()).ignored_checks
+    for pool in (each for each in planned.pools if each.role == CONTROL_PLANE):
+        booting = [*pool.roll.targets, *(each for each in pool.machines if each.needs_server)]
+        ref = booting[0].desired.spec.flavor if booting else None
+        if not (ref and (flavor := ctx.lookup.one("flavor", ref))):
+            continue
+        for check, (key, least, unit) in _LEAST.items():
+            if flavor[key] < least and ignored.isdisjoint(("all", check.lower())):
+                ctx.plan.refuse(
+                    ref.where,
+                    f"a control plane needs {least} {unit}, and {flavor['name']} has {flavor[key]}. Choose a larger "
+                    f"flavor, or add {check} to kubernetes.ignore_preflight_errors",
+                )
 
 
 def _check_access(ctx: Context, definition: Definition, infra: Infrastructure) -> None:
