@@ -24,7 +24,7 @@ ZONES = named("az1", "az2", "az3", zoneState={"available": True})
 OWN_SUBNETS = {"nodes": "nodes", "storage": "storage", "n": "n", "SUBA": "NET", "SUBB": "NET"}
 CATALOG = {
     "image": named("ubuntu-24.04", "ubuntu-26.04", status="active"),
-    "flavor": named("m1.small", "m1.medium", "m1.large", disk=10, ram=1024, vcpus=1),
+    "flavor": named("m1.small", "m1.medium", "m1.large", disk=10, ram=2048, vcpus=2),
     "security_group": named("default", "web"),
     "network": named("nodes", "storage", "n", "NET") + named("public", **{"router:external": True}),
     "subnet": [
