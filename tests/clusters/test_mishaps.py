@@ -32,6 +32,7 @@ def definition(site, *documents, version=None, **more):
     config = [*SANDBOX["kubeadm_config"], ON_THE_DISK, *site.settings, *documents]
     kubernetes = {"version": version or site.version, "kubeadm_config": config}
     given = {"ssh_private_key_file": str(site.key), "backup_path": str(site.desk.home / "k.tar.gz")}
+    given["load_balancers"] = [{"name": "web", "pools": ["cp"], "ports": [{"port": 80}], "floating_ip": False}]
     return site.definition("debian-12-kube-1.33", pools, kubernetes, api={"vip": True}, **given | more)
 
 
@@ -56,6 +57,8 @@ def check_serving(site):
     site.kubectl("annotate", "--overwrite", "configmap/precious", f"written={time.time()}")
     assert eventually(lambda: site.ready_nodes() == ["k-cp-0", "k-w-0"])
     assert [name for name, node in site.nodes().items() if node["spec"].get("unschedulable")] == []
+    octavia = site.sdk.load_balancer
+    assert [each.name for pool in octavia.pools() for each in octavia.members(pool)] == ["k-cp-0"]
 
 
 def processes(site):

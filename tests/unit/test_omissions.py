@@ -6,6 +6,10 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes import external
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeadm.config import against_moving_data
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeadm.recorded_settings import (
+    has_own_addon_settings,
+    to_record,
+)
 from ansible_collections.capo.infra.plugins.module_utils._model.observation import Observation
 from ansible_collections.capo.infra.plugins.module_utils._spec.addons import CloudControllerSpec
 from ansible_collections.capo.infra.plugins.module_utils._spec.kubernetes import KubernetesSpec
@@ -156,6 +160,16 @@ def test_an_omitted_setting_of_kubernetes_is_not_undone(cluster, key, given, rea
     assert c.plan().startswith(f"kubernetes.{key}: is omitted")
     assert c.plan(kubernetes=None, kubernetes_version="1.33.4").startswith(f"kubernetes.{key}: is omitted")
     assert "update:cp-0" in c.plan(kubernetes={"version": "1.33.4", key: none})
+
+
+@pytest.mark.parametrize("written_at", ["1.33.4", "1.33.0", "1.32.11"])
+@pytest.mark.parametrize("documents", [(), (KUBELET,), ({"kind": "KubeProxyConfiguration", "mode": "nftables"},)])
+def test_settings_of_kube_proxy_alone_are_known_also_in_mid_upgrade(cluster, written_at, documents):
+    built = SimpleNamespace(spec=KubernetesSpec(kubeadm_config=documents), endpoint="10.6.0.9:6443")
+    held = {"kubernetesVersion": "v1.33.4", "imageRepository": "registry.k8s.io"}
+    c = cluster(1)
+    c.show(own_addons_were_set=has_own_addon_settings(built, to_record(built, written_at), held))
+    assert c.plan().startswith("kubernetes.kubeadm_config: is omitted") is ("mode" in str(documents))
 
 
 def test_a_new_node_lacks_no_taint_of_its_pool(cluster):

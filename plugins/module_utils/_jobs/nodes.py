@@ -23,7 +23,7 @@ from .._model.health import Server
 from .._model.host_keys import stored_key
 from .._model.marks import Note, Slot
 from .._model.snapshot import Query
-from .._plan.cluster.members import plan_serving
+from .._plan.cluster.members import plan_pool_members, plan_serving
 from .._plan.common import marked
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import BY_NAME, FLOATING, PRIVATE, VIP, Infrastructure, read_infrastructure
@@ -141,6 +141,14 @@ def open_session(engine: Engine, cluster: Cluster, *, stores_keys: bool = False)
     def balance(names: Collection[str], serving: bool) -> None:
         carry_out(lambda ctx: plan_serving(ctx, read_infrastructure(ctx), names, serving=serving))
 
+    def offer(names: Collection[str]) -> None:
+        def add_steps(ctx: Context) -> None:
+            infra = read_infrastructure(ctx)
+            for machine in (each for each in cluster.machines if each.name in names):
+                plan_pool_members(ctx, infra, machine.pool, {machine.name: machine.address}, ())
+
+        carry_out(add_steps)
+
     def note_initialised(identity: str) -> None:
         def add_steps(ctx: Context) -> None:
             if anchor := read_infrastructure(ctx).anchor:
@@ -157,6 +165,7 @@ def open_session(engine: Engine, cluster: Cluster, *, stores_keys: bool = False)
         console=engine.cloud.console_log,
         is_gone=is_gone,
         balance=balance,
+        offer=offer,
         note_initialised=note_initialised,
         guard=engine.guard,
         record=record,

@@ -14,6 +14,7 @@ class Callbacks:
     console: Callable[[str], str]  # by server id; empty where the cloud shows none
     is_gone: Callable[[str], bool]  # by server id, as Nova itself says
     balance: Callable[[Collection[str], bool], None]  # whether the API's balancer, if any, sends to these machines
+    offer: Callable[[Collection[str]], None]  # makes these machines members of their pools' balancers again
     note_initialised: Callable[[str], None]  # with the cluster's identity
     guard: Callable[[], None]  # raises once the run may do nothing more
     record: Callable[[str, str, str, str], None]  # of a change: an action, a kind, a name and what was done

@@ -23,7 +23,7 @@ from .control import Control
 from .inputs import Addon
 from .kubeadm.config import against_moving_data, certified_names, etcd_folder
 from .kubeadm.node_data import Holds, left_alone
-from .kubeadm.recorded_settings import image_version, recorded, to_record, version_in
+from .kubeadm.recorded_settings import has_own_addon_settings, image_version, recorded, to_record, version_in
 from .kubeadm.unrecorded import unrecorded_settings
 from .labels import relabelling
 from .node_state import by_server, state_of
@@ -149,6 +149,7 @@ def _read(session: Session, control: Control, scope: Scope) -> Observation:
         stale_nodes=[node.name for node in stale_nodes(session, components.node_items)],
         settings=settings,
         own_addons_are_due=settings.get(OWN_ADDONS, due) != due,
+        own_addons_were_set=has_own_addon_settings(cluster, settings, configuration),
         uncertified_names=[each for each in certified_names(cluster) if each not in (*certified, cluster.adopted_host)],
         image_repository=configuration["imageRepository"],
         moved_data=against_moving_data(cluster, configuration),

@@ -97,6 +97,7 @@ class Observation:
     unstored_keys: Sequence[str] = ()  # the machines whose host key the cloud lacks, and could be given
     keyless: Sequence[str] = ()  # those whose host key nothing shows
     own_addons_are_due: bool = False  # CoreDNS and kube-proxy
+    own_addons_were_set: bool = False  # by a kubeadm_config
     uncertified_names: Sequence[str] = ()  # the API's, which its certificate lacks
     moved: bool = False  # the API's private address is not the one that the nodes know
     lost: str | None = None  # what shows that etcd has no quorum

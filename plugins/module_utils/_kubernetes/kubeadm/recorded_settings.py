@@ -11,8 +11,8 @@ from functools import partial
 
 from ..._model.marks import digest
 from ..._model.snapshot import Record
-from ..._model.versions import against_upgrade
-from ..._spec.kubernetes import JOIN, OWN_ADDONS
+from ..._model.versions import against_upgrade, numbers
+from ..._spec.kubernetes import JOIN, OWN_ADDONS, KubernetesSpec
 from ..._spec.problems import Failure
 from ..client.objects import Json, Node
 from ..cluster import Cluster, Machine
@@ -51,6 +51,18 @@ def recorded(control: Control) -> dict[str, str]:
 def to_record(cluster: Cluster, version: str) -> dict[str, str]:
     settings = {key: text for key, text in cluster.spec.settings.items() if key != JOIN}
     return settings | {OWN_ADDONS: digest([settings[OWN_ADDONS], version, cluster.endpoint])}
+
+
+def has_own_addon_settings(cluster: Cluster, record: Mapping[str, str], held: Record) -> bool:
+    """Whether kube-proxy or CoreDNS was given any. `held` is the cluster's ClusterConfiguration.
+
+    The record's digest also holds the version that they last got, which an upgrade may have left behind.
+    """
+    plain = KubernetesSpec(image_repository=held.get("imageRepository", "")).settings[OWN_ADDONS]
+    minor, endpoints = numbers(version_in(held))[1], {cluster.endpoint, held.get("controlPlaneEndpoint")}
+    versions = (f"1.{each}.{patch}" for each in (minor, minor - 1) for patch in range(100))
+    usual = (digest([plain, version, endpoint]) for version in versions for endpoint in endpoints)
+    return bool(record.get(OWN_ADDONS)) and record[OWN_ADDONS] not in usual
 
 
 def write_record(control: Control, settings: dict[str, str]) -> dict[str, str]:

@@ -15,8 +15,8 @@ from ..client.deadline import Deadline
 from ..client.errors import KubeError
 from ..client.node_call import NodeCall
 from ..client.objects import MachineRef
-from ..node_state import PAUSED
-from ..pausing import annotate, pause
+from ..node_state import PAUSED, state_of
+from ..pausing import annotate, nodes_by_server, pause
 from ..session import doing
 from .call import PhaseCall
 
@@ -45,3 +45,11 @@ def drain(call: PhaseCall) -> None:
         raise Failure(str(error)) from None
     for machine in machines:
         session.record("update", "node", machine.name, "drained")
+
+
+def offer_those_in_service(call: PhaseCall) -> None:
+    """They left their pools' balancers before this call, and the step that would put them back never comes."""
+    if call.known_control:
+        states = {server: state_of(node) for server, node in nodes_by_server(call.known_control).items()}
+        serving = {server for server, each in states.items() if each.ready and not (each.paused or each.unchecked)}
+        call.session.callbacks.offer([each.name for each in call.machines if each.id in serving and each.proven])

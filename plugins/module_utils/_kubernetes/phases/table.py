@@ -8,8 +8,10 @@ which of them a run takes.
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from ..._model.phases import Phase
+from ..._spec.problems import Failure
 from . import (
     addons,
     backup,
@@ -55,4 +57,10 @@ _TAKING_OUT = {Phase.CHECK_QUORUM, Phase.DRAIN, Phase.LEAVE, Phase.FORGET}
 def run_phases(call: PhaseCall) -> None:
     for phase in Phase:
         if phase in call.phases and (call.cluster.initialised or phase not in _TAKING_OUT):
-            _FUNCTIONS[phase](call)
+            try:
+                _FUNCTIONS[phase](call)
+            except Failure:
+                if call.staged and phase in (Phase.DRAIN, Phase.UPGRADE_IN_PLACE):
+                    with suppress(Failure):  # the first failure is the one to report
+                        drain.offer_those_in_service(call)
+                raise

@@ -47,7 +47,7 @@ def _omitted(seen: Observation, spec: KubernetesSpec) -> dict[str, str]:
     if controlled[JOIN] in joined_with:
         found["cloud_controller"] = "false"
     shared = (seen.settings.get(key, plain[key]) != plain[key] for key in (CONTROL_PLANE, KUBELET))
-    if any(shared) or joined_with - {plain[JOIN], controlled[JOIN]}:
+    if any(shared) or seen.own_addons_were_set or joined_with - {plain[JOIN], controlled[JOIN]}:
         found["kubeadm_config"] = "[]"
     return {key: none for key, none in found.items() if key not in spec.given}
 
