@@ -27,7 +27,7 @@ def test_it_is_not_outdated_and_is_restored_from_that_releases_backup(version):
         assert {each["name"] for each in build(site, wanted)["changes"]} - {"coredns"} == servers.keys()
         no_console.clear()
         assert all("capo:host_key" in each["metadata"] for each in site.held("servers").values())
-        assert "findmnt" in site.sh("k-cp-0", "systemctl cat kubelet")
+        assert "mountpoint" in site.sh("k-cp-0", "systemctl cat kubelet")
         assert site.dns_nodes() == {"k-cp-0", "k-w-0"}
         assert (roll(site, wanted)["stages"], ids(site)) == ([], servers)
 

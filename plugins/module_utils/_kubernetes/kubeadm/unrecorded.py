@@ -11,10 +11,11 @@ from ..._model.snapshot import Record
 from ..._node import kubeadm
 from ..._spec.kubernetes import value_at
 from ..control import SYSTEM_MOUNT, Control
-from ..session import Session, doing
+from ..session import Connection, Session, doing
 from ..yaml_text import load
 from .config import SECTIONS, extra_flags, shared_settings
 
+_ETCD = "/etc/kubernetes/manifests/etcd.yaml"
 # A member that joined has its own.
 _OF_A_MEMBER = ("initial-cluster", "initial-cluster-state")
 
@@ -24,9 +25,12 @@ def unrecorded_settings(session: Session, control: Control) -> list[str]:
     wanted, found = shared_settings(session.cluster), []
     if value_at(shared_settings(session.cluster, "JoinConfiguration"), "patches.directory"):
         return []
-    for holder in (each for each in session.holders() if each.machine.adopted):
-        with doing(holder.machine, "comparing its manifests with kubeadm's"):
-            found += unrecorded_on(holder, control.config_map("kubeadm-config")["ClusterConfiguration"], wanted)
+    for machine in (each for each in session.control_plane if each.adopted):
+        connection = session.try_connect(machine)
+        if isinstance(connection, Connection) and _ETCD in connection.facts.data:
+            with doing(machine, "comparing its manifests with kubeadm's"):
+                held = control.config_map("kubeadm-config")["ClusterConfiguration"]
+                found += unrecorded_on(Control(session.cluster, machine, connection.remote), held, wanted)
     return list(dict.fromkeys(found))
 
 
