@@ -225,6 +225,7 @@ def test_a_node_that_is_full_of_pods_passes_and_loses_none(site):
         site.sh("k-t-0", settings.format(110))
 
 
+@pytest.mark.variation
 def test_a_fault_of_the_whole_cluster_holds_up_no_node_and_still_fails_the_run(site):
     breakage = BREAKAGES["no DNS"]
     breakage.cause(site)

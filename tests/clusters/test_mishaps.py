@@ -120,6 +120,7 @@ def test_the_kubelet_waits_for_etcds_disk(site):
     check_serving(site)
 
 
+@pytest.mark.variation
 def test_a_node_with_a_local_volume_goes_only_when_asked(site):
     on_it = {"key": "kubernetes.io/hostname", "operator": "In", "values": ["k-w-0"]}
     spec = {"local": {"path": "/srv"}, "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"]}
@@ -141,6 +142,7 @@ def test_a_node_with_a_local_volume_goes_only_when_asked(site):
     site.kubectl("delete", "pvc/db", "pv/db")
 
 
+@pytest.mark.variation
 def test_host_keys_come_from_the_cloud_and_a_first_one_is_trusted_only_when_asked(site):
     def stored():
         return {name: each["metadata"].get("capo:host_key") for name, each in site.held("servers").items()}

@@ -186,6 +186,7 @@ def test_the_playbook_undoes_and_reports(op, tmp_path):
     assert len(json.loads((tmp_path / "r").read_text())["adoption"]["given_back"]) == 3
 
 
+@pytest.mark.variation
 def test_two_clusters_of_one_name_stay_two_and_the_users_address_and_the_disks_tags_are_kept(op, tmp_path):
     made = {}
     for team in ("a", "b"):

@@ -68,7 +68,7 @@ def test_a_renamed_volume_stays_attached_until_its_machine_is_replaced(op):
     assert attached() == {"c-w-0-etcd": False, "c-w-0-data": True}
 
 
-@pytest.mark.parametrize("provider", ["lab", "ovn"])
+@pytest.mark.parametrize("provider", ["lab", pytest.param("ovn", marks=pytest.mark.variation)])
 def test_only_the_whole_world_opens_a_balancer(op, provider):
     def admitted(**sources):
         web = {"name": "web", "pools": ["w"], "ports": [{"port": 80}], "provider": provider, **sources}
@@ -99,6 +99,7 @@ def test_the_control_plane_stands_on_three_hosts_and_a_shared_one_is_a_finding(o
     assert op.plan(**definition(accepted, name="d"))["findings"] == []
 
 
+@pytest.mark.variation
 def test_only_our_own_files_are_touched(op, tmp_path):
     mine, wanted = tmp_path / "mine", variables(definition({"name": "w", "size": 1}))
     mine.write_text("Host work\n")
@@ -117,6 +118,7 @@ def test_only_our_own_files_are_touched(op, tmp_path):
     assert ([each.exists() for each in configs], mine.read_text()) == ([False, True], "Host work\n")
 
 
+@pytest.mark.variation
 def test_a_member_of_an_ovn_balancer_comes_back_as_a_new_one(op):
     """Most releases of that provider never send to a member again once it was off."""
 
@@ -155,6 +157,7 @@ def test_a_converted_file_is_private_and_takes_the_place_of_no_other(op, tmp_pat
     assert stat.S_IMODE(dest.stat().st_mode) == 0o600
 
 
+@pytest.mark.variation
 def test_a_root_volume_is_not_lost_to_a_new_flavor(op):
     build(op, definition({"name": "w", "size": 1, "template": {"root_volume": {"size": 1}}}))
     resized = definition({"name": "w", "size": 1, "template": {"flavor": "m1.medium"}}, cloud_only=True)

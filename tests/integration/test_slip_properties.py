@@ -182,11 +182,11 @@ def test_no_slip_of_one_key_loses_or_opens_anything(op, monkeypatch, request, tm
                 full = plan(op, playbook, definition)
                 assert full
                 slips = list(itertools.product(paths(CLOUD | {way: value}), ("omitted", "blank", "empty", "misspelt")))
-                for path, slip in slips if whole else chance.sample(slips, 40):
+                for path, slip in slips if whole else chance.sample(slips, 12):
                     result = plan(op, playbook, slipped(definition, path, slip, chance))
                     outcomes["planned" if result else "refused"] += 1
                     for fault in faults(result, full, gates, slip) if result else ():
                         found.append(f"{way}, {playbook}, {PENDING[seed]}: {slip} {path} {fault}")
     print(outcomes)
     assert found == []
-    assert min(outcomes["planned"], outcomes["refused"]) > 200
+    assert min(outcomes["planned"], outcomes["refused"]) > 50

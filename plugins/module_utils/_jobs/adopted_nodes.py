@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from .._apply.engine import Engine
 from .._kubernetes import adoption as in_kubernetes
@@ -89,12 +89,12 @@ def _login(spec: AdoptionSpec) -> InstallSpec:
 def _through_the_marks(
     engine: Engine, name: str, install: InstallSpec, pools: Mapping[str, NodeSettings], dns_name: str | None
 ) -> Iterator[tuple[Session, Control]]:
-    with engine.holding(Slot(name), needed=True):
+    with engine.holding(Slot(name), needed=True), ExitStack() as stack:
         ctx = engine.plan(job_on(engine, name, lambda ctx: None), capacity=False)[0]
         if not (cluster := engine.reading(lambda: cluster_of(ctx, install, pools, dns_name))):
             raise Failure(f"The API of {name} has no address any more.")
-        with open_session(engine, cluster, stores_keys=True) as session:
-            yield session, session.await_control()
+        session = stack.enter_context(open_session(engine, cluster, stores_keys=True))
+        yield session, session.await_control()
 
 
 def mark_kubernetes(engine: Engine, name: str, definition: Definition) -> None:
