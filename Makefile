@@ -7,7 +7,7 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.work/collections
 READY := $(VENV)/.locked
 WITH_SANDBOX := tests/with-sandbox
 
-.PHONY: demo demo-down test quick generate lint sanity test-long test-all sweep bench lock
+.PHONY: demo demo-down test quick generate lint sanity test-long test-all test-vm sweep bench lock
 
 demo: $(READY)
 	@tests/demo
@@ -38,6 +38,10 @@ test-long: $(READY)
 
 test-all: $(READY)
 	tests/run all
+
+test-vm: $(READY)
+	tests/kubernetes/install
+	$(WITH_SANDBOX) sh -ec 'tests/sandbox/lab vm; CI=true pytest -rP tests/vm'
 
 sweep: $(READY)
 	tests/kubernetes/install

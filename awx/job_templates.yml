@@ -38,7 +38,7 @@ capo_awx_job_templates:
       - &version
         variable: capo_cluster_kubernetes_version
         question_name: Kubernetes version
-        question_description: Such as 1.34.3, which needs a Machine credential. Leave it blank for servers alone.
+        question_description: Such as 1.36.4, which needs a Machine credential. Leave it blank for servers alone.
         type: text
         required: false
 
@@ -104,7 +104,7 @@ capo_awx_job_templates:
       - &running_version
         variable: capo_cluster_kubernetes_version
         question_name: Kubernetes version
-        question_description: The one that the cluster runs, such as 1.34.3.
+        question_description: The one that the cluster runs, such as 1.36.4.
         type: text
         required: true
       - &archive
@@ -123,6 +123,23 @@ capo_awx_job_templates:
       - *image
       - *flavor
       - *running_version
+
+  - name: capo patch
+    description: Upgrade the machines' packages, and drain and reboot those that need it.
+    playbook: playbooks/patch.yml
+    inventory: capo clusters
+    survey:
+      - *name
+      - *image
+      - *flavor
+      - *running_version
+      - variable: capo_cluster_reboot
+        question_name: Reboot every machine?
+        question_description: If not, only those reboot that need it.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
 
   - name: capo restore
     description: Bring a cluster's control plane back from an archive.

@@ -5,6 +5,8 @@
 from __future__ import annotations
 
 import json
+import os
+import shlex
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +16,9 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._files import write_privately
-from ..module_utils._spec.fields import to_flag
+from ..module_utils._report.ssh import routes
+from ..module_utils._spec.fields import is_blank, to_flag
+from ..module_utils._spec.kubernetes import value_at
 from ..plugin_utils._ending import (
     Ending,
     of_a_backup,
@@ -26,7 +30,9 @@ from ..plugin_utils._ending import (
     of_an_adoption,
     report_of,
 )
+from ..plugin_utils._hosts import configured_key_file
 from ..plugin_utils._own_files import SshConfig, against_reporting
+from ..plugin_utils._ssh_config import ssh_config_text
 from ..plugin_utils._text import as_text
 
 
@@ -44,7 +50,7 @@ class ActionModule(ActionBase):
                 self._release(given["lease"] | {"run_id": result["run_id"]}, task_vars or {})
             location = result.get("location") or (result.get("cluster") or {}).get("location")
             if given.get("ssh_config_path") and location:
-                self._keep_ssh_config(given, location, ending)
+                self._keep_ssh_config(given, location, ending, task_vars or {})
             if given.get("path"):
                 self._write_report(given, location, ending)
         except OSError as error:
@@ -82,7 +88,7 @@ class ActionModule(ActionBase):
         if (result := action.run(task_vars=task_vars | own_python)).get("failed"):
             Display().warning(f"The lease could not be released, and expires by itself. {result['msg']}")
 
-    def _keep_ssh_config(self, given: dict[str, Any], location: str, ending: Ending) -> None:
+    def _keep_ssh_config(self, given: dict[str, Any], location: str, ending: Ending, task_vars: dict[str, Any]) -> None:
         """It is no change: the file only mirrors the cloud, and an AWX job starts without it every time."""
         if self._task.check_mode or ending.outcome not in ("changed", "unchanged"):
             return
@@ -98,9 +104,20 @@ class ActionModule(ActionBase):
             if obstacle:
                 ending.failure = f"capo_bastion_ssh_config_path: {obstacle}"
                 return
-            config.write(ending.cluster["ssh_config"])
-            if config.path != Path(config.given).expanduser().resolve():
-                ending.lines.append(f"The SSH config is in {config.path}, since the usual file is another's.")
+            config.write(ssh_config_text(ending.cluster, *self._login(task_vars)))
+            if ways := routes(ending.cluster["machines"]):
+                ending.lines.append(f"Next: ssh -F {shlex.quote(str(config.path))} {ways[-1].name}")
+
+    def _login(self, task_vars: dict[str, Any]) -> tuple[str | None, str | None, str]:
+        """The run's SSH user, its key's file, and the name of its cloud."""
+
+        def first(*names: str) -> Any:
+            values = (self._templar.template(task_vars.get(name)) for name in names)
+            return next((each for each in values if not is_blank(each)), None)
+
+        key = first("capo_cluster_ssh_private_key_file", "ansible_ssh_private_key_file", "ansible_private_key_file")
+        cloud = value_at(first("capo_cluster_connection"), "cloud") or os.environ.get("OS_CLOUD")
+        return first("capo_cluster_ssh_user"), key or configured_key_file(), cloud if isinstance(cloud, str) else ""
 
     def _write_report(self, given: dict[str, Any], location: str | None, ending: Ending) -> None:
         path, result = Path(given["path"]).expanduser(), given["result"]

@@ -43,7 +43,7 @@ EXAMPLES = r"""
     cloud: mycloud
     name: demo
     ssh_user: ubuntu
-    kubernetes: {version: 1.34.3}
+    kubernetes: {version: 1.36.4}
     kubeconfig_dest: demo.yaml
     actions: [kubeconfig]
 """

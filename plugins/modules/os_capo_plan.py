@@ -188,7 +188,7 @@ cluster:
       filled in from the definition.
     - With O(kubernetes), the key C(kubernetes) also has C(version), C(kubeconfig), the times C(certificates_expire)
       and C(authorities_expire), and C(etcd) with its C(members) and C(alarms). What could not be read is null, and
-      C(unreadable) then says why.
+      C(unreadable) then says why. C(support) is null, or says that the release has left support.
     - Each machine then has C(node), which is null or holds C(name), C(ready) and C(version).
   type: dict
   returned: success

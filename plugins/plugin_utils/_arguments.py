@@ -48,6 +48,7 @@ _KUBE_NODE = {
     "node_timeout": "timeout",
     "drain_unmanaged_pods": "force",
 }
+_FOR_KUBERNETES = InstallSpec.options().keys() - {"ssh_authorized_keys"}  # that one must not be passed over in silence
 _POOL_SIZE = re.compile("(.+)_size")
 
 
@@ -69,7 +70,7 @@ def arguments_for(use: str, variables: Mapping[str, Any], pool: str | None = Non
         return common | only(given, ADOPT_VARIABLES)
     definition = only(given, PLAN_VARIABLES) | _pool_sizes(given)
     if not installs_kubernetes(given):  # other tasks use some of these, and check them for themselves
-        definition = {name: value for name, value in definition.items() if name not in InstallSpec.options()}
+        definition = {name: value for name, value in definition.items() if name not in _FOR_KUBERNETES}
     if use in ("plan", "kubernetes"):
         return common | definition
     split = split_definition(Fields({"bastion": {}} | definition, "", None, Problems()))

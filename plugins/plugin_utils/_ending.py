@@ -74,6 +74,8 @@ def of_a_status(plan: Mapping[str, Any], *, fail_on_drift: bool, with_values: bo
     shown = plan["cluster"]["faults"] if plan["exists"] else findings
     verdict = [each for each in findings if each not in shown] if findings else ["All is healthy, and as defined."]
     lines += ["", *verdict] if verdict else []
+    if note := (plan["cluster"].get("kubernetes") or {}).get("support"):
+        lines.append(f"Note: {note}")
     failure = f"The cluster {plan['cluster']['name']} has drifted. {' '.join(findings)}"
     outcome = "drifted" if findings else "unchanged"
     return Ending(outcome, lines, failure if findings and fail_on_drift else None, plan["cluster"], findings)

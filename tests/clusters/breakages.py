@@ -89,7 +89,7 @@ def free_the_disk(site):
 
 
 def remove_a_route(site):
-    site.sh("k-w-0", f"ip route del 10.244.{site.address('k-w-1').rpartition('.')[2]}.0/24")
+    site.sh("k-w-0", f"systemctl stop capo-routes; ip route del 10.244.{site.address('k-w-1').rpartition('.')[2]}.0/24")
 
 
 def crowd_dns(site):

@@ -83,8 +83,11 @@ TOGETHER = [
 ]
 
 
+FURTHER = [TOGETHER[1], *([each] for each in BREAKAGES)]
+
+
 @pytest.mark.parametrize(
-    "names", [*TOGETHER, *(pytest.param([each], marks=pytest.mark.variation) for each in BREAKAGES)], ids=", ".join
+    "names", [TOGETHER[0], *(pytest.param(each, marks=pytest.mark.variation) for each in FURTHER)], ids=", ".join
 )
 def test_verify_and_the_status_name_what_is_broken_and_pass_after_the_repair(site, names):
     breakages = [BREAKAGES[each] for each in names]
@@ -151,9 +154,12 @@ def test_the_gate_catches_a_kube_proxy_that_loses_its_rules_and_the_next_run_rem
     assert build(site, site.wanted)["stages"] == []
 
 
+@pytest.mark.variation
 def test_machines_that_cannot_work_fail_their_gate_with_their_own_reasons(site):
     unmounted = "#cloud-config\nmounts: [[/dev/vdz, /data, ext4, 'defaults,nofail']]\n"
-    foreign_pause = "#!/bin/sh\nsed -i /sandbox_image/d /etc/containerd/config.toml; systemctl restart containerd\n"
+    foreign_pause = (
+        "#!/bin/sh\nsed -i s/pause:3.10/pause:0/ /etc/containerd/config.toml; systemctl restart containerd\n"
+    )
     pools = [
         {"name": "disk", "size": 1, "template": {"user_data": unmounted}},
         {"name": "mute", "size": 1, "template": {"image": "ubuntu-24.04"}},  # nothing runs behind that image

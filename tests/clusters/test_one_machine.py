@@ -52,6 +52,7 @@ def test_init_waits_for_every_control_plane_machine_and_spares_the_users_own_clu
     assert site.sh("k-cp-0", "ls -d /etc/kubernetes/* /var/lib/capo/progress || true") == ""
 
 
+@pytest.mark.variation
 def test_it_names_a_failed_step_keeps_the_cloud_controllers_secret_and_never_starts_a_second_cluster(site):
     credential = {"id": "the-id", "secret": 'a "secret" \\ # word'}
     kubernetes = {"cloud_controller": {"application_credential": credential}}

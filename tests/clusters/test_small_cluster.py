@@ -102,6 +102,7 @@ def test_a_deleted_bastion_and_a_deleted_node_object_are_put_back(site):
     assert site.ready_nodes() == [*PLANE, "k-w-0"]
 
 
+@pytest.mark.variation
 def test_the_vip_moves_to_where_the_api_server_is_healthy(site):
     def holders():
         return [name for name in PLANE if f" {site.seen['api_private_address']}/" in site.sh(name, "ip address")]

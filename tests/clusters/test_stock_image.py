@@ -6,6 +6,7 @@ import json
 import re
 import stat
 
+import pytest
 import yaml
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive import read_archive
 from ansible_collections.capo.infra.plugins.modules import os_capo_kubernetes
@@ -104,7 +105,15 @@ def check_workloads(site):
     )
 
 
-def test_pods_reach_each_other_and_the_api_server_reaches_pods_also_after_a_reboot(site):
+def reset_every_node(site):
+    booted = {name: site.sh(name, "stat -c %y /run/systemd") for name in PLANE + WORKERS}
+    for name in booted:
+        site.sdk.compute.reboot_server(site.machines[name]["id"], "HARD")
+    for name, before in booted.items():
+        eventually(lambda name=name, before=before: site.sh(name, "stat -c %y /run/systemd") != before)
+
+
+def test_pods_reach_each_other_and_the_api_server_reaches_pods(site, request):
     certificate = site.sh(
         "k-w-1",
         """mkdir /var/hook; cd /var/hook; cat >webhook.py
@@ -130,14 +139,10 @@ def test_pods_reach_each_other_and_the_api_server_reaches_pods_also_after_a_rebo
     kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
     site.kubectl("create", "-f-", body=kind | {"metadata": {"name": "hook"}, "webhooks": [webhook]})
     check_workloads(site)
-
-    booted = {name: site.sh(name, "stat -c %y /run/systemd") for name in PLANE + WORKERS}
-    for name in booted:
-        site.sdk.compute.reboot_server(site.machines[name]["id"], "HARD")
-    for name, before in booted.items():
-        eventually(lambda name=name, before=before: site.sh(name, "stat -c %y /run/systemd") != before)
-    check_workloads(site)
-    eventually(lambda: site.ready_nodes() == PLANE + WORKERS)
+    if request.config.getoption("--whole-sweep"):
+        reset_every_node(site)
+        check_workloads(site)
+        eventually(lambda: site.ready_nodes() == PLANE + WORKERS)
     site.kubectl("delete", "pods", "client", "web", "hook")
 
 
@@ -181,6 +186,7 @@ def test_an_awx_job_needs_only_a_machine_credential(site, tmp_path):
     assert {each["passed"] for each in checks} == {True}
 
 
+@pytest.mark.variation
 def test_the_modules_example_runs_as_a_process_of_its_own_and_the_inventory_has_the_facts(site):
     (task,) = yaml.safe_load(os_capo_kubernetes.EXAMPLES)
     ours = {"cloud": site.project.cloud, "name": "k", "ssh_private_key_file": str(site.key), "ssh_user": "debian"}

@@ -1,16 +1,21 @@
 """The cluster from the stock image is upgraded, rolled, repaired and restored, while a client writes to it."""
 
 import copy
+import re
 import stat
 import time
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
+from ansible_collections.capo.infra.plugins.module_utils._model.versions import LAST_ETCD_PATCH
+from labcloud.guests.places import BUILT
 from support.clusters import as_if_not_ours
 from support.driver import changed_count
 from support.guests import KUBE
-from support.runs import build, eventually, ids, killed_after, restore, roll
+from support.runs import build, eventually, ids, killed_after, killed_before, restore, roll
 from support.traffic import Traffic
+from support.updates import boots, offer_update, version_of
 
 from .kills import kill_rolls
 
@@ -46,6 +51,47 @@ def serving(site, what, linger=0):
         time.sleep(linger)
     print(f"{what}: {traffic.fetched} pages, and the longest gap was {traffic.longest_gap:.1f} s")
     assert traffic.longest_gap < OUTAGE
+
+
+@pytest.mark.variation  # test_company.py patches a smaller cluster
+def test_a_patch_run_reboots_every_node_loses_no_write_and_outlives_a_kill_at_each_step(site):
+    wanted, killed = changed(site), []
+    for name in PLANE + WORKERS:
+        offer_update(site, name, needs_a_reboot=True)
+    before, site.host["lease_seconds"] = boots(site), 6
+
+    def is_new(step):
+        return re.sub(r"-\d", "", step) not in killed
+
+    with serving(site, "patch"):
+        while step := killed_before(site, is_new, lambda: patch(site, wanted)):
+            killed.append(re.sub(r"-\d", "", step))
+    print(f"killed before {len(killed)} steps: {killed}")
+    assert {"k-cp: rebooting", "k-w: rebooting", "draining k-w", "k-cp: returning to service"} < set(killed)
+    assert [name for name, boot in boots(site).items() if boot != before[name]] == PLANE + WORKERS
+    assert {version_of(site, name, "lab-fix") for name in PLANE + WORKERS} == {"2"}
+    assert patch(site, wanted)["stages"] == []
+
+
+@pytest.mark.variation
+def test_etcd_gets_the_patch_release_that_its_next_minor_version_needs(site, monkeypatch):
+    """No registry here has etcd 3.6, or the very release that leads there, so the run ends after that step."""
+    tag = max(each.name for each in BUILT.glob("registry/data/**/etcd/_manifests/tags/*"))
+    kubernetes = changed(site)["kubernetes"]
+    newer = {"kind": "ClusterConfiguration", "etcd": {"local": {"imageTag": "3.6.5-0"}}}
+    wanted = site.wanted | {"kubernetes": kubernetes | {"version": "1.34.3"}}
+    wanted["kubernetes"]["kubeadm_config"] = [*kubernetes["kubeadm_config"], newer]
+    with pytest.raises(AssertionError, match=r"the nodes need the image registry.lab.test/etcd:3.5.32-0. Nothing was"):
+        roll(site, wanted)
+    monkeypatch.setitem(LAST_ETCD_PATCH, (3, 5), tag)
+    with (
+        site.writer() as writer,
+        pytest.raises(AssertionError, match=r"k-cp-0: pulling its images failed(?s:.*)3\.6\.5"),
+    ):
+        roll(site, wanted)
+    check_service(site, writer, "etcd's patch release")
+    versions = (site.kubectl("-n", "kube-system", "exec", f"etcd-{name}", "--", "etcd", "--version") for name in PLANE)
+    assert {each.split()[2] for each in versions} == {tag.removesuffix("-0")}
 
 
 @pytest.mark.variation

@@ -84,6 +84,15 @@ class Site(Operator):
         assert done.returncode == 0, f"{name}: {script}\n{done.stdout}{done.stderr}"
         return done.stdout.strip()
 
+    def ssh_with(self, config, name, command):
+        """As the user would, whose shell knows the cloud."""
+        own = self.desk.home / "users.conf"
+        own.write_text(f"{config.read_text()}\n{self.desk.settings}")
+        ssh = [shutil.which("ssh", path=os.defpath), "-F", own, name, command]
+        done = subprocess.run(ssh, env=environment(self.project) | self.desk.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
     def ansible(self, program, *arguments, env=None):
         done = subprocess.run(
             [Path(sys.executable).with_name(program), *arguments],

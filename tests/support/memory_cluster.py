@@ -7,6 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 from ansible_collections.capo.infra.plugins.module_utils._jobs import observe as job
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive import Backup, write_archive
+from ansible_collections.capo.infra.plugins.module_utils._model.host_settings import (
+    OWN_FILES,
+    OWN_FILES_VERSION,
+    note_of,
+)
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import Note, parse_mark
 from ansible_collections.capo.infra.plugins.module_utils._model.observation import MachineFacts, NodeState, Observation
 from ansible_collections.capo.infra.plugins.module_utils._spec.kubernetes import KubernetesSpec
@@ -21,6 +26,9 @@ SNAPSHOT = bytes(16) + bytes.fromhex("edda0ced")  # how a database of etcd start
 SETTINGS = KubernetesSpec().settings
 
 
+HOST = {OWN_FILES: note_of(OWN_FILES, OWN_FILES_VERSION, "c")}
+
+
 class Cluster:
     """Built and healthy at 1.33.4, until a test says otherwise."""
 
@@ -33,7 +41,9 @@ class Cluster:
         anchor = memory.held("security_groups")["c-control-plane"]
         anchor["description"] = str(parse_mark(anchor["description"]).noting({Note.INITIALISED: "1"}))
         self.life, self.ids = anchor["id"][:8], ids(memory)
-        nodes = {id_: NodeState(name, True, "1.33.4", True, settings=SETTINGS) for name, id_ in self.ids.items()}
+        nodes = {
+            id_: NodeState(name, True, "1.33.4", True, settings=SETTINGS, host=HOST) for name, id_ in self.ids.items()
+        }
         self.seen = Observation(version="1.33.4", nodes=nodes, has_nodes=True, settings=SETTINGS)
         self.etcd("up " * plane)
         self.machine("cp-0", certificates_expire=NOW + timedelta(days=61))

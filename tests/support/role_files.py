@@ -15,6 +15,10 @@ ENTRY_POINTS = {
         "Replace outdated machines, upgrade Kubernetes and renew its certificates",
         "The bastion goes first, then the control plane one at a time, then the workers.",
     ),
+    "patch": (
+        "Upgrade the distribution's packages, and drain and reboot the machines that need it",
+        "It needs C(kubernetes), and moves neither that nor containerd.",
+    ),
     "status": ("Show the cluster", "Given the whole definition, it also shows all that is missing or outdated."),
     "verify": ("Try all that a cluster's Kubernetes should be able to do", "It needs C(kubernetes)."),
     "backup": ("Write a backup of a cluster's Kubernetes", "It needs C(kubernetes) and C(backup_path)."),

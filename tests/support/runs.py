@@ -63,6 +63,11 @@ def roll(op, definition, outside=None):
     return walk(op, definition, ROLL, outside)
 
 
+def patch(op, definition):
+    """The `patch` playbook."""
+    return walk(op, definition, {"parts": ["pools"], "patch": True})
+
+
 def restore(op, definition):
     """The `restore` playbook."""
     return walk(op, definition, {"restore": True})

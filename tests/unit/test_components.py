@@ -1,5 +1,6 @@
 """What Kubernetes' own objects say of its components and workloads, and which mounts user data asks for."""
 
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
@@ -12,7 +13,7 @@ from ansible_collections.capo.infra.plugins.module_utils._model.phases import DE
 
 PLANE = "node-role.kubernetes.io/control-plane"
 CRASHING = {"state": {"waiting": {}}, "lastState": {"terminated": {"exitCode": 1}}, "ready": False, "restartCount": 2}
-STARTING = {"state": {"running": {}}, "ready": False, "started": False, "restartCount": 0}
+STARTING = {"state": {"running": {"startedAt": "2026-01-01T00:00:00Z"}}, "started": False, "restartCount": 0}
 
 
 def node(name, ready=True, **spec):
@@ -75,6 +76,7 @@ def faults(routed=True, **changes):
             "kube-scheduler is not ready on cp (its container ended",
         ),
         ({"scheduler": pod("kube-scheduler-cp", "cp", STARTING)}, None),
+        ({"scheduler": pod("kube-scheduler-cp", "cp", STARTING | {"started": True})}, "kube-scheduler is not ready"),
         ({"scheduler": pod("kube-scheduler-cp", "cp", STARTING | {"restartCount": 9})}, "kube-scheduler is not ready"),
         ({"proxy_w": None}, "kube-proxy has no pod on w"),
         ({"proxy_w": proxy("w", "1")}, "kube-proxy is still rolling, and has yet to reach w"),
@@ -95,6 +97,11 @@ def faults(routed=True, **changes):
 )
 def test_the_faults_of_the_components(changes, expected):
     assert [each[: len(expected or each)] for each in faults(**changes)] == ([expected] if expected else [])
+
+
+def test_a_component_that_has_started_and_is_yet_to_be_asked_whether_it_is_ready_is_no_fault():
+    container = STARTING | {"state": {"running": {"startedAt": datetime.now(UTC).isoformat()}}, "started": True}
+    assert faults(scheduler=pod("kube-scheduler-cp", "cp", container)) == []
 
 
 DAEMONS = {"desiredNumberScheduled": 3, "updatedNumberScheduled": 3, "numberReady": 2, "replicas": 0}

@@ -5,7 +5,7 @@ import re
 import pytest
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.node_state import state_of
 from ansible_collections.capo.infra.plugins.module_utils._model.health import Server, health_of
-from ansible_collections.capo.infra.plugins.module_utils._model.observation import Fault, NodeState, Observation
+from ansible_collections.capo.infra.plugins.module_utils._model.observation import Fault, Observation
 from ansible_collections.capo.infra.plugins.plugin_utils._ending import of_a_run
 from support.driver import KEY, SMALL
 from support.observations import etcd_of
@@ -270,6 +270,6 @@ def test_a_run_ends_only_when_the_components_work(cluster, shown, options, varia
 
 def test_a_node_that_was_not_seen_to_work_is_tried_again_before_another_goes(cluster):
     c = cluster(1, 2)
-    c.seen.nodes[c.ids["c-w-1"]] = NodeState("c-w-1", True, "1.33.4", True, unchecked=True)
+    c.node("w-1", unchecked=True)
     assert c.plan(replace_machines="c-w-0") == "join:w-1 | drain:w-0 join:w-0"
     assert c.plan(**NEWER).endswith("update:w-1 | update:w-0")

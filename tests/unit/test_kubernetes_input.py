@@ -33,7 +33,7 @@ def definition(cidr="10.6.0.0/24", pool=None, kubernetes=None, **more):
     ("changes", "message"),
     [
         ({"kubernetes": {"version": 1.34}}, "kubernetes.version: 1.34 is not an exact release"),
-        ({"kubernetes": {"version": "1.28.0"}}, "1.28.0 is not supported; the releases from 1.31 to 1.35 are"),
+        ({"kubernetes": {"version": "1.28.0"}}, "1.28.0 is not supported; the releases from 1.31 to 1.37 are"),
         ({"kubernetes": {"version": " "}}, "kubernetes.version: is required"),
         ({"kubernetes": {"pod_cidr": "10.6.0.0/16"}}, "kubernetes.pod_cidr: 10.6.0.0/16 overlaps the nodes' subnet"),
         (
@@ -98,7 +98,10 @@ def test_a_control_planes_flavor_is_held_to_what_kubeadm_asks(memory, ignored, e
 
 def test_labels_need_kubernetes(memory):
     wanted = definition(pool={"labels": {"a": "b"}}) | {"kubernetes": None}
-    assert memory.fails("plan", **wanted) == "pools[1]: has labels or taints, which need capo_cluster_kubernetes"
+    assert (
+        memory.fails("plan", **wanted)
+        == "pools[1]: has labels, taints or kubelet settings, which need capo_cluster_kubernetes"
+    )
 
 
 def test_a_kubeconfig_with_other_clusters_is_never_overwritten(memory, tmp_path):

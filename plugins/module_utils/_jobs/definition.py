@@ -46,8 +46,13 @@ def read_definition(fields: Fields, run: Run) -> Definition:
     gates = [gate for gate, option in GATE_OPTIONS.items() if getattr(rollout, option)]
     for index, settings in enumerate(split.node_settings.values()):
         if settings != NodeSettings() and not installs_kubernetes(fields.raw):
-            fields.refuse(f"pools[{index}]", "has labels or taints, which need capo_cluster_kubernetes")
+            fields.refuse(
+                f"pools[{index}]", "has labels, taints or kubelet settings, which need capo_cluster_kubernetes"
+            )
     install = InstallSpec.read(fields) if "pools" in parts else InstallSpec()
+    for file in install.kubernetes.files if install.kubernetes and fields.given("pools") else ():
+        for name in sorted(set(file.pools or ()) - set(names)):
+            fields.problems.add(f"{file.where}.pools", f"there is no pool {name!r}; {nearest(name, names)}")
     kubeconfig = None
     if rollout.kubeconfig and not install.kubernetes:
         kubeconfig = OwnKubeconfig(rollout.kubeconfig, rollout.kube_context, rollout.kubectl)
@@ -83,6 +88,7 @@ def read_definition(fields: Fields, run: Run) -> Definition:
         restore=given.restore and not run.stage,
         kubeconfig=kubeconfig,
         left_to_cluster=cluster if run.replace and "cluster" not in parts else None,
+        patch=given.patch,
         spared_pools=absent if run.replace else (),
     )
 

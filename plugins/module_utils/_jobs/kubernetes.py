@@ -72,9 +72,8 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
             cluster, names = read(engine)
             with open_session(engine, cluster, stores_keys=writes) as session:
                 wanted = with_cloud_config(engine, cluster, addons) if Phase.APPLY_ADDONS in phases else addons
-                call = PhaseCall(
-                    session, phases, names, wanted, archive, bool(run.stage), definition.discard_local_volumes
-                )
+                call = PhaseCall(session, phases, names, wanted, archive, staged=bool(run.stage))
+                call.discard_local_volumes = definition.discard_local_volumes
                 try:
                     run_phases(call)
                 except KubeError as error:
@@ -85,7 +84,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
 
 
 def _check_names(cluster: Cluster, names: Collection[str]) -> None:
-    known = {each.name for each in cluster.machines}
+    known = {each.name for each in (*cluster.machines, cluster.bastion) if each}
     if unknown := sorted(set(names) - known):
         raise Refused([f"machines: the cluster has no machine {name!r}; {nearest(name, known)}" for name in unknown])
 

@@ -28,6 +28,7 @@ from .._plan.common import marked
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import BY_NAME, FLOATING, PRIVATE, VIP, Infrastructure, read_infrastructure
 from .._plan.machine.drift import ZONE
+from .._plan.machine.keys import keys_note, plan_keys_note
 from .._plan.machine.server import plan_host_keys
 from .._report.machines import addresses_of, provider_id_of
 from .._report.ssh import routes
@@ -47,6 +48,7 @@ def cluster_of(
         return None
     # A cluster that has yet to get Kubernetes has no ranges, and nothing reads them.
     pods, services = (IPv4Network(infra.note(each) or 0) for each in (Note.POD_CIDR, Note.SERVICE_CIDR))
+    machines = _machines_of(ctx, infra, install.ssh_user, pools)
     return Cluster(
         name=ctx.cluster,
         location=ctx.snapshot.location,
@@ -56,7 +58,8 @@ def cluster_of(
         identity=infra.identity,
         initialised=bool(infra.note(Note.INITIALISED)),
         force=ctx.run.force,
-        machines=_machines_of(ctx, infra, install.ssh_user, pools),
+        machines=[each for each in machines if each.role != BASTION],
+        bastion=next((each for each in machines if each.role == BASTION), None),
         control_plane=[slot.name for slot in sorted(infra.backends, key=lambda slot: slot.order)],
         servers=frozenset(each.server.id for each in ctx.owned.machines() if each.server and not each.deleted),
         subnet=IPv4Network(subnet["cidr"]),
@@ -97,7 +100,7 @@ def _machines_of(
     machines = []
     for route in routes(hosts, user):
         current, own = standing[route.server_id], addresses[route.server_id]
-        if current.note(Note.ROLE) == BASTION or not current.server:
+        if not current.server:
             continue
         pool = current.slot.pool if current.slot.index is not None else ""
         machine = Machine(
@@ -115,6 +118,7 @@ def _machines_of(
             zone=current.server.record.get(ZONE) or "",
             provider_id=provider_id_of(ctx, current) or "",
             settings=pools.get(pool),
+            keys_note=keys_note(current),
         )
         machines.append(machine)
     return machines
@@ -122,6 +126,15 @@ def _machines_of(
 
 def job_on(engine: Engine, cluster: str, add_steps: Callable[[Context], None]) -> Job[None]:
     return Job(Slot(cluster), Query("server"), False, replace(engine.run, stage=None), Problems(), add_steps)
+
+
+def _plan_membership(ctx: Context, machines: list[Machine], *, serving: bool) -> None:
+    infra = read_infrastructure(ctx)
+    for machine in machines:
+        if serving:
+            plan_pool_members(ctx, infra, machine.pool, {machine.name: machine.address}, ())
+        else:
+            plan_pool_members(ctx, infra, machine.pool, {}, [machine.name])
 
 
 @contextmanager
@@ -141,13 +154,9 @@ def open_session(engine: Engine, cluster: Cluster, *, stores_keys: bool = False)
     def balance(names: Collection[str], serving: bool) -> None:
         carry_out(lambda ctx: plan_serving(ctx, read_infrastructure(ctx), names, serving=serving))
 
-    def offer(names: Collection[str]) -> None:
-        def add_steps(ctx: Context) -> None:
-            infra = read_infrastructure(ctx)
-            for machine in (each for each in cluster.machines if each.name in names):
-                plan_pool_members(ctx, infra, machine.pool, {machine.name: machine.address}, ())
-
-        carry_out(add_steps)
+    def offer(names: Collection[str], serving: bool) -> None:
+        machines = [each for each in cluster.machines if each.name in names]
+        carry_out(lambda ctx: _plan_membership(ctx, machines, serving=serving))
 
     def note_initialised(identity: str) -> None:
         def add_steps(ctx: Context) -> None:
@@ -167,6 +176,7 @@ def open_session(engine: Engine, cluster: Cluster, *, stores_keys: bool = False)
         balance=balance,
         offer=offer,
         note_initialised=note_initialised,
+        note_keys=lambda servers, note: carry_out(lambda ctx: plan_keys_note(ctx, servers, note)),
         guard=engine.guard,
         record=record,
         log=engine.host.log,

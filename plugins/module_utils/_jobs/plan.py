@@ -18,6 +18,8 @@ from .._model.snapshot import Query, Record
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
 from .._plan.definition import CLUSTER, Definition, plan_network_and_bastion
+from .._plan.kubernetes.access import keys_in_doubt
+from .._plan.patch import plan_patch
 from .._plan.run import RunPlan, plan_run
 from .._plan.safeguards import shrinks
 from .._report.changes import describe_changes
@@ -61,7 +63,7 @@ class _Planner:
             from .observe import Observer  # only now, since Ansible compiles it anew for each run
 
             self._observer = Observer(self.given.name, self._definition, fields.problems)
-        elif self.given.restore:
+        elif self.given.restore or self.given.patch:
             fields.require("kubernetes")
 
     def plan(self, engine: Engine) -> Record:
@@ -109,24 +111,29 @@ class _Planner:
             ctx.plan.refuse("backup_path", self._observer.refusal)
         if self._observer and (why := _kubeconfig_of(ctx, self._definition).obstacle()):
             ctx.plan.refuse("kubeconfig_dest", why)
-        return plan_run(ctx, self._definition)
+        return (plan_patch if self._definition.patch else plan_run)(ctx, self._definition)
 
     def _observe(self, engine: Engine) -> Observation:
         definition = self._definition
         if not (self._observer or definition.kubeconfig or self._is_status):
             return Observation()
         ctx, planned = self._with_the_cloud(engine, lambda ctx: plan_network_and_bastion(ctx, definition))
-        takes_down = not definition.under_way and (definition.roll or engine.reading(lambda: shrinks(ctx, definition)))
+        takes_down = not (definition.under_way or definition.patch) and (
+            definition.roll or engine.reading(lambda: shrinks(ctx, definition))
+        )
         if self._observer:
             from .._kubernetes.observe import Scope
 
             scope = Scope(
-                thorough=self._is_status or (definition.roll and not definition.under_way),
+                thorough=self._is_status or ((definition.roll or definition.patch) and not definition.under_way),
                 local_volumes=takes_down,
                 restoring=definition.restore,
                 patient=definition.under_way,
                 fetch_kubeconfig=self.given.in_role and not engine.host.check_mode,
-                host_keys=not definition.under_way,
+                host_keys=not (definition.under_way or definition.patch),
+                upgrading=definition.outdated and not definition.under_way,
+                patching=definition.patch and not definition.under_way,
+                boot_keys=() if self._is_status else engine.reading(lambda: keys_in_doubt(ctx, definition)),
             )
             return self._observer.observe(engine, ctx, planned, scope)
         nodes = (each for each in engine.reading(ctx.owned.machines) if each.slot.pool != BASTION)

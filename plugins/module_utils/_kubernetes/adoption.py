@@ -12,8 +12,9 @@ from ipaddress import IPv4Network
 from typing import Any
 
 from .._model.adoption import FoundKubernetes
+from .._model.host_settings import ALL
 from .._model.snapshot import Record
-from .._node import control_plane, upgrade
+from .._node import control_plane, kubelet
 from .._spec.kubernetes import KubernetesSpec, to_version, value_at
 from .._spec.problems import Refused
 from .client.objects import Json, Node
@@ -22,7 +23,7 @@ from .control import Control
 from .kubeadm.recorded_settings import RECORD, annotation, recorded, to_record, version_in, write_record
 from .kubeadm.unrecorded import unrecorded_settings
 from .labels import relabel
-from .node_state import OURS, SETTINGS, is_ours
+from .node_state import OURS, SETTINGS, host_annotations, is_ours
 from .pausing import annotate, nodes_by_server
 from .session import Session, doing
 from .yaml_text import load, load_all
@@ -32,7 +33,7 @@ _OWN_SETTINGS = (
     *("apiVersion", "kind", "kubernetesVersion", "controlPlaneEndpoint", "certificatesDir", "imageRepository"),
     *("podSubnet", "serviceSubnet", "timeoutForControlPlane"),
 )
-_OWN_FLAGS = (*upgrade.KUBEADMS_FLAGS, "node-ip", "provider-id", "node-labels")
+_OWN_FLAGS = (*kubelet.KUBEADMS_FLAGS, "node-ip", "provider-id", "node-labels")
 _CONFIG_MAPS = {
     "KubeletConfiguration": ("kubelet-config", "kubelet"),
     "KubeProxyConfiguration": ("kube-proxy", "config.conf"),
@@ -133,7 +134,7 @@ def _kubelet_flags(session: Session) -> list[Record]:
     for pool, machine in firsts.items():
         with doing(machine, "reading its kubelet's flags"):
             flags = (
-                each.lstrip("-").partition("=") for each in session.connect(machine).remote.ask(upgrade.kubelet_flags)
+                each.lstrip("-").partition("=") for each in session.connect(machine).remote.ask(kubelet.kubelet_flags)
             )
         held[pool] = {(name, value if equals else "true") for name, equals, value in flags if name not in _OWN_FLAGS}
     shared = set.intersection(*held.values())
@@ -184,7 +185,7 @@ def mark(session: Session, control: Control) -> None:
 def unmark(session: Session, control: Control) -> None:
     nodes = nodes_by_server(control)
     for machine in (each for each in session.cluster.machines if each.id in nodes):
-        annotate(control, machine, {OURS: None, SETTINGS: None})
+        annotate(control, machine, {OURS: None, SETTINGS: None} | host_annotations(dict.fromkeys(ALL)))
     with doing(control.machine, "removing the note of the cluster's settings"):
         request = ("delete", "configmap", RECORD, "--namespace=kube-system", "--ignore-not-found")
         control.patiently(partial(control.kubectl, *request))

@@ -14,8 +14,9 @@ class Callbacks:
     console: Callable[[str], str]  # by server id; empty where the cloud shows none
     is_gone: Callable[[str], bool]  # by server id, as Nova itself says
     balance: Callable[[Collection[str], bool], None]  # whether the API's balancer, if any, sends to these machines
-    offer: Callable[[Collection[str]], None]  # makes these machines members of their pools' balancers again
+    offer: Callable[[Collection[str], bool], None]  # whether these machines are members of their pools' balancers
     note_initialised: Callable[[str], None]  # with the cluster's identity
+    note_keys: Callable[[Collection[str], str], None]  # on these servers, which ssh_authorized_keys they have
     guard: Callable[[], None]  # raises once the run may do nothing more
     record: Callable[[str, str, str, str], None]  # of a change: an action, a kind, a name and what was done
     log: Callable[[str], None]

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network
+from typing import Any
 
 from .._model.health import Server
 from .._model.resources import CONTROL_PLANE
@@ -37,6 +38,7 @@ class Machine:
     zone: str = ""
     provider_id: str = ""
     settings: NodeSettings | None = None  # None: it is in no pool of the definition, and is left alone
+    keys_note: str = ""  # of the ssh_authorized_keys that it was last given
 
     @property
     def node_name(self) -> str:
@@ -81,6 +83,7 @@ class Cluster:
     private_address: str = ""
     address: str = ""
     dns_name: str | None = None
+    bastion: Machine | None = None
     location: str = ""  # its project and region
     life: str = ""
     identity: str = ""  # of the Kubernetes in it, which a restore may bring from an earlier life
@@ -120,6 +123,9 @@ class Cluster:
 
     def api_of(self, machine: Machine) -> str:
         return f"https://{machine.address}:{self.port}"
+
+    def host_settings(self, machine: Machine) -> dict[str, Any]:
+        return self.spec.host_settings(machine.pool, machine.settings, adopted=machine.adopted)
 
     @property
     def routes(self) -> list[Route]:

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from .._model.observation import Fault
@@ -29,6 +30,9 @@ _PHASES = {
 _SCALE_DNS = f"Run `kubectl -n {SYSTEM} scale deployment coredns --replicas=2`."
 _MOST_EXPLAINED = 3
 _FEW_RESTARTS = 3
+
+
+_START = timedelta(seconds=45)
 
 
 @dataclass
@@ -159,12 +163,12 @@ def _idle_dns(pod: Pod, ready_nodes: Collection[str], api: Api | None) -> Fault:
 
 
 def _is_starting(pod: Pod) -> bool:
-    """kubeadm's probes first ask ten seconds after the start, so a sound component is not ready for that long."""
-    containers = pod.status.get("containerStatuses", ())
-    return any(
-        "running" in each["state"] and not each.get("started") and each["restartCount"] <= _FEW_RESTARTS
-        for each in containers
-    )
+    """kubeadm's probes first ask ten seconds after the start, and readiness is asked only after that."""
+    for container in pod.status.get("containerStatuses", ()):
+        if "running" in container["state"] and container["restartCount"] <= _FEW_RESTARTS:
+            since = datetime.fromisoformat(container["state"]["running"]["startedAt"])
+            return not container.get("started") or abs(datetime.now(UTC) - since) < _START
+    return False
 
 
 def _see_logs(pod: Pod) -> str:

@@ -62,7 +62,7 @@ def relabelling(machine: Machine, node: Json) -> Relabelling:
     return Relabelling(changes or ["note which labels and taints are ours"], patch)
 
 
-def relabel(session: Session, control: Control, machine: Machine, at_first: Mapping[str, str]) -> None:
+def relabel(session: Session, control: Control, machine: Machine, at_first: Mapping[str, str | None]) -> None:
     """Waits for the node to register. The first time, this notes that its join has finished, and adds `at_first`.
 
     The node of a pool that the run does not cover keeps what it has.

@@ -7,9 +7,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
+from .._model.host_settings import ALL, note_of
 from .._model.observation import NodeState
+from .._model.versions import numbers
 from .client.objects import Json, Node
 
 # Annotations, and a stored format: see docs/stored-format.md.
@@ -17,6 +20,7 @@ OURS = "capo.infra/managed"
 SETTINGS = "capo.infra/settings"
 PAUSED = "capo.infra/paused"
 UNCHECKED = "capo.infra/unchecked"
+_HOST = "capo.infra/host-"  # and a setting's name
 WAS_SCHEDULABLE, WAS_CORDONED = "schedulable", "cordoned"
 
 # With these, a controller keeps pods off a node that it has yet to set up, or that it takes for dead.
@@ -53,7 +57,23 @@ def state_of(item: Json) -> NodeState:
         own_labels=ours.get("labels", ()),
         own_taints=ours.get("taints"),
         settings=json.loads(annotation_of(item, SETTINGS) or "{}"),
+        host={key: note for key in ALL if (note := annotation_of(item, _HOST + key))},
+        containerd=_containerd_version(item),
     )
+
+
+def _containerd_version(item: Json) -> str:
+    runtime = item.get("status", {}).get("nodeInfo", {}).get("containerRuntimeVersion", "")
+    return ".".join(map(str, numbers(runtime)))
+
+
+def host_annotations(notes: Mapping[str, str | None]) -> dict[str, str | None]:
+    return {_HOST + key: note for key, note in notes.items()}
+
+
+def noting(settings: Mapping[str, Any], cluster: str) -> dict[str, str | None]:
+    """The annotations of a node whose machine has been given these."""
+    return host_annotations({key: note_of(key, value, cluster) for key, value in settings.items()})
 
 
 def by_server(items: Iterable[Json]) -> dict[str, Json]:

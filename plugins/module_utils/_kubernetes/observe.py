@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from .._model.etcd import Etcd
-from .._model.observation import MachineFacts, NodeState, Observation
-from .._node import certificates, disks
+from .._model.observation import MachineFacts, NodeState, Observation, Patches
+from .._model.versions import refuses_cgroup_v1
+from .._node import certificates, disks, packages
 from .._spec.kubernetes import OWN_ADDONS, value_at
 from .._spec.problems import Failure
 from .addons.workloads import faults_of
@@ -30,6 +31,7 @@ from .node_state import by_server, state_of
 from .outage import in_quorum, why_lost
 from .pausing import is_cut_off
 from .phases.forget import stale_nodes
+from .phases.keys import useless_keys
 from .session import Connection, NodeFailure, Session, doing, on_each
 
 
@@ -45,9 +47,15 @@ class Scope:
     patient: bool = False  # in mid-run, an API server that is just restarting is no reason to fail
     fetch_kubeconfig: bool = False  # write it on the controller, where it is missing or differs
 
+    upgrading: bool = False  # connect to each node whose next kubelet may refuse its cgroups
+    patching: bool = False  # ask each machine of the run for its updates
+    boot_keys: Sequence[str] = ()  # try whether a server with one of these would admit the controller
+
 
 def observe(session: Session, scope: Scope) -> Observation:
-    if scope.patient and session.cluster.initialised:
+    if scope.patching and session.cluster.initialised and not session.find_control():
+        _await_reboots(session)
+    if (scope.patient or scope.patching) and session.cluster.initialised:
         with suppress(Failure):
             session.await_control()
     if not (control := session.find_control()):
@@ -61,10 +69,38 @@ def observe(session: Session, scope: Scope) -> Observation:
     if scope.thorough:
         workers = (each for each in session.cluster.machines if not each.is_control_plane and each.id in seen.nodes)
         machines = [*session.control_plane, *(each for each in workers if not seen.nodes[each.id].ready)]
+    if scope.upgrading and refuses_cgroup_v1(session.cluster.spec.version):
+        nodes = (each for each in session.cluster.machines if each.id in seen.nodes and each not in machines)
+        machines += [each for each in nodes if not refuses_cgroup_v1(seen.nodes[each.id].version)]
     seen = replace(seen, machines=_facts_of(session, machines))
+    if scope.patching:
+        seen = replace(seen, patches=_patches_of(session))
+    if scope.boot_keys:
+        seen = replace(seen, useless_keys=useless_keys(session, control, scope.boot_keys))
     if scope.thorough:
         seen = replace(seen, unrecorded=unrecorded_settings(session, control))
     return _with_host_keys(session, seen) if scope.host_keys else seen
+
+
+def _await_reboots(session: Session) -> None:
+    """A patch run may have been stopped while the bastion or a lone control plane was down."""
+    with suppress(NodeFailure):
+        on_each(session.control_plane, session.connect)
+    session.forget_connections()
+
+
+def _patches_of(session: Session) -> dict[str, Patches]:
+    cluster = session.cluster
+    machines = [each for each in (cluster.bastion, *cluster.machines) if each and each.running]
+    machines = [each for each in machines if each.settings or each is cluster.bastion]
+
+    def read(machine: Machine) -> Patches:
+        if isinstance(connection := session.try_connect(machine), Connection):
+            with suppress(NodeFailure), doing(machine, "listing its updates"):  # its turn says why
+                return Patches(connection.remote.ask(packages.updates), connection.remote.ask(packages.why_reboot))
+        return Patches()
+
+    return dict(zip((each.id for each in machines), on_each(machines, read), strict=True))
 
 
 def _with_host_keys(session: Session, seen: Observation) -> Observation:
@@ -109,12 +145,14 @@ def _facts_of(session: Session, machines: list[Machine]) -> dict[str, MachineFac
 
     def read(machine: Machine) -> MachineFacts:
         if not isinstance(connection := session.try_connect(machine), Connection):
-            return MachineFacts(silent=machine.id not in session.refusing, unread=connection)
+            refuses = machine.id in session.refusing
+            return MachineFacts(silent=not refuses, refuses=refuses, unread=connection)
         if connection.holds is not Holds.OUR_CLUSTER:
             return MachineFacts()
         try:
             must_renew = connection.facts.renewing or is_cut_off(session, machine, connection)
-            facts = MachineFacts(must_renew=must_renew, stopped=connection.facts.stopped or connection.facts.updating)
+            stopped = connection.facts.stopped or connection.facts.updating
+            facts = MachineFacts(must_renew=must_renew, stopped=stopped, cgroup_v1=connection.facts.cgroup_v1)
             if not machine.is_control_plane:
                 return facts
             with doing(machine, "reading its certificates"):
@@ -135,6 +173,7 @@ def _read(session: Session, control: Control, scope: Scope) -> Observation:
     version, settings = version_in(configuration), recorded(control)
     certified, due = value_at(configuration, "apiServer.certSANs") or (), to_record(cluster, version)[OWN_ADDONS]
     api_servers = (pod for pod in components.pods if pod.labels.get("component") == "kube-apiserver")
+    members = (pod for pod in components.pods if pod.labels.get("component") == "etcd")
     etcd, etcd_unknown = _read_etcd(control)
     seen = Observation(
         nodes=_nodes_of(cluster.machines, components),
@@ -144,6 +183,7 @@ def _read(session: Session, control: Control, scope: Scope) -> Observation:
         api_versions=frozenset(image_version(pod.spec) for pod in api_servers),
         etcd=etcd,
         etcd_unknown=etcd_unknown,
+        etcd_images={pod.node: pod.spec["containers"][0]["image"] for pod in members},
         faults=components.faults(cluster, explain=True),
         crowded_dns=components.crowded_dns(),
         stale_nodes=[node.name for node in stale_nodes(session, components.node_items)],

@@ -22,7 +22,7 @@ from .client.deadline import Deadline
 from .client.errors import KubeError
 from .cluster import Cluster, Machine
 from .control import Control
-from .kubeadm.config import etcd_folder
+from .kubeadm.config import etcd_folder, own_destinations
 from .kubeadm.node_data import Facts, Holds, holds
 from .ssh.connections import Connections, KeyRefused, Unreachable
 from .ssh.remote import Disconnected, Remote, RemoteFailure
@@ -128,6 +128,10 @@ class Session:
         self._connections.clear()
         self._tries.clear()
 
+    def forget(self, machine: Machine) -> None:
+        self._connections.pop(machine.id, None)
+        self._tries.pop(machine.id, None)
+
     def run(self, machine: Machine, what: str, function: Callable[..., Any], **arguments: Any) -> Any:
         """Says what it does, and does it on the node."""
         remote = self.connect(machine).remote
@@ -153,7 +157,8 @@ class Session:
                 if patience and not machine.proven:
                     self.log(f"still waiting for cloud-init to finish on {machine.name}")
                 try:
-                    places = {"address": machine.address, "etcd_folder": etcd_folder(self.cluster)}
+                    places: dict[str, Any] = {"address": machine.address, "etcd_folder": etcd_folder(self.cluster)}
+                    places |= {"direct": own_destinations(self.cluster)}
                     facts = Facts(**(remote.call if patience else remote.ask)(look, **places, booted=bool(patience)))
                     adopted = machine.adopted and self.cluster.initialised
                     return Connection(remote, facts, holds(facts, self.cluster.life, adopted=adopted))

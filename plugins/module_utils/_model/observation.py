@@ -32,6 +32,9 @@ class NodeState:
     changes: Sequence[str] = ()  # that its labels and taints need
     settings: Mapping[str, str] = field(default_factory=dict)  # digests of those that it runs with
 
+    host: Mapping[str, str] = field(default_factory=dict)  # the notes of its machine's settings
+    containerd: str = ""  # its version
+
 
 @dataclass(frozen=True)
 class MachineFacts:
@@ -43,7 +46,17 @@ class MachineFacts:
     stopped: bool = False  # a run stopped its API server or began to update it, and then stopped itself
     unguarded_disks: Sequence[str] = ()  # mounts for which its kubelet does not wait
     silent: bool = False  # SSH gets no answer
+    refuses: bool = False  # it or the bastion answers, and does not let this controller in
     unread: str | None = None  # why there are no facts
+    cgroup_v1: bool = False
+
+
+@dataclass(frozen=True)
+class Patches:
+    """What a machine's distribution has for it."""
+
+    packages: Sequence[str] | None = None  # None: they could not be listed
+    why_reboot: str | None = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +97,11 @@ class Observation:
     machines: dict[str, MachineFacts] = field(default_factory=dict)  # by server id, of those that were connected to
     etcd: Etcd | None = None
     etcd_unknown: str | None = None  # why it could not be read, although the API could
+    etcd_images: Mapping[str, str] = field(default_factory=dict)  # by node
+    patches: Mapping[str, Patches] = field(default_factory=dict)  # by server id
+    useless_keys: Sequence[
+        str
+    ] = ()  # of those that new servers boot with, the ones that would not admit this controller
     faults: Sequence[Fault] = ()  # of the control plane's components, kube-proxy and DNS
     crowded_dns: Fault | None = None  # all of DNS stands on one node, and need not
     stale_nodes: Sequence[str] = ()  # ours, whose server is gone

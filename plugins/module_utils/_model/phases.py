@@ -11,17 +11,22 @@ from enum import StrEnum
 class Phase(StrEnum):
     """In the order in which one call runs them. The values are the choices of the module's `actions`."""
 
+    WRITE_FILES = "files"
+    SET_UP_RUNTIME = "runtime"
     RENEW = "renew"
     CONFIGURE = "configure"
     CHECK_QUORUM = "check"
+    RAISE_ETCD = "etcd"
     SET_VERSION = "upgrade"
     DRAIN = "drain"
     LEAVE = "leave"
     BACK_UP = "backup"
     UPGRADE_IN_PLACE = "update"
+    PATCH = "patch"
     FORGET = "forget"
     RESTORE = "restore"
     JOIN = "join"
+    AUTHORIZE_KEYS = "keys"
     APPLY_ADDONS = "addons"
     PROTECT = "protect"
     GATE = "ready"
@@ -32,9 +37,12 @@ class Phase(StrEnum):
 
 
 DESCRIPTIONS = {
+    Phase.WRITE_FILES: "gives the machines the definition's C(files), and the collection's own",
+    Phase.SET_UP_RUNTIME: "also gives them its C(proxy), C(trusted_cas) and C(registries), and restarts containerd",
     Phase.RENEW: "renews the machines' certificates, for the API's present names and address",
     Phase.CONFIGURE: "gives the cluster the definition's C(kubeadm_config), and brings CoreDNS and kube-proxy in line",
     Phase.CHECK_QUORUM: "waits until etcd could do without the machines",
+    Phase.RAISE_ETCD: "gives their etcd the patch release that it needs before its next minor version",
     Phase.SET_VERSION: "makes new control-plane nodes join at the definition's version",
     Phase.DRAIN: "drains the machines' nodes",
     Phase.LEAVE: "stops their API servers and takes them out of etcd. The last member needs C(force) and V(backup)",
@@ -43,9 +51,11 @@ DESCRIPTIONS = {
         "drains them, gives them the definition's version and the cluster's settings in place, and puts them through "
         "the gate"
     ),
+    Phase.PATCH: "upgrades their distribution's packages, and drains and reboots those that need it",
     Phase.FORGET: "removes the Node objects and etcd members of servers that are gone",
     Phase.RESTORE: "starts the control plane anew from C(backup_path)",
     Phase.JOIN: "makes nodes of the machines or puts them back in service, and sets every node's labels and taints",
+    Phase.AUTHORIZE_KEYS: "gives them the definition's C(ssh_authorized_keys)",
     Phase.APPLY_ADDONS: "applies the add-ons",
     Phase.PROTECT: "stores the host keys that the cloud lacks, and has control-plane kubelets wait for their disks",
     Phase.GATE: "waits until a pod on each of the machines resolves a name, and reaches a Service and another node",

@@ -10,8 +10,16 @@ from ipaddress import IPv4Address, IPv4Network
 SMALLEST_NODE_RANGE = 26
 
 
+_RESERVED_ADDRESSES = 3  # of a node's range: its first, its last and the gateway
+
+
 def node_prefix(nodes: IPv4Network, pods: IPv4Network) -> int:
     return pods.prefixlen + 32 - nodes.prefixlen
+
+
+def room_for_pods(nodes: IPv4Network, pods: IPv4Network) -> int:
+    """On each node."""
+    return 2 ** (32 - node_prefix(nodes, pods)) - _RESERVED_ADDRESSES
 
 
 def pod_range(nodes: IPv4Network, pods: IPv4Network, node: IPv4Address) -> IPv4Network:

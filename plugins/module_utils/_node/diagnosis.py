@@ -11,6 +11,7 @@ import ssl
 from pathlib import Path
 
 from .containers import COMPONENTS, logs_of, running
+from .hardening import suspects
 from .system import attempt
 
 _KUBELET_FAILURE = re.compile(
@@ -34,7 +35,7 @@ def reasons() -> list[str]:
     failures = [line.split("] ", 1)[-1] for line in journal.splitlines() if _KUBELET_FAILURE.search(line)]
     if failures:
         found.append(f"The kubelet says: {failures[-1][:_LONGEST_LINE]}")
-    return found + [last_end(each) for each in COMPONENTS if logs_of(each) and not running(each)]
+    return found + [last_end(each) for each in COMPONENTS if logs_of(each) and not running(each)] + suspects()
 
 
 def last_end(component: str) -> str:

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from .fallback import UPDATE, index
+from .proxy import keep_off
 from .system import LOCK, attempt, run, write
+from .user_files import recorded
 
 # A stored format: see docs/stored-format.md.
 PROGRESS = "/var/lib/capo/progress"
@@ -35,8 +37,12 @@ def progress() -> list[str]:
     return Path(PROGRESS).read_text(encoding="utf-8").split() if Path(PROGRESS).exists() else ["", ""]
 
 
-def look(address: str, etcd_folder: str, booted: bool) -> dict[str, Any]:
-    """With `booted`, only once the user data has run: it may mount a volume, or set up a cluster of its own."""
+def look(address: str, etcd_folder: str, direct: list[str], booted: bool) -> dict[str, Any]:
+    """With `booted`, only once the user data has run: it may mount a volume, or set up a cluster of its own.
+
+    It is a connection's first call, so it also says what must never go to a proxy.
+    """
+    keep_off(direct)
     if booted and not Path(_CLOUD_INIT_RESULT).exists():
         attempt("cloud-init", "status", "--wait")
     life, reached = progress()
@@ -45,6 +51,7 @@ def look(address: str, etcd_folder: str, booted: bool) -> dict[str, Any]:
     disks = json.loads(attempt("lsblk", "--json", "--output=PATH,TYPE,FSTYPE,LABEL,MOUNTPOINT").stdout or "{}")
     devices = [each for each in disks.get("blockdevices", ()) if each["type"] != "loop"]
     found = {path for pattern in _CLUSTER_DATA for path in Path("/").glob(pattern)} | set(_etcd_data_on(devices))
+    found -= set(map(Path, recorded()))
     own = [Path(etcd_folder, "member")] if Path(etcd_folder, "member").exists() else []
     return {
         "life": life,
@@ -57,6 +64,7 @@ def look(address: str, etcd_folder: str, booted: bool) -> dict[str, Any]:
         "stopped": Path(STOPPED).exists(),
         "unread_disks": [each["path"] for each in devices if _is_unread(each)],
         "interface": next(holders, None),
+        "cgroup_v1": not Path("/sys/fs/cgroup/cgroup.controllers").exists(),
     }
 
 

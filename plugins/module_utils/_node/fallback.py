@@ -9,6 +9,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from .kubelet import IMAGE_FLAGS
 from .system import run, write
 
 # A stored format: see docs/stored-format.md.
@@ -18,6 +19,7 @@ UPDATE, RESTORE = "update", "restore"
 KUBELET_FILES = [
     *("/usr/local/bin/kubelet", "/var/lib/kubelet/config.yaml", "/var/lib/kubelet/kubeadm-flags.env"),
     *("/etc/systemd/system/kubelet.service", "/etc/systemd/system/kubelet.service.d/20-capo.conf"),
+    IMAGE_FLAGS,
 ]
 
 

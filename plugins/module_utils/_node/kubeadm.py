@@ -22,6 +22,7 @@ from .facts import INITIALISING, JOINED, JOINING, PROGRESS, RENEWING, RESTORING,
 from .fallback import copy, discard
 from .shared_files import write_shared
 from .system import LONGEST_COMMAND, StepFailed, attempt, failure_of, run, write
+from .user_files import put_back_missing
 
 CONFIG = "/var/lib/capo/kubeadm.yaml"
 # These hold a token, so they are in memory, and only during the join.
@@ -154,6 +155,7 @@ def set_aside(etcd_folder: str) -> str | None:
 def clean(etcd_folder: str) -> None:
     run("systemctl", "start", "containerd")
     run("kubeadm", "reset", "phase", "cleanup-node")
+    put_back_missing()
     with contextlib.suppress(FileNotFoundError):
         shutil.rmtree(Path(etcd_folder, "member"))
     for name in (RENEWING, STOPPED):

@@ -18,6 +18,7 @@ from .programs import install_program
 from .service import restart
 from .shared_files import write_shared
 from .snapshots import RESTORED
+from .user_files import recorded
 
 _LOGINS = ("admin", "super-admin", "kubelet", "controller-manager", "scheduler")
 _KUBELET_LOGIN = "/etc/kubernetes/kubelet.conf"
@@ -44,7 +45,8 @@ def retire(life: str, etcd_folder: str, files: list[str]) -> str | None:
 def start(files: dict[str, Any], etcd_folder: str, version: str, download_url: str, programs: list[str]) -> None:
     for program in programs:
         install_program(program, version, download_url)
-    write_shared(files, overwrite=True)
+    of_the_definition = recorded()
+    write_shared({name: each for name, each in files.items() if name not in of_the_definition}, overwrite=True)
     Path(etcd_folder).mkdir(mode=0o700, parents=True, exist_ok=True)
     shutil.move(str(RESTORED / "member"), etcd_folder)
     # The snapshot holds the add-ons. The other phases need a Node object that is this machine's.

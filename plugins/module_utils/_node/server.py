@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .runtime import PROGRAMS, SYSTEM_PATH
 from .system import LOCK, StepFailed
 
 REPLY = "capo-reply:"  # a login script may print too
@@ -21,7 +22,7 @@ REPLY = "capo-reply:"  # a login script may print too
 def serve() -> None:
     os.umask(0o022)
     os.environ.update(LC_ALL="C.UTF-8", DEBIAN_FRONTEND="noninteractive", NEEDRESTART_SUSPEND="1")
-    os.environ["PATH"] = f"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:{os.environ.get('PATH', '')}"
+    os.environ["PATH"] = f"{PROGRAMS}:{SYSTEM_PATH}:{os.environ.get('PATH', '')}"
     _reply({"result": None})
     for line in sys.stdin:
         module, name, arguments, alone = json.loads(line)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-from .containers import COMPONENTS, stop
+from .containers import COMPONENTS, halt, stop
 from .control_plane import kubectl
 from .diagnosis import explained
 from .facts import STOPPED
@@ -74,3 +74,15 @@ def await_api(server: str) -> None:
 
 def claim_vip() -> None:
     run("systemctl", "start", "keepalived")
+
+
+def reboot(is_control_plane: bool) -> None:
+    """In a moment, so that the answer gets out. The note that it was stopped goes with the reboot."""
+    write(STOPPED, "")
+    if is_control_plane:  # systemd would wait a minute for the API server
+        halt()
+    run("systemd-run", "--on-active=1", "--timer-property=AccuracySec=100ms", "systemctl", "reboot")
+
+
+def clock() -> float:
+    return time.time()

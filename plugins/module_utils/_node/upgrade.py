@@ -7,33 +7,29 @@ from __future__ import annotations
 
 import contextlib
 import shutil
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from .containers import COMPONENTS, CrashWatch, running
 from .diagnosis import explained, unhealthy_components
 from .disks import guard
 from .fallback import KUBELET_FILES, UPDATE, discard, forget, index, put_back, save
 from .kubeadm import configure, run_kubeadm
-from .prepare import cgroup_driver, containerd_settings
+from .kubelet import pool_file, set_flags, set_pool_settings
 from .programs import fetch_program, install_program
+from .runtime_settings import cgroup_driver
 from .service import API_SECONDS, check_kubelet, restart, why_not_ready
-from .system import StepFailed, write
+from .system import StepFailed, read, run, write
 
-_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
 _MANIFESTS = {name: f"/etc/kubernetes/manifests/{name}.yaml" for name in COMPONENTS}
-KUBEADMS_FLAGS = (
-    "container-runtime-endpoint",
-    "pod-infra-container-image",
-    "hostname-override",
-    "register-with-taints",
-)
 
 
 def fetch(version: str, download_url: str, programs: list[str], config: str) -> str:
     """All that can fail before the drain. Nothing that runs is touched. Returns containerd's cgroup driver."""
-    driver = cgroup_driver(containerd_settings())
+    driver = cgroup_driver()
     for program in programs:
         fetch_program(program, version, download_url)
     install_program("kubeadm", version, download_url)
@@ -50,12 +46,13 @@ def update(
     programs: list[str],
     etcd_folder: str,
     server: str | None,
+    settings: dict[str, Any],
 ) -> float:
     """`server` is the node's own API. Returns when the old kubelet had ended.
 
     It undoes a failure by itself, since the controller may be gone by then.
     """
-    save(UPDATE, [*KUBELET_FILES, *_MANIFESTS.values()])
+    save(UPDATE, [*KUBELET_FILES, pool_file(flags), *_MANIFESTS.values()])
     crashes = CrashWatch()
     try:
         _kubeadm_upgrade(arguments, crashes)
@@ -64,7 +61,11 @@ def update(
         # They have served, and an older etcd may no longer read its data.
         forget([_MANIFESTS["etcd"], _MANIFESTS["kube-apiserver"]])
         guard(etcd_folder)
-        _update_kubelet(version, download_url, programs, flags)
+        for program in programs:
+            install_program(program, version, download_url)
+        if "kubelet" in settings:
+            set_pool_settings(settings["kubelet"], flags)
+        set_flags(flags, version)
         ended = restart([], server=None)
         if server:
             _await_components(server, check_kubelet)
@@ -87,7 +88,8 @@ def go_back(server: str | None, crashed: str | None = None) -> None:
         if why_not_ready(server):
             unwell.add("kube-apiserver")
         broken = [each for each in COMPONENTS if each in unwell and _MANIFESTS[each] in index()["paths"]]
-    put_back([*KUBELET_FILES, *(_MANIFESTS[each] for each in broken)])
+    of_the_kubelet = [each for each in index()["paths"] if each not in _MANIFESTS.values()]
+    put_back([*of_the_kubelet, *(_MANIFESTS[each] for each in broken)])
     discard()
     restart(broken, server)
 
@@ -133,13 +135,23 @@ def _await_components(server: str, watch: Callable[[], None]) -> None:
         time.sleep(0.3)
 
 
-def kubelet_flags() -> list[str]:
-    return Path(_FLAGS).read_text(encoding="utf-8").partition("=")[2].strip().strip('"').split()
+def pull_etcd(config: str) -> None:
+    """Through kubeadm, since only containerd's plugin for Kubernetes knows the mirrors and logins."""
+    with tempfile.TemporaryDirectory(dir="/run") as folder:
+        write(f"{folder}/config", config, 0o600)
+        run("kubeadm", "config", "images", "pull", f"--config={folder}/config")
 
 
-def _update_kubelet(version: str, download_url: str, programs: list[str], flags: list[str]) -> None:
-    """It counts from the kubelet's next start. kubeadm writes the flags only at a join."""
-    for program in programs:
-        install_program(program, version, download_url)
-    kept = [each for each in kubelet_flags() if each.lstrip("-").partition("=")[0] in KUBEADMS_FLAGS]
-    write(_FLAGS, f'KUBELET_KUBEADM_ARGS="{" ".join(kept + flags)}"\n')
+def replace_etcd(old_image: str, image: str, server: str) -> float:
+    """With another patch release. Returns when the old kubelet had ended."""
+    manifest = _MANIFESTS["etcd"]
+    save(UPDATE, [manifest])
+    try:
+        write(manifest, read(manifest).replace(old_image, image), 0o600)
+        ended = restart(["etcd", "kube-apiserver"], server=None)
+        _await_components(server, CrashWatch().check)
+    except StepFailed:
+        go_back(server, "etcd")
+        raise
+    discard()
+    return ended

@@ -71,6 +71,8 @@ class Definition:
     discard_local_volumes: bool = False
     only_pools: Collection[str] | None = None
 
+    patch: bool = False  # the run does nothing else
+
     @property
     def before_delete(self) -> bool:
         return "before_delete" in self.safeguards
@@ -78,6 +80,11 @@ class Definition:
     @property
     def applies_addons(self) -> bool:
         return self.cluster is not None
+
+    @property
+    def covers_the_bastion(self) -> bool:
+        """One that stands, even where the definition is silent on it."""
+        return not self.bastion_absent and (self.only_pools is None or BASTION in self.only_pools)
 
     def leads(self, ctx: Context) -> bool:
         """Whether it rolls the whole control plane, and so may change what all nodes share."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from .._model.gates import READY
 from .common.context import Context
 from .definition import Definition, DefinitionPlan, plan_definition
+from .kubernetes.access import check_the_way_in
 from .kubernetes.checks import check_addons, check_kubernetes
 from .kubernetes.control_plane import dead_machines
 from .kubernetes.nodes import NodePlanner
@@ -45,6 +46,7 @@ def plan_run(ctx: Context, definition: Definition) -> RunPlan:
     check_kubernetes(ctx, definition, planned)
     check_safeguards(ctx, definition, planned)
     check_settings(ctx, definition, planned, spec)
+    check_the_way_in(ctx, definition, planned)
     lifecycle = Installed(ctx, definition, planned, spec, nodes.finish(planned))
     stages = plan_stages(ctx, definition, planned, lifecycle)
     check_addons(ctx, definition, planned, stages)

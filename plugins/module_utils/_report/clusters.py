@@ -16,6 +16,7 @@ from .._model.marks import Note, Slot, mark_of
 from .._model.observation import Observation
 from .._model.resources import CONTROL_PLANE
 from .._model.snapshot import Record
+from .._model.versions import support_note
 from .._plan.cluster.balancer_faults import balancer_faults
 from .._plan.cluster.security import spelt
 from .._plan.common.context import Context
@@ -74,6 +75,7 @@ def with_kubernetes(cluster: Record, seen: Observation, kubeconfig: Path) -> Rec
     facts = seen.machines.values()
     known = {
         "version": seen.version,
+        "support": seen.version and support_note(seen.version, seen.time.date()),
         "kubeconfig": str(kubeconfig),
         "unreadable": seen.unknown,
         "certificates_expire": _first(each.certificates_expire for each in facts),

@@ -88,10 +88,10 @@ def routes(machines: Iterable[Record], user: str | None = None, taken: Iterable[
 
 
 def ssh_config(machines: Iterable[Record]) -> str:
-    return "\n".join(map(_block, routes(machines)))
+    return "\n".join(map(host_block, routes(machines)))
 
 
-def _block(route: Route) -> str:
+def host_block(route: Route, **more: str | None) -> str:
     jump = route.jump.name if route.jump else None
-    settings = {"HostName": route.address, "User": route.user, **route.key_options, "ProxyJump": jump}
+    settings = {"HostName": route.address, "User": route.user, **route.key_options, "ProxyJump": jump, **more}
     return f"Host {route.name}\n" + "".join(f"  {key} {value}\n" for key, value in settings.items() if value)

@@ -14,7 +14,7 @@ from .fields import to_choice, to_text
 from .options import FLAG, PATH, TEXT, Spec, any_mapping, integer, option, scalar
 
 _SECRET_KEY = re.compile(r"(.*_)?(password|passcode|secret|token|user_data)")
-_MAY_HOLD_SECRETS = ("addons", "kubeadm_config", "cloud_controller", "download_url")
+_MAY_HOLD_SECRETS = ("addons", "kubeadm_config", "cloud_controller", "download_url", "proxy", "registries", "files")
 _INTERFACES = ("public", "internal", "admin")
 
 
@@ -132,7 +132,9 @@ def masked(value: Any) -> Any:
     """A copy of module arguments that is fit to show."""
     if isinstance(value, Mapping):
         return {key: "********" if _is_secret(str(key), item) else masked(item) for key, item in value.items()}
-    return [masked(item) for item in value] if isinstance(value, (list, tuple)) else value
+    if isinstance(value, (list, tuple)):
+        return ["********" if _is_secret("", item) else masked(item) for item in value]
+    return value
 
 
 def _is_secret(key: str, value: Any) -> bool:

@@ -110,6 +110,13 @@ def to_flag_or_address(value: Any) -> bool | str:
         raise ValueError(f"{value!r} is not true, false or an IPv4 address") from None
 
 
+def to_url(value: Any) -> str:
+    url = to_text(value, 2000).rstrip("/")
+    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):  # not quoted: it may hold a password
+        raise ValueError("must be an http or https URL, with no login and no query")
+    return url
+
+
 def to_tag(value: Any) -> str:
     tag = to_text(value, 60)
     if "/" in tag or "," in tag:

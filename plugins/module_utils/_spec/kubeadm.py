@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from ipaddress import ip_address
 from typing import Any
 
-from .fields import Fields, is_blank, to_choice, to_flag, to_text
+from .fields import Fields, is_blank, is_false, to_choice, to_flag, to_text
 from .kubeadm_keys import ANY, ARGUMENTS, DURATION, FLAG, KEYS, NUMBER
 from .problems import Problems, nearest
 
@@ -54,6 +54,17 @@ _DURATION = re.compile(r"[+-]?(0|((\d+\.?\d*|\.\d+)(ns|us|\u00b5s|ms|s|m|h))+)")
 def read_documents(fields: Fields, key: str) -> tuple[dict[str, Any], ...]:
     found = (_Document(where, fields.problems).read(item) for where, item in fields.items(key))
     return tuple(filter(None, found))
+
+
+def read_kubelet(fields: Fields, key: str) -> dict[str, Any] | None:
+    """A pool's, which needs no kind."""
+    if is_false(given := fields.raw[key]):
+        return {}
+    if not isinstance(given, Mapping) or given.get("kind", "KubeletConfiguration") != "KubeletConfiguration":
+        fields.refuse(key, "must be a mapping of the kubelet's settings, such as {maxPods: 200}")
+        return None
+    document = _Document(fields.at(key), fields.problems).read({**given, "kind": "KubeletConfiguration"}) or {}
+    return {name: value for name, value in document.items() if name != "kind" and value is not None}
 
 
 class _Document:

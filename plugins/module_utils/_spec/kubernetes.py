@@ -14,24 +14,27 @@ from typing import Any, Self
 
 from .._model.marks import digest
 from .._model.resources import CONTROL_PLANE
+from .._model.versions import END_OF_SUPPORT, REMOVED_KUBELET_FLAGS, kubeadms_etcd, numbers, refuses_cgroup_v1
 from .addons import AddonSpec, CloudControllerSpec
-from .fields import Fields, repeated, to_cidr, to_text
+from .fields import Fields, repeated, to_cidr, to_text, to_url
+from .host import MOST_KEYS, HostSpec, read_keys
 from .kubeadm import read_documents
+from .nodes import NodeSettings
 from .options import FLAG, PATH, TEXT, Spec, Type, choice, integer, list_of, mapping, mappings, option, or_false, scalar
 from .pool import to_user
 
 ROUTED = "routed"
 KUBELET, JOIN, OWN_ADDONS = "kubelet", "join", "addons"
-MINORS = range(31, 36)  # those whose kubeadm reads v1beta4, and whose kubelet takes containerd 1.6
+_KNOWN = f"from 1.{min(END_OF_SUPPORT)} to 1.{max(END_OF_SUPPORT)}"
 MOST_ADDONS = 100
 
 
 def to_version(value: Any) -> str:
     found = re.fullmatch(r"[vV]?(1\.([1-9][0-9]?)\.(0|[1-9][0-9]?))", to_text(value))
     if not found:
-        raise ValueError(f"{value!r} is not an exact release, such as 1.34.3")
-    if int(found[2]) not in MINORS:
-        raise ValueError(f"{found[1]} is not supported; the releases from 1.{MINORS[0]} to 1.{MINORS[-1]} are")
+        raise ValueError(f"{value!r} is not an exact release, such as 1.36.4")
+    if int(found[2]) < min(END_OF_SUPPORT):
+        raise ValueError(f"{found[1]} is not supported; the releases {_KNOWN} are")
     return found[1]
 
 
@@ -40,13 +43,6 @@ def _to_ipv4_cidr(value: Any, prefixes: range) -> str:
     if network.version != 4 or network.prefixlen not in prefixes:
         raise ValueError(f"{network} is not an IPv4 CIDR from /{prefixes[0]} to /{prefixes[-1]}")
     return str(network)
-
-
-def _to_url(value: Any) -> str:
-    url = to_text(value, 2000).rstrip("/")
-    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):  # not quoted: it may hold a password
-        raise ValueError("must be an http or https URL, with no login and no query")
-    return url
 
 
 def _to_repository(value: Any) -> str:
@@ -82,14 +78,17 @@ class PodNetworkSpec(Spec):
 
 
 @dataclass(frozen=True)
-class KubernetesSpec(PodNetworkSpec):
+class KubernetesSpec(HostSpec, PodNetworkSpec):
     version: str = option(
-        scalar(to_version, limits=f"The releases from 1.{MINORS[0]} to 1.{MINORS[-1]} are supported."),
-        "An exact release, such as V(1.34.3). It is required, here or as C(kubernetes_version).",
+        scalar(to_version, limits=f"The releases {_KNOWN} are supported."),
+        "An exact release, such as V(1.36.4). It is required, here or as C(kubernetes_version).",
         default="",
     )
+    allow_untested_version: bool = option(
+        FLAG, "Try a release that is newer than any that the collection knows.", default=False
+    )
     download_url: str = option(
-        scalar(_to_url),
+        scalar(to_url),
         "Where nodes get the Kubernetes programs that their image lacks, in upstream's layout.",
         default="https://dl.k8s.io/release",
     )
@@ -112,7 +111,6 @@ class KubernetesSpec(PodNetworkSpec):
         "Run the kubelets with an external cloud provider, and keep the Secret that OpenStack's cloud controller and "
         "Cinder CSI read. An add-on installs those. Once set, it takes V(false) to do without.",
     )
-    given: frozenset[str] = frozenset()  # the keys that the user wrote
 
     @property
     def settings(self) -> dict[str, str]:
@@ -141,6 +139,43 @@ class KubernetesSpec(PodNetworkSpec):
         listed = (value_at(each, "nodeRegistration.ignorePreflightErrors") or () for each in self.kubeadm_config)
         return frozenset(str(name).lower() for names in (self.ignore_preflight_errors, *listed) for name in names)
 
+    def _last(self, kind: str, path: str) -> Any:
+        values = (value_at(each, path) for each in reversed(self.kubeadm_config) if each["kind"] == kind)
+        return next((each for each in values if each is not None), None)
+
+    def kubelet_setting(self, key: str, pool: NodeSettings | None) -> Any:
+        own = (pool and pool.kubelet) or {}
+        return own.get(key, self._last("KubeletConfiguration", key))
+
+    def against_cgroup_v1(self, version: str, pool: NodeSettings | None) -> str | None:
+        if not refuses_cgroup_v1(version) or self.kubelet_setting("failCgroupV1", pool) is False:
+            return None
+        return (
+            f"has cgroup v1, which the kubelet {version} refuses. Give its pool an image with cgroup v2, or set "
+            "failCgroupV1: false in a KubeletConfiguration"
+        )
+
+    @property
+    def etcd_version(self) -> str:
+        return self._last("ClusterConfiguration", "etcd.local.imageTag") or kubeadms_etcd(self.version)
+
+    def check_release(self, fields: Fields) -> None:
+        """`fields` are those around `kubernetes`, where the version may have been given."""
+        minor = numbers(self.version)[1]
+        if minor not in END_OF_SUPPORT and not self.allow_untested_version:
+            fields.refuse(
+                "kubernetes_version" if fields.given("kubernetes_version") else "kubernetes.version",
+                f"{self.version} is newer than the releases that this collection knows, which are {_KNOWN}. Upgrade "
+                "the collection, or set kubernetes.allow_untested_version to try it",
+            )
+        if minor >= 36 and (0,) < numbers(self.etcd_version) < (3, 6):
+            fields.refuse("kubernetes.kubeadm_config", f"Kubernetes 1.{minor} needs etcd 3.6; raise or drop imageTag")
+        for document in self.kubeadm_config:
+            flags = value_at(document, "nodeRegistration.kubeletExtraArgs") or ()
+            for name in (each["name"] if isinstance(each, Mapping) else each for each in flags):
+                if any(minor >= end and each.fullmatch(name) for end, each in REMOVED_KUBELET_FLAGS.items()):
+                    fields.refuse("kubernetes.kubeadm_config", f"the kubelet 1.{minor} exits on --{name}; leave it out")
+
     def settings_of_a_node(self, of_the_cluster: Mapping[str, str], *, control_plane: bool) -> dict[str, str]:
         """A node takes its flags from the definition, and all else from the cluster."""
         shared = (CONTROL_PLANE, KUBELET) if control_plane else (KUBELET,)
@@ -153,6 +188,7 @@ class KubernetesSpec(PodNetworkSpec):
     def checked(self, fields: Fields) -> Self:
         for twice in repeated(addon.name for addon in self.addons if addon.name):
             fields.refuse("addons", f"two have the name {twice!r}; each needs its own")
+        self.check_host(fields)
         return replace(self, given=frozenset(fields.raw))
 
 
@@ -177,6 +213,12 @@ class InstallSpec(Spec):
         PATH,
         "The key with which Kubernetes is installed. The roles take it from C(--private-key) by default. The agent "
         "and C(~/.ssh) are tried too.",
+        secret=False,
+    )
+    ssh_authorized_keys: tuple[str, ...] | None = option(
+        Type("list", read_keys, "str", limits=f"It holds at most {MOST_KEYS}."),
+        "OpenSSH public keys that admit C(ssh_user) on every machine, the bastion too. It needs C(kubernetes). They "
+        "change in place, and a key that leaves the list is removed, unless the run could then no longer log in.",
         secret=False,
     )
     trust_first_host_key: bool = option(
@@ -204,6 +246,9 @@ class InstallSpec(Spec):
         "Makes a rolling update renew all certificates. Unasked, it does that once one has under 60 days left.",
         default=False,
     )
+    reboot: bool = option(
+        FLAG, "Makes the playbook C(patch) reboot every machine, and not only those that need it.", default=False
+    )
 
     @property
     def archive_path(self) -> Path | None:
@@ -211,10 +256,14 @@ class InstallSpec(Spec):
 
     def checked(self, fields: Fields) -> Self:
         if not (self.kubernetes or fields.given("kubernetes_version")):
+            if self.ssh_authorized_keys and not fields.given("kubernetes"):
+                fields.refuse("ssh_authorized_keys", "needs kubernetes, without which nothing connects to a machine")
             return self
         kubernetes = self.kubernetes or KubernetesSpec()
         version = self.kubernetes_version or kubernetes.version
         if not (version or fields.is_faulty("kubernetes_version") or fields.is_faulty("kubernetes.version")):
             fields.refuse("kubernetes.version", "is required")
-        user = fields.value("ssh_user", to_user)
-        return replace(self, kubernetes=replace(kubernetes, version=version), ssh_user=user)
+        kubernetes = replace(kubernetes, version=version)
+        if version:
+            kubernetes.check_release(fields)
+        return replace(self, kubernetes=kubernetes, ssh_user=fields.value("ssh_user", to_user))

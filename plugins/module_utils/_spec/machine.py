@@ -28,7 +28,7 @@ MOST_TAGS = 50  # Nova's and Neutron's limit
 _MOST_METADATA = 60  # as many as one metadata value can record as ours
 
 
-def _to_public_key(value: Any) -> str:
+def to_public_key(value: Any) -> str:
     # No message here may quote the value: it may be a private key, given by mistake.
     words = value.split() if isinstance(value, str) and len(value.strip().splitlines()) == 1 else []
     try:
@@ -67,7 +67,7 @@ class MachineSpec(Spec):
     server_group: Ref | None = option(or_false(reference()), "A reference to an existing Nova server group to join.")
     key_name: str | None = option(or_false(TEXT), "The name of a key pair of yours. Cannot go with C(ssh_public_key).")
     ssh_public_key: str | None = option(
-        or_false(scalar(_to_public_key)),
+        or_false(scalar(to_public_key)),
         "One OpenSSH public key. A key pair is kept for it as long as a server uses it.",
         secret=False,
     )

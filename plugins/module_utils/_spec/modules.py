@@ -149,6 +149,9 @@ class PlanCall(NamedCluster):
         default="fail",
     )
     restore: bool = option(FLAG, "Plan to start the control plane anew from C(backup_path).", default=False)
+    patch: bool = option(
+        FLAG, "Plan only to upgrade the machines' packages, and to reboot those that need it.", default=False
+    )
     misspelt: tuple[str, ...] = option(
         list_of(TEXT), "For the roles. Faults in the names of their variables, to be told with all others.", default=()
     )

@@ -1,7 +1,7 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The labels and taints of a pool's Kubernetes nodes."""
+"""What a pool says of its Kubernetes nodes: their labels, their taints and their kubelet's settings."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from .fields import Fields, repeated, to_choice, to_text
+from .kubeadm import read_kubelet
 from .options import Spec, Type, list_of, option, scalar
 
 DNS_LABEL = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
@@ -90,6 +91,11 @@ class NodeSettings(Spec):
         list_of(scalar(_to_taint, "raw")),
         "Taints for the pool's nodes, such as V(gpu=true:NoSchedule), with C(kubernetes). They change in place, and "
         "those that others set stay. An empty list also lets pods run on a control-plane pool.",
+    )
+    kubelet: Mapping[str, Any] | None = option(
+        Type("dict", read_kubelet),
+        "Settings of a KubeletConfiguration, which are merged over the cluster's, with C(kubernetes). They change in "
+        "place, and an empty mapping undoes them.",
     )
 
     def checked(self, fields: Fields) -> Self:

@@ -19,11 +19,13 @@ capo_cluster_kubernetes_version:
 capo_cluster_kubeconfig_dest:
 capo_cluster_ssh_user:
 capo_cluster_ssh_private_key_file:
+capo_cluster_ssh_authorized_keys:
 capo_cluster_trust_first_host_key: false
 capo_cluster_node_timeout: 900
 capo_cluster_drain_unmanaged_pods: false
 capo_cluster_backup_path:
 capo_cluster_renew_certificates: false
+capo_cluster_reboot: false
 capo_cluster_remove_machines:
 capo_cluster_kubeconfig:
 capo_cluster_kube_context:

@@ -120,6 +120,13 @@ argument_specs:
           - The key with which Kubernetes is installed. The roles take it from C(--private-key) by default. The
             agent and C(~/.ssh) are tried too.
         type: str
+      capo_cluster_ssh_authorized_keys:
+        description:
+          - OpenSSH public keys that admit C(ssh_user) on every machine, the bastion too. It needs C(kubernetes).
+            They change in place, and a key that leaves the list is removed, unless the run could then no longer
+            log in.
+          - It is a list.
+        type: raw
       capo_cluster_trust_first_host_key:
         description:
           - Trust the first host key that a machine offers, where neither the cloud, its console log nor C(known_hosts)
@@ -148,6 +155,12 @@ argument_specs:
       capo_cluster_renew_certificates:
         description:
           - Makes a rolling update renew all certificates. Unasked, it does that once one has under 60 days left.
+          - It is a boolean.
+        type: raw
+        default: false
+      capo_cluster_reboot:
+        description:
+          - Makes the playbook C(patch) reboot every machine, and not only those that need it.
           - It is a boolean.
         type: raw
         default: false
@@ -295,6 +308,14 @@ argument_specs:
     short_description: Replace outdated machines, upgrade Kubernetes and renew its certificates
     description:
       - The bastion goes first, then the control plane one at a time, then the workers.
+      - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
+        answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
+    author: capo.infra contributors (@capo-infra)
+    options: *id001
+  patch:
+    short_description: Upgrade the distribution's packages, and drain and reboot the machines that need it
+    description:
+      - It needs C(kubernetes), and moves neither that nor containerd.
       - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
         answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
     author: capo.infra contributors (@capo-infra)

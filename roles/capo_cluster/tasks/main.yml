@@ -7,6 +7,7 @@
       only_pools: "{{ __capo_cluster_only | default(capo_cluster_only_pools) }}"
       replace: "{{ __capo_cluster_replace | default(false) }}"
       restore: "{{ __capo_cluster_restore | default(false) }}"
+      patch: "{{ __capo_cluster_patch | default(false) }}"
     # add_host runs for only one host of a batch, and so cannot serve a fleet.
     __capo_cluster_adds_hosts: >-
       {{ __capo_cluster_with_hosts | default(true) and ansible_play_batch | length == 1

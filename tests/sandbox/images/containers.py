@@ -32,7 +32,7 @@ def with_libraries(files: dict[str, Path], like: str = "/bin/true") -> dict[str,
     return files | {word: Path(word) for word in output("ldd", like).split() if word.startswith("/lib")}
 
 
-def contents(name: str) -> tuple[dict[str, Path], list[str] | None]:
+def contents(name: str, tag: str) -> tuple[dict[str, Path], list[str] | None]:
     """An image's files, and its entry point."""
     match name:
         case "pause":
@@ -43,9 +43,8 @@ def contents(name: str) -> tuple[dict[str, Path], list[str] | None]:
             files = with_libraries(BUSYBOX | {"/coredns": SCRATCH / "coredns/bin/coredns"})
             return files, ["/bin/busybox", "sh", "-c", COREDNS]
         case "etcd":
-            programs = {
-                f"/usr/local/bin/{each}": SCRATCH / "etcd/usr/bin" / each for each in ("etcd", "etcdctl", "etcdutl")
-            }
+            folder = SCRATCH / ("etcd" if tag == ETCD_TAG else "newer") / "usr/bin"
+            programs = {f"/usr/local/bin/{each}": folder / each for each in ("etcd", "etcdctl", "etcdutl")}
             return with_libraries(programs), None
         case "kube-proxy":
             files = {"/usr/local/bin/kube-proxy": KUBE / name, "/usr/sbin/nft": Path("/usr/sbin/nft")}
@@ -63,7 +62,7 @@ def add(archive: tarfile.TarFile, name: str, data: bytes, mode: int = 0o644) -> 
 
 def write_image(path: Path, name: str, tags: list[str]) -> None:
     """In the format of `docker save`."""
-    files, entry_point = contents(name)
+    files, entry_point = contents(name, tags[0].rpartition(":")[2])
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w") as archive:
         for inside, source in files.items():
@@ -92,6 +91,17 @@ def start_registry() -> None:
         time.sleep(0.1)
 
 
+def push_newer_etcd() -> None:
+    """Only the registry has it. Its own namespace keeps it from the guests' stores."""
+    tag = output(SCRATCH / "newer/usr/bin/etcd", "--version").split()[2] + "-0"
+    if not (BUILD / "registry/data/docker/registry/v2/repositories/etcd/_manifests/tags" / tag).exists():
+        ctr, name = ["ctr", "--namespace", "newer", "images"], f"127.0.0.1:5000/etcd:{tag}"
+        write_image(SCRATCH / "image.tar", "etcd", [name])
+        output(*ctr, "import", "--no-unpack", SCRATCH / "image.tar")
+        output(*ctr, "push", "--plain-http", name)
+        output(*ctr, "remove", "--sync", name)
+
+
 def main() -> None:
     store = BUILD / "stores" / f"kube-{VERSION.rpartition('.')[0]}"
     containerd = subprocess.Popen(["containerd", "--root", store, "--config", "/dev/null"])
@@ -105,6 +115,7 @@ def main() -> None:
         write_image(SCRATCH / "image.tar", name, [f"{repository}:{tag}", f"registry.lab.test/{name}:{tag}"])
         output(*ctr, "import", SCRATCH / "image.tar")
         output(*ctr, "push", "--plain-http", f"127.0.0.1:5000/{name}:{tag}", f"{repository}:{tag}")
+    push_newer_etcd()
     containerd.terminate()
     containerd.wait()
 

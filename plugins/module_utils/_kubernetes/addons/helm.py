@@ -9,7 +9,6 @@ import hashlib
 import json
 import re
 import shutil
-import socket
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from ..client.errors import KubeError
 from ..client.objects import Json
 from ..control import Control
 from ..ssh.connections import Connections
+from ..ssh.tunnel import tunnel
 from .manifests import until_served
 from .sources import LARGEST, OutOfReach, download, files_among, shown_source
 
@@ -53,14 +53,9 @@ class Release:
         # A killed run leaves a pending revision, which blocks every later one.
         control.kubectl("delete", *self._records(f"status in (pending-install,pending-upgrade),{_DIGEST}"))
         spec, cluster = self.spec, control.cluster
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            port = spare.getsockname()[1]
-        forward = f"127.0.0.1:{port}:{control.machine.address}:{cluster.port}"
-        connections.open(control.machine.route, 0, "-oExitOnForwardFailure=yes", "-L", forward)
         flags = {
             "kubeconfig": cluster.kubeconfig.path,
             "kube-context": cluster.name,
-            "kube-apiserver": f"https://127.0.0.1:{port}",
             "kube-tls-server-name": "kubernetes",
             "namespace": spec.namespace,
             "labels": f"{_DIGEST}={self.digest}",
@@ -70,8 +65,10 @@ class Release:
         command = ["helm", "upgrade", "--install", "--create-namespace", "--reset-values"]
         command += [f"--{name}={value}" for name, value in flags.items() if value]
         values = json.dumps(spec.values or {}, default=str)
-        with tempfile.TemporaryDirectory(prefix="capo-") as folder:
+        to_the_api = tunnel(connections.command(control.machine.route), control.machine.address, cluster.port)
+        with tempfile.TemporaryDirectory(prefix="capo-") as folder, to_the_api as port:
             options, chart = _fetched(spec, Path(folder))
+            options.append(f"--kube-apiserver=https://127.0.0.1:{port}")
             status, errors = until_served(cluster, partial(_helm, [*command, *options, "--", self.name, chart], values))
         if status:
             raise KubeError(f"Helm ended with status {status}: {errors}")

@@ -10,9 +10,10 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
-from ..._model.pods import node_prefix
+from ..._model.pods import node_prefix, room_for_pods
 from ..._model.snapshot import Record
 from ..._node.kubeadm import DISCOVERY
+from ..._node.kubelet import POOL_FOLDER
 from ..._spec.kubeadm import API_VERSIONS
 from ..._spec.kubernetes import value_at
 from ..._spec.nodes import LABEL_WORD
@@ -20,7 +21,6 @@ from ..cluster import Cluster, Machine
 
 TOKEN_MINUTES = 20
 _MOST_PODS = 110  # the kubelet's default
-_RESERVED_ADDRESSES = 3  # of a node's range: its first, its last and the gateway
 _ETCD_FOLDER, _ETCD_QUOTA = "/var/lib/etcd", 2 * 2**30  # the defaults
 SECTIONS = {
     "etcd": "etcd.local",
@@ -46,7 +46,7 @@ def init_config(cluster: Cluster, machine: Machine, version: str, cgroup_driver:
     kubelet, controller_manager = {}, {}
     if cluster.routed:
         prefix = node_prefix(cluster.subnet, cluster.pods)
-        kubelet = {"maxPods": min(_MOST_PODS, 2 ** (32 - prefix) - _RESERVED_ADDRESSES)}
+        kubelet = {"maxPods": min(_MOST_PODS, room_for_pods(cluster.subnet, cluster.pods))}
         controller_manager = {"allocate-node-cidrs": "false", "node-cidr-mask-size": str(prefix)}
     shared = {
         "clusterName": cluster.name,
@@ -127,8 +127,12 @@ def against_moving_data(cluster: Cluster, held: Record) -> str | None:
     )
 
 
-def allows_swap(cluster: Cluster) -> bool:
-    return _merged(cluster, "KubeletConfiguration", {}).get("failSwapOn") is False
+def own_destinations(cluster: Cluster) -> list[str]:
+    """What lies inside the cluster, in the form of `no_proxy`."""
+    ranges = [str(each) for each in (cluster.subnet, cluster.pods, cluster.services) if each.prefixlen]
+    domain = value_at(shared_settings(cluster), "networking.dnsDomain") or "cluster.local"
+    addresses = filter(None, (cluster.private_address, *cluster.api_names))
+    return list(dict.fromkeys(["localhost", "127.0.0.1", "169.254.169.254", "svc", domain, *addresses, *ranges]))
 
 
 def _endpoint(cluster: Cluster, machine: Machine) -> Record:
@@ -143,13 +147,18 @@ def _for_any_node(cluster: Cluster, machine: Machine, cgroup_driver: str) -> Rec
         flags["cloud-provider"] = "external"
     if cgroup_driver != "systemd":
         flags["cgroup-driver"] = cgroup_driver
+    if machine.settings and machine.settings.kubelet:
+        flags["config-dir"] = POOL_FOLDER
+    ignored = list(cluster.spec.ignore_preflight_errors)
+    if cluster.spec.kubelet_setting("failCgroupV1", machine.settings) is False:  # or kubeadm refuses all the same
+        ignored = list(dict.fromkeys([*ignored, "SystemVerification"]))
     return {
         "nodeRegistration": {
             "name": machine.node_name,
             "criSocket": "unix:///run/containerd/containerd.sock",
             "taints": [taint.body() for taint in machine.taints],  # from the start, so that no pod comes first
             "kubeletExtraArgs": _arguments(flags),
-            "ignorePreflightErrors": list(cluster.spec.ignore_preflight_errors),
+            "ignorePreflightErrors": ignored,
             "imagePullSerial": False,
         },
         "timeouts": {"kubernetesAPICall": "3m0s"},  # a balancer can take a minute to admit its first member

@@ -10,33 +10,46 @@ from ipaddress import IPv4Address
 
 from ..._model.pods import pod_range
 from ..._model.snapshot import Record
+from ..._model.versions import UPSTREAM_CONTAINERD, least_containerd
 from ..._node.control_plane import PKI
+from ..._spec.host import ContainerdSpec
 from ..cluster import Cluster, Machine
-from .config import allows_swap, etcd_folder, init_config
+from .config import etcd_folder, init_config, joined_with, kubelet_flags, own_destinations
 
 _EVERY_NODE = {
     "/etc/modules-load.d/capo.conf": "overlay\nbr_netfilter\n",
-    "/etc/sysctl.d/90-capo.conf": "net.ipv4.ip_forward = 1\n-net.bridge.bridge-nf-call-iptables = 1\n",
+    # Its name comes after those that start with a number, and after /etc/sysctl.conf, which is read as 99-sysctl.conf.
+    "/etc/sysctl.d/zz-capo.conf": "net.ipv4.ip_forward = 1\n-net.bridge.bridge-nf-call-iptables = 1\n",
 }
 _NO_SWAP = {"/etc/systemd/system/kubelet.service.d/30-capo-swap.conf": "[Service]\nExecStartPre=-/sbin/swapoff -a\n"}
 _ROUTES_UNIT = """\
 [Unit]
 Description=Routes between Kubernetes pods
 Wants=network-online.target
-After=network-online.target systemd-networkd.service
-PartOf=systemd-networkd.service
+After=network-online.target
 Before=kubelet.service
+StartLimitIntervalSec=0
 
 [Service]
-Type=oneshot
-RemainAfterExit=yes
-Restart=on-failure
+Restart=always
 RestartSec=2
-ExecStart=ip -batch /etc/capo/routes
-ExecStart=sh -c 'iptables -w -t nat -C {masquerade} || iptables -w -t nat -A {masquerade}'
+ExecStartPre=ip -batch /etc/capo/routes
+ExecStart=sh /etc/capo/keep-routes
 
 [Install]
 WantedBy=multi-user.target
+"""
+# A link that loses its address loses its routes, and a firewall that is reloaded loses the rule.
+_KEEP_ROUTES = """\
+wanted=$(wc -l </etc/capo/routes)
+while :; do
+    held=$(ip -4 route show root {pods} proto kernel | grep -c -e via -e unreachable)
+    [ "$held" -ge "$wanted" ] || ip -force -batch /etc/capo/routes 2>/dev/null
+    read -r forwarding </proc/sys/net/ipv4/ip_forward
+    [ "$forwarding" = 1 ] || echo 1 >/proc/sys/net/ipv4/ip_forward
+    iptables -w -t nat -C {masquerade} 2>/dev/null || iptables -w -t nat -A {masquerade}
+    sleep 2
+done
 """
 # Multicast, so that no node has to know its peers. A node gives the address up as soon as its API server is not ready.
 _KEEPALIVED = """\
@@ -68,7 +81,8 @@ vrrp_instance api {{
 
 def preparation(cluster: Cluster, machine: Machine, version: str, interface: str) -> Record:
     """The arguments of a node's `prepare`."""
-    files = _EVERY_NODE | ({} if allows_swap(cluster) else _NO_SWAP)
+    allows_swap = cluster.spec.kubelet_setting("failSwapOn", machine.settings) is False
+    files = _EVERY_NODE | ({} if allows_swap else _NO_SWAP)
     packages, plugins, services = {"iptables": "iptables", "conntrack": "conntrack"}, ["loopback"], []
     if cluster.routed:
         files |= _routed(cluster, machine, interface)
@@ -88,7 +102,22 @@ def preparation(cluster: Cluster, machine: Machine, version: str, interface: str
         "files": files,
         "services": services,
         "etcd_folder": etcd_folder(cluster),
+        "settings": for_the_node(cluster, cluster.host_settings(machine)),
+        "containerd": containerd_wish(cluster, least_containerd(version), undoing=False),
+        "kubelet_flags": kubelet_flags(joined_with(cluster, machine, "systemd")),
     }
+
+
+def for_the_node(cluster: Cluster, settings: Record) -> Record:
+    if not (proxy := settings.get("proxy")):
+        return settings
+    return settings | {"proxy": proxy | {"no_proxy": [*proxy["no_proxy"], *own_destinations(cluster)]}}
+
+
+def containerd_wish(cluster: Cluster, least: str, *, undoing: bool) -> Record:
+    given = cluster.spec.containerd or ContainerdSpec()
+    wish = {"version": given.version, "download_url": given.download_url, "keeps_its_build": not undoing}
+    return wish | {"least": least, "otherwise": UPSTREAM_CONTAINERD}
 
 
 def _routed(cluster: Cluster, machine: Machine, interface: str) -> dict[str, str]:
@@ -112,7 +141,8 @@ def _routed(cluster: Cluster, machine: Machine, interface: str) -> dict[str, str
     masquerade = f"POSTROUTING -s {own} ! -d {cluster.pods} -j MASQUERADE"
     return {
         "/etc/capo/routes": "\n".join(routes) + "\n",
-        "/etc/systemd/system/capo-routes.service": _ROUTES_UNIT.format(masquerade=masquerade),
+        "/etc/systemd/system/capo-routes.service": _ROUTES_UNIT,
+        "/etc/capo/keep-routes": _KEEP_ROUTES.format(pods=cluster.pods, masquerade=masquerade),
         "/etc/cni/net.d/10-capo.conflist": json.dumps({"cniVersion": "0.4.0", "name": "routed", "plugins": plugins}),
     }
 

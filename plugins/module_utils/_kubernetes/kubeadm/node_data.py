@@ -22,6 +22,7 @@ class Facts:
     only_etcd: bool = False  # all of it is in etcd's folder, as on a kept volume
     unread_disks: Sequence[str] = ()
     interface: str | None = None
+    cgroup_v1: bool = False
     busy: bool = False  # with a call of another run, which may have been killed
     renewing: bool = False
     updating: bool = False  # an update in place has neither finished nor been undone

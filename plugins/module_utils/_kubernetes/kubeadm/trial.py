@@ -5,6 +5,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ..._node import prepare, trial
 from ..cluster import Machine
 from ..session import Session
@@ -17,5 +19,6 @@ def try_settings(session: Session, machine: Machine, version: str, kubelet: str,
     if machine.is_control_plane:
         session.run(machine, "pulling its images", prepare.pull_images, needed=True)
         components = {name: extra_flags(wanted, name) for name in SECTIONS}
-    arguments = {"version": version, "kubelet": kubelet, "flags": flags, "components": components}
+    arguments: dict[str, Any] = {"version": version, "kubelet": kubelet, "flags": flags, "components": components}
+    arguments["of_its_pool"] = session.cluster.host_settings(machine).get("kubelet") or {}
     session.run(machine, "trying the settings", trial.try_settings, **arguments)

@@ -46,6 +46,12 @@ class PhaseCall:
         """Those of `machines`."""
         return [each for each in self.machines if each.is_control_plane]
 
+    @property
+    def bastion(self) -> list[Machine]:
+        """It, if it is named."""
+        bastion = self.cluster.bastion
+        return [bastion] if bastion and bastion.name in self.names else []
+
     def find_control(self) -> Control | None:
         """Not one of the machines at hand, if it can be helped: they may be about to stop."""
         if not self.known_control and self.cluster.initialised:

@@ -52,4 +52,4 @@ def offer_those_in_service(call: PhaseCall) -> None:
     if call.known_control:
         states = {server: state_of(node) for server, node in nodes_by_server(call.known_control).items()}
         serving = {server for server, each in states.items() if each.ready and not (each.paused or each.unchecked)}
-        call.session.callbacks.offer([each.name for each in call.machines if each.id in serving and each.proven])
+        call.session.callbacks.offer([each.name for each in call.machines if each.id in serving and each.proven], True)

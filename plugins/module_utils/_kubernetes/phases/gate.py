@@ -16,7 +16,7 @@ from enum import Enum, auto
 
 from ..._model.health import Health, State, health_of
 from ..._model.observation import Fault, Observation
-from ..._node import diagnosis
+from ..._node import diagnosis, hardening
 from ..._spec.problems import Failure
 from ..addons.dns import move_a_pod
 from ..client.errors import KubeError
@@ -61,7 +61,7 @@ def see_working(
     call: PhaseCall,
     machines: Sequence[Machine],
     *,
-    annotations: Mapping[str, Mapping[str, str]] | None = None,
+    annotations: Mapping[str, Mapping[str, str | None]] | None = None,
     excusing: bool = True,
 ) -> None:
     """`annotations` are by server id, and are set as a node passes.
@@ -91,7 +91,7 @@ class _Gate:
         call: PhaseCall,
         probes: Probes,
         machines: Sequence[Machine],
-        annotations: Mapping[str, Mapping[str, str]],
+        annotations: Mapping[str, Mapping[str, str | None]],
         *,
         excusing: bool,
     ) -> None:
@@ -100,6 +100,7 @@ class _Gate:
         self._start = time.monotonic()
         self._witnessed: list[set[Check]] = []  # what an untouched node failed, round by round
         self._has_moved_dns = False
+        self._suspects: dict[str, list[str]] = {}  # by server id, what its image does that could be the cause
         self.waiting = list(machines)
         self.nodes: dict[str, Json] = {}
 
@@ -115,12 +116,29 @@ class _Gate:
         faults, waiting = [], []
         for machine in self.waiting:
             if failed := [fault for check, fault in failures[machine.id].items() if check not in the_clusters]:
-                faults += failed
+                faults += self._with_suspects(machine, failed)
                 waiting.append(machine)
             else:
                 self._let_pass(machine, seen, failures[machine.id])
         self.waiting = waiting
         return faults
+
+    def _suspects_on(self, machine: Machine) -> list[str]:
+        if machine.id not in self._suspects:
+            with doing(machine, "reading its firewall"):
+                self._suspects[machine.id] = self._call.session.connect(machine).remote.ask(hardening.suspects)
+        return self._suspects[machine.id]
+
+    def _with_suspects(self, machine: Machine, faults: list[Fault]) -> list[Fault]:
+        advice = " ".join([faults[0].advice, *self._suspects.get(machine.id, ())]).strip()
+        return [replace(faults[0], advice=advice), *faults[1:]]
+
+    def _fault_of_its_port(self, machine: Machine) -> Fault | None:
+        """A firewall can keep the API server from the kubelet, and yet let all that a pod sends pass."""
+        path = f"/api/v1/nodes/{machine.node_name}/proxy/healthz"
+        if self._call.control.try_kubectl("get", "--request-timeout=5s", "--raw", path)[0]:
+            return Fault(machine.name, "has a kubelet that the API server does not reach", lasting=True)
+        return None
 
     def _health(self, machine: Machine) -> Health:
         """But for the gate itself."""
@@ -173,6 +191,8 @@ class _Gate:
     def _failures_of(self, machine: Machine, seen: Components, *, explain: bool) -> Failures:
         if self._probes.is_refused(machine, seen):
             return {Check.ADMISSION: self._probes.why_idle(machine, seen, explain=explain)}
+        if self._suspects_on(machine) and (fault := self._fault_of_its_port(machine)):
+            return {Check.NODE: fault}
         api_address = str(self._call.cluster.services[1])
         dns, service, peers = Target("dns", api_address), Target("tcp", api_address, 443), self._peers(machine, seen)
         answers = self._probes.try_targets(machine, [dns, service, *peers])

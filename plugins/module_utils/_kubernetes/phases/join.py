@@ -36,7 +36,7 @@ from ..kubeadm.recorded_settings import (
     write_record,
 )
 from ..labels import relabel, relabelling
-from ..node_state import PAUSED, UNCHECKED, annotation_of, is_ours
+from ..node_state import PAUSED, UNCHECKED, annotation_of, is_ours, noting
 from ..pausing import nodes_by_server, reconnect_kubelet, restart_node, uncordon
 from ..session import AT_ONCE, NodeFailure, doing, failure_of, raise_any
 from ..ssh.remote import Disconnected
@@ -218,6 +218,8 @@ class _Joining:
         version = self.cluster.spec.version
         if self.cluster.initialised:
             version = self._opened.result().version_for(machine)
+        if facts.cgroup_v1 and (why := self.cluster.spec.against_cgroup_v1(version, machine.settings)):
+            raise NodeFailure(f"{machine.name} {why}.")
         wanted = preparation(self.cluster, machine, version, facts.interface)
         return _Prepared(self.session.run(machine, "preparing the machine", prepare.prepare, **wanted))
 
@@ -233,7 +235,8 @@ class _Joining:
             self._kubeadm_join(machine, opened, prepared.cgroup_driver)
         elif machine is not self._initialised:
             self._join_control_plane(machine, opened, prepared.cgroup_driver)
-        relabel(self.session, opened.control, machine, annotation(self.cluster, machine, opened.settings))
+        notes = noting(self.cluster.host_settings(machine), self.cluster.name) if prepared else {}
+        relabel(self.session, opened.control, machine, notes | annotation(self.cluster, machine, opened.settings))
 
     def _join_control_plane(self, machine: Machine, opened: _Opened, driver: str) -> None:
         """etcd takes one new member at a time. The next may begin once this one votes, while kubeadm finishes."""

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from ..._node import certificates, prepare, service
+from ..._node import certificates, host, service
 from ..cluster import Machine
 from ..control import Control
 from ..kubeadm.config import init_config
@@ -34,9 +34,7 @@ def renew(call: PhaseCall) -> None:
     def refresh(machine: Machine) -> None:
         wanted = preparation(cluster, machine, cluster.spec.version, session.connect(machine).facts.interface or "")
         with doing(machine, "noting the API's address"):
-            session.connect(machine).remote.call(
-                prepare.refresh_files, files=wanted["files"], services=wanted["services"]
-            )
+            session.connect(machine).remote.call(host.refresh_files, files=wanted["files"], services=wanted["services"])
 
     def make(machine: Machine) -> None:
         with doing(machine, "reading its version"):

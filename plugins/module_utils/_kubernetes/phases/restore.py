@@ -96,8 +96,8 @@ def _prove(session: Session, machine: Machine, archive: Archive) -> str:
     if lacking := [name for name in _AUTHORITIES if f"{PKI}/{name}" not in archive.files]:
         raise Failure(f"backup_path: {archive.path} lacks {', '.join(lacking)}, so no node would trust the new API.")
     wanted = preparation(cluster, machine, version, connection.facts.interface or "")
-    if connection.holds is Holds.OUR_CLUSTER:  # it keeps its kubelet for now
-        wanted["programs"] = ["kubeadm"]
+    if connection.holds is Holds.OUR_CLUSTER:  # it keeps its kubelet and its containerd for now
+        wanted |= {"programs": ["kubeadm"], "containerd": None}
     cgroup_driver = session.run(machine, "preparing the machine", prepare.prepare, **wanted)
     config = init_config(cluster, machine, version, cgroup_driver)
     source = {"version": version, "download_url": cluster.spec.download_url, "programs": machine.programs}

@@ -7,27 +7,52 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from ..._model.etcd import against_restart
+from ..._model.host_settings import DRAINING, LIVE, RESTARTING, differing, while_changing
+from ..._model.observation import NodeState
 from ..._model.snapshot import Record
-from ..._model.versions import oldest
-from ..._node import fallback, upgrade
+from ..._model.versions import OLDEST_CONTAINERD, least_containerd, oldest
+from ..._node import fallback, runtime, service, upgrade
 from ..._spec.kubernetes import JOIN, value_at
 from ..._spec.problems import Failure
 from ..cluster import Machine
 from ..control import Control
 from ..kubeadm.config import etcd_folder, init_config, joined_with, kubelet_flags
+from ..kubeadm.host_files import containerd_wish
 from ..kubeadm.recorded_settings import annotation, check_upgrade, control_plane_versions, recorded, version_in
 from ..kubeadm.trial import try_settings
 from ..leader import CONTROLLER_MANAGER, await_leader
-from ..node_state import PAUSED, SETTINGS
-from ..pausing import annotate, await_report, own_api, reconnect_kubelet, restart_node, uncordon, withdraw
+from ..node_state import PAUSED, SETTINGS, host_annotations, noting, state_of
+from ..pausing import (
+    annotate,
+    await_report,
+    nodes_by_server,
+    own_api,
+    reconnect_kubelet,
+    restart_node,
+    uncordon,
+    withdraw,
+)
 from ..session import NodeFailure, doing, on_each
 from .call import PhaseCall
 from .drain import drain
 from .gate import see_working
+from .host import change_host
 from .leave import await_spared
+
+
+@dataclass(frozen=True)
+class _Fetched:
+    """What a node is to get once it is drained."""
+
+    node: NodeState
+    joined: Record  # its JoinConfiguration
+    containerd: str | None  # upstream's build of this version, or its image's
+    settings: Record  # those of its machine that need a drain, and differ
+    notes: dict[str, str | None]
 
 
 def upgrade_in_place(call: PhaseCall) -> None:
@@ -43,45 +68,64 @@ def upgrade_in_place(call: PhaseCall) -> None:
             version = oldest([version, *control_plane_versions(cluster, control.nodes())])
 
         kubelet = control.config_map("kubelet-config")["kubelet"]
-    fetched = on_each(machines, lambda machine: _fetch(call, machine, version, kubelet))
-    joined = {machine.id: config for machine, config in zip(machines, fetched, strict=True)}
+        states = {server: state_of(node) for server, node in nodes_by_server(control).items()}
+
+    def fetch(machine: Machine) -> _Fetched:
+        if machine.id not in states:
+            raise NodeFailure(f"{machine.name} has no Node, so it has to join first.")
+        return _fetch(call, machine, states[machine.id], version, kubelet)
+
+    fetched = dict(zip((each.id for each in machines), on_each(machines, fetch), strict=True))
     if call.control_plane:
         await_spared(call, against_restart)
     drain(call)
-    on_each(machines, lambda each: _upgrade(call, each, joined[each.id], version, is_first=configured != version))
-    see_working(call, machines, annotations={each.id: annotation(cluster, each, settings) for each in machines})
+    on_each(machines, lambda each: _upgrade(call, each, fetched[each.id], version, is_first=configured != version))
+    notes = {each.id: fetched[each.id].notes | annotation(cluster, each, settings) for each in machines}
+    see_working(call, machines, annotations=notes)
 
 
 def _source(call: PhaseCall, machine: Machine, version: str) -> Record:
     return {"version": version, "download_url": call.cluster.spec.download_url, "programs": machine.programs}
 
 
-def _fetch(call: PhaseCall, machine: Machine, version: str, kubelet: str) -> Record:
-    """All that can fail before the drain. Returns the node's JoinConfiguration."""
+def _fetch(call: PhaseCall, machine: Machine, node: NodeState, version: str, kubelet: str) -> _Fetched:
+    """All that can fail before the drain."""
     session, cluster = call.session, call.cluster
     if machine.is_control_plane:
         with doing(machine, "reading etcd's manifest"):
             folder = Control(cluster, machine, session.connect(machine).remote).etcd_folder
         if PurePosixPath(folder) != PurePosixPath(etcd_folder(cluster)):
             raise NodeFailure(f"{machine.name} has etcd's data in {folder}. Set etcd.local.dataDir to that.")
+    notes = change_host(call, machine, node, (*LIVE, *RESTARTING))  # unless an earlier stage could
+    due = differing(cluster.host_settings(machine), node.host, cluster.name, DRAINING)
+    # An older containerd that has served this very Kubernetes stays.
+    least = least_containerd(version) if node.version != version or "containerd" in due else OLDEST_CONTAINERD
+    wish = containerd_wish(cluster, least, undoing="containerd" in due)
+    build = session.run(machine, "fetching containerd", runtime.fetch_containerd, wish=wish)
     config, source = init_config(cluster, machine, version), _source(call, machine, version)
     cgroup_driver = session.run(machine, f"fetching Kubernetes {version}", upgrade.fetch, config=config, **source)
     joined = joined_with(cluster, machine, cgroup_driver)
     try_settings(session, machine, version, kubelet, kubelet_flags(joined))
-    return joined
+    return _Fetched(node, joined, build, due, notes | noting(due, cluster.name))
 
 
-def _upgrade(call: PhaseCall, machine: Machine, joined: Record, version: str, *, is_first: bool) -> None:
-    session, control = call.session, call.control
-    annotate(control, machine, {SETTINGS: json.dumps({JOIN: ""})})  # so it is outdated until it has passed the gate
+def _upgrade(call: PhaseCall, machine: Machine, fetched: _Fetched, version: str, *, is_first: bool) -> None:
+    session, control, joined = call.session, call.control, fetched.joined
+    changing = host_annotations(while_changing(fetched.node.host, fetched.settings))
+    annotate(control, machine, changing | {SETTINGS: json.dumps({JOIN: ""})})  # so it is outdated until its gate
     reconnect_kubelet(session, control, machine)
     if machine.is_control_plane and len(session.control_plane) > 1:
         withdraw(session, machine)
     command = ["apply", f"v{version}", "--yes"] if machine.is_control_plane and is_first else ["node"]
     work = {"arguments": command + _options(joined), "flags": kubelet_flags(joined), **_source(call, machine, version)}
     work |= {"etcd_folder": etcd_folder(call.cluster), "server": own_api(call.cluster, machine)}
+    work |= {"settings": fetched.settings}
     suspect = None
     try:
+        if changed := session.run(machine, "choosing its containerd", runtime.use_containerd, build=fetched.containerd):
+            session.record("update", "node", machine.name, f"containerd {changed}")
+            if machine.is_control_plane:
+                session.run(machine, "waiting for its API", service.await_api, server=work["server"])
         ended = session.run(machine, f"kubeadm upgrade {command[0]}", upgrade.update, **work)
         session.record("update", "node", machine.name, f"kubeadm upgrade, Kubernetes {version}")
         await_report(session, control, machine, ended, version=version, watching=True)

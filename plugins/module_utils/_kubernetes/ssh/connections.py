@@ -22,7 +22,7 @@ from ..._report.ssh import Route
 from ..._spec.problems import Failure
 from ..callbacks import Callbacks
 from .host_keys import HostKeys, end_of
-from .remote import Disconnected, Remote
+from .remote import Disconnected, Remote, as_root
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class Connections(contextlib.AbstractContextManager["Connections"]):
         self._socket = self._folder / "bastion"
         self._bastion_lock = threading.Lock()
         self._bastion_failure: Unreachable | None = None
-        self._given_up = False
+        self._given_up = self._forwarding_is_checked = False
 
     def __exit__(self, *error: object) -> None:
         if self._socket.exists():
@@ -80,15 +80,39 @@ class Connections(contextlib.AbstractContextManager["Connections"]):
             raise Failure("The run has stopped.")
         self._callbacks.guard()
 
-    def open(self, route: Route, patience: float, *extra: str) -> Remote:
+    def open(self, route: Route, patience: float) -> Remote:
         """Tries for `patience` seconds, and at least once."""
 
         def connect(command: list[str]) -> Remote:
-            return Remote([*command, *extra, route.address], self._guard)
+            return Remote([*command, route.address], self._guard)
 
         remote = self._reach(route, patience, connect)
         self._cleanup.callback(remote.close)
         return remote
+
+    def command(self, route: Route) -> list[str]:
+        """The start of a command that runs a program on a machine that has answered."""
+        return [*self._reach(route, 0, lambda command: command), route.address]
+
+    def is_admitted(self, route: Route, sshd: list[str]) -> bool:
+        """Whether the controller's keys get past another sshd on that machine, which this command starts."""
+        command = self.command(route)
+        through = shlex.join([*command, as_root(sshd)]).replace("%", "%%")
+        status, said = _ssh(f"-oProxyCommand={through}", *command[1:], "true")
+        if status and not _DENIED.search(said):
+            raise Disconnected(said)
+        return not status
+
+    def _check_forwarding(self, bastion: Route) -> None:
+        """To ssh, a bastion that forwards nothing looks like a machine that is not up yet."""
+        ask = as_root(
+            ["sh", "-c", "/usr/sbin/sshd -T | grep -E '^(allowtcpforwarding (no|remote)|disableforwarding yes)'"]
+        )
+        if not _ssh("-S", str(self._socket), "-oProxyCommand=false", bastion.address, ask)[0]:
+            raise Unreachable(
+                f"The sshd of the bastion {bastion.name} forwards no connection. Set `AllowTcpForwarding local` and "
+                "`DisableForwarding no` in its image or its user_data."
+            )
 
     def _open_bastion(self, bastion: Route, patience: float) -> None:
         def connect(command: list[str]) -> None:
@@ -128,6 +152,9 @@ class Connections(contextlib.AbstractContextManager["Connections"]):
             if time.monotonic() >= deadline:
                 raise self._refusal(route, said) if _DENIED.search(said) else self._unreachable(route, said)
             if time.monotonic() - logged > _QUIET_SECONDS:
+                if route.jump and not self._forwarding_is_checked:
+                    self._check_forwarding(route.jump)
+                    self._forwarding_is_checked = True
                 self._callbacks.log(f"still waiting for SSH on {route.name} ({route.address}): {said}")
                 logged = time.monotonic()
             time.sleep(pause)

@@ -18,34 +18,48 @@ from functools import cache
 from typing import Any
 
 from ..._node import (
+    authorized_keys,
     boot,
     certificates,
     containers,
     control_plane,
     diagnosis,
     disks,
+    downloads,
     facts,
     fallback,
+    hardening,
+    host,
     kubeadm,
+    kubelet,
+    packages,
     prepare,
     probe,
     programs,
+    proxy,
     restoring,
+    runtime,
+    runtime_settings,
     server,
     service,
     shared_files,
     snapshots,
     spare_etcd,
     system,
+    toml_lines,
     trial,
+    trust,
     upgrade,
+    user_files,
 )
 from ..._spec.problems import Failure
 
 # Each after those that it imports.
 _MODULES = (
-    *(system, fallback, facts, programs, containers, diagnosis, control_plane, shared_files, kubeadm, boot, disks),
-    *(prepare, service, certificates, trial, upgrade, spare_etcd, snapshots, restoring, probe, server),
+    *(system, toml_lines, proxy, trust, user_files, hardening, authorized_keys, downloads, packages, kubelet),
+    *(fallback, facts, programs, containers, runtime, runtime_settings, host, diagnosis, control_plane, shared_files),
+    *(kubeadm, boot, disks, prepare, service, certificates, trial, upgrade, spare_etcd, snapshots, restoring, probe),
+    server,
 )
 # The program comes on standard input, as all secrets do later, and leaves nothing on the disk.
 _LOADER = """
@@ -56,7 +70,6 @@ for name, source in json.loads(sys.stdin.readline()):
     exec(compile(source, name, "exec"), vars(module))
 module.serve()
 """
-_COMMAND = f'exec $(test "$(id -u)" = 0 || echo sudo -n) python3 -I -c {shlex.quote(_LOADER)}'
 _SSH_FAILED = 255
 
 
@@ -66,6 +79,11 @@ class Disconnected(Failure):
 
 class RemoteFailure(Failure):
     """A call failed on the node."""
+
+
+def as_root(command: list[str]) -> str:
+    """For the login shell at the other end, whichever that is."""
+    return shlex.join(["sh", "-c", f'exec $(test "$(id -u)" = 0 || echo sudo -n) {shlex.join(command)}'])
 
 
 @cache
@@ -79,7 +97,7 @@ class Remote:
         self._guard, self._turn = guard, threading.Lock()
         self._errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 (closed with the connection)
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._errors}
-        self._process = subprocess.Popen([*ssh, f"sh -c {shlex.quote(_COMMAND)}"], errors="replace", **pipes)
+        self._process = subprocess.Popen([*ssh, as_root(["python3", "-I", "-c", _LOADER])], errors="replace", **pipes)
         self._replies: queue.Queue[str | None] = queue.Queue()
         threading.Thread(target=self._listen, daemon=True).start()
         try:

@@ -6,8 +6,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from ipaddress import IPv4Network
 
 from ..._model.marks import Note
+from ..._model.pods import room_for_pods
 from ..._model.resources import CONTROL_PLANE
 from ..._spec.kubernetes import KubernetesSpec
 from ..._spec.machine import MachineSpec
@@ -39,6 +41,7 @@ def check_kubernetes(ctx: Context, definition: Definition, planned: DefinitionPl
         ctx.plan.refuse("api.dns_name", "is required, since the nodes of this adopted cluster know the API by a name")
     _check_access(ctx, definition, infra)
     _check_flavors(ctx, definition, planned)
+    _check_room_for_pods(ctx, definition, infra)
     going = [each.slot.name for pool in planned.pools if pool.role == CONTROL_PLANE for each in pool.leaving]
     if going and infra.note(Note.INITIALISED) and infra.api_mode == ON_MACHINE:
         ctx.plan.refuse(
@@ -69,6 +72,16 @@ def _check_flavors(ctx: Context, definition: Definition, planned: DefinitionPlan
                     f"a control plane needs {least} {unit}, and {flavor['name']} has {flavor[key]}. Choose a larger "
                     f"flavor, or add {check} to kubernetes.ignore_preflight_errors",
                 )
+
+
+def _check_room_for_pods(ctx: Context, definition: Definition, infra: Infrastructure) -> None:
+    """The scheduler would send a node more pods than it has addresses for."""
+    if not (infra.routed_pods and infra.api_subnet and ":" not in infra.api_subnet["cidr"]):
+        return
+    room = room_for_pods(IPv4Network(infra.api_subnet["cidr"]), IPv4Network(infra.note(Note.POD_CIDR)))
+    for pool, settings in definition.node_settings.items():
+        if (most := (settings.kubelet or {}).get("maxPods", 0)) > room:
+            ctx.plan.refuse(f"pools[{pool}].kubelet.maxPods", f"is {most}, and a node has addresses for {room} pods")
 
 
 def _check_access(ctx: Context, definition: Definition, infra: Infrastructure) -> None:

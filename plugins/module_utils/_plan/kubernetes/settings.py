@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..._model.host_settings import CHANGING
 from ..._model.observation import Observation
 from ..._model.resources import CONTROL_PLANE
 from ..._spec.addons import CloudControllerSpec
@@ -15,6 +16,9 @@ from ..._spec.nodes import CONTROL_PLANE_TAINT, NodeSettings
 from ..common.context import Context
 from ..definition import Definition, DefinitionPlan
 from ..pool.pool import PoolPlan
+from .access import booting
+
+_WITHOUT = {"proxy": "false", "containerd": "false", "trusted_cas": "[]", "registries": "[]", "files": "[]"}
 
 
 def check_settings(ctx: Context, definition: Definition, planned: DefinitionPlan, spec: KubernetesSpec) -> None:
@@ -34,6 +38,7 @@ def check_settings(ctx: Context, definition: Definition, planned: DefinitionPlan
     for pool in planned.pools:
         if pool.roll.targets or any(each.needs_server for each in pool.machines):
             _check_labels(ctx, pool, definition.node_settings.get(pool.name, NodeSettings()))
+    _check_hosts(ctx, definition, planned, spec)
 
 
 def _omitted(seen: Observation, spec: KubernetesSpec) -> dict[str, str]:
@@ -60,6 +65,18 @@ def _check_labels(ctx: Context, pool: PoolPlan, settings: NodeSettings) -> None:
             _refuse(ctx, f"pools[{pool.name}].labels", "a new node would lack those of its pool", "labels: {}")
         if settings.taints is None and node.own_taints is not None and list(node.own_taints) != usual:
             _refuse(ctx, f"pools[{pool.name}].taints", "a new node would differ from its pool", "taints: []")
+
+
+def _check_hosts(ctx: Context, definition: Definition, planned: DefinitionPlan, spec: KubernetesSpec) -> None:
+    """A standing machine keeps a setting that is omitted, but a new one would lack it."""
+    pools = {each.current.slot.pool for each in booting(planned) if each is not planned.bastion}
+    for machine in ctx.owned.machines() if pools else ():
+        node, pool = ctx.health(machine).node, machine.slot.pool
+        for key in (key for key, note in (node.host if node else {}).items() if note != CHANGING):
+            if key in _WITHOUT and key not in spec.given:
+                _refuse(ctx, f"kubernetes.{key}", "a new node would lack what others have", f"{key}: {_WITHOUT[key]}")
+            elif key == "kubelet" and pool in pools and definition.node_settings[pool].kubelet is None:
+                _refuse(ctx, f"pools[{pool}].kubelet", "a new node would differ from its pool", "kubelet: {}")
 
 
 def _refuse(ctx: Context, where: str, why: str, none: str) -> None:

@@ -7,13 +7,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..._model.host_settings import DRAINING
 from ..._model.observation import NodeState
 from ..._model.resources import CONTROL_PLANE
-from ..._model.versions import against_upgrade, numbers, oldest
+from ..._model.versions import (
+    UPSTREAM_CONTAINERD,
+    against_upgrade,
+    etcd_on_the_way,
+    least_containerd,
+    numbers,
+    oldest,
+    tag_of,
+)
 from ..._spec.kubernetes import KUBELET, KubernetesSpec
 from ..common.context import Context
 from ..definition import Definition, DefinitionPlan
 from ..machine.state import MachineDiff
+from .hosts import due_on
 
 
 def why_outdated(node: NodeState, version: str, settings: Mapping[str, str]) -> str | None:
@@ -80,13 +90,58 @@ class Updates:
         if not (node and node.joined) or machine.needs_server:
             node = NodeState(machine.name, ready=True, version=self.joins_at(machine), joined=True)
         version = self._spec.version if self._leads else self._workers_version
-        return why_outdated(node, version, self._settings[machine.desired.role == CONTROL_PLANE])
+        reasons = [why_outdated(node, version, self._settings[machine.desired.role == CONTROL_PLANE])]
+        due = due_on(self._ctx, self._definition, self._spec, machine, DRAINING)
+        if "kubelet" in due:
+            reasons.append("its pool's kubelet settings")
+        given = self._spec.containerd and self._spec.containerd.version
+        is_too_old = node.version != version and () < numbers(node.containerd) < numbers(least_containerd(version))
+        if "containerd" in due:
+            reasons.append(f"containerd {node.containerd} to {given or 'the default'}")
+        elif is_too_old and not given:
+            reasons.append(f"containerd {node.containerd} to {UPSTREAM_CONTAINERD}")
+        return ", ".join(filter(None, reasons)) or None
+
+    def etcd_steps(self, planned: DefinitionPlan) -> dict[str, str]:
+        """By machine, the patch release that its member needs on the way. One that is yet to join may need it too."""
+        if not (self._leads and planned.turns):
+            return {}
+        wanted, images = self._spec.etcd_version, self._ctx.seen.etcd_images
+        needed = {node: etcd_on_the_way(tag_of(image), wanted) for node, image in images.items()}
+        if not (tag := next(filter(None, needed.values()), None)):
+            return {}
+        plane = (each for pool in planned.pools if pool.role == CONTROL_PLANE for each in pool.machines)
+        serving = (each for each in plane if each.needs_server or not self._is_beyond_help(each, planned))
+        return {each.name: tag for each in serving if each.needs_server or needed.get(each.current.name.lower(), tag)}
+
+    def _is_beyond_help(self, machine: MachineDiff, planned: DefinitionPlan) -> bool:
+        is_replaced = any(turn.machine is machine and not turn.in_place for turn in planned.turns)
+        return is_replaced and self._ctx.health(machine.current).is_sick
+
+    def _check_preconditions(self, planned: DefinitionPlan) -> None:
+        ctx, spec = self._ctx, self._spec
+        for turn in (turn for pool in planned.pools for turn in pool.roll.turns if self._leads):
+            machine = turn.machine
+            facts = ctx.seen.machines.get(machine.current.servers[0].id) if machine.current.server else None
+            stays_as_it_is = turn.in_place or {"image", "user_data"}.isdisjoint(machine.drift)
+            settings = self._definition.node_settings.get(machine.current.slot.pool)
+            if facts and facts.cgroup_v1 and stays_as_it_is and (why := spec.against_cgroup_v1(spec.version, settings)):
+                ctx.plan.refuse("kubernetes.version", f"{machine.name} {why}")
+        for tag in {tag_of(each) for each in ctx.seen.etcd_images.values() if self._leads and planned.turns}:
+            running, wanted = numbers(tag)[1:2], numbers(spec.etcd_version)[1:2]
+            if running and wanted and wanted[0] > running[0] + 1:
+                ctx.plan.refuse(
+                    "kubernetes.kubeadm_config",
+                    f"etcd runs {tag}, and cannot skip a minor version on its way to {spec.etcd_version}. Set "
+                    f"etcd.local.imageTag to a release of 3.{running[0] + 1} first",
+                )
 
     def check(self, planned: DefinitionPlan) -> None:
         """Names what this run leaves outdated."""
         ctx, spec = self._ctx, self._spec
         if not self._applies:
             return
+        self._check_preconditions(planned)
         left = []
         for pool in planned.pools:
             with_a_turn = {turn.machine for turn in pool.roll.turns}

@@ -9,8 +9,10 @@ import hashlib
 import re
 from collections.abc import Collection
 
+from ..._model.host_settings import AUTHORIZED_KEYS
+from ..._model.resources import CurrentMachine
 from ..._model.snapshot import Query
-from ..._model.steps import Create, Delete, later
+from ..._model.steps import Create, Delete, Send, later
 from ..._spec.machine import MachineSpec
 from ..._spec.references import Ref
 from ..common.context import Context
@@ -25,13 +27,17 @@ def key_prefix(ctx: Context) -> str:
     return f"capo-{re.sub('[^A-Za-z0-9_-]', '_', owner.lstrip('/'))}-{_hex(f'{ctx.snapshot.project_id} {owner}')}-"
 
 
+def key_pair_name(ctx: Context, public_key: str) -> str:
+    return key_prefix(ctx) + _hex(public_key.split()[1])
+
+
 def plan_key(ctx: Context, spec: MachineSpec) -> str | None:
     """The name to boot with."""
     if spec.key_name:
         ctx.lookup.one("keypair", Ref(spec.at("key_name"), spec.key_name))
     if not spec.ssh_public_key:
         return spec.key_name
-    name = key_prefix(ctx) + _hex(spec.ssh_public_key.split()[1])
+    name = key_pair_name(ctx, spec.ssh_public_key)
     if name not in ctx.keys:
         ctx.keys[name] = name
         if not any(key["name"] == name for key in ctx.snapshot.all("keypair")):
@@ -52,3 +58,14 @@ def sweep_keys(ctx: Context, leaving: Collection[str]) -> None:
         for name in unused:
             if name not in used:
                 ctx.plan.add("delete", "keypair", name, Delete(name), "no server uses it")
+
+
+def keys_note(machine: CurrentMachine) -> str:
+    """Which ssh_authorized_keys it has."""
+    return machine.server.record["metadata"].get(AUTHORIZED_KEYS, "") if machine.server else ""
+
+
+def plan_keys_note(ctx: Context, servers: Collection[str], note: str) -> None:
+    for server in (each for each in ctx.owned.all("server") if each.id in servers):
+        send = Send("POST", f"/servers/{server.id}/metadata", {"metadata": {AUTHORIZED_KEYS: note}})
+        ctx.plan.add("update", "server", server.name, send, "which keys it has is noted")

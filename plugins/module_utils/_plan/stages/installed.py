@@ -20,6 +20,8 @@ from ..._spec.nodes import NodeSettings
 from ..._spec.pool import BASTION
 from ..common.context import Context
 from ..definition import Definition, DefinitionPlan
+from ..kubernetes.access import lacking_keys
+from ..kubernetes.hosts import HostBatch, in_words, plan_hosts
 from ..kubernetes.nodes import Arrival, KubernetesPlan
 from ..machine.state import MachineDiff
 from ..pool.pool import PoolPlan
@@ -66,7 +68,14 @@ class Installed(Lifecycle):
             title = f"{steps[0].title}, and upload the cluster's settings"
             phases, changes = [Phase.RENEW, Phase.CONFIGURE], [*renewals, *steps[1].changes]
             steps = [replace(steps[0], title=title, phases=phases, changes=changes)]
-        return [Stage(step.title, [step]) for step in steps]
+        hosts = map(self._set_up_hosts, plan_hosts(self.ctx, self.definition, self.planned, self._spec))
+        return [Stage(step.title, [step]) for step in (*hosts, *steps)]
+
+    def _set_up_hosts(self, batch: HostBatch) -> KubernetesStep:
+        names, phase = list(batch.changes), Phase.SET_UP_RUNTIME if batch.restarts else Phase.WRITE_FILES
+        after = "; containerd restarts" if batch.restarts else ""
+        changes = [Change("update", "node", name, in_words(keys) + after) for name, keys in batch.changes.items()]
+        return self._step(f"Change the settings of {some(names)}", [phase], names, changes)
 
     def _configure(self, title: str, what: str) -> KubernetesStep:
         """Bad settings stop the run here. But what was broken before must not hold up the work that may mend it."""
@@ -111,6 +120,8 @@ class Installed(Lifecycle):
             others = self._other_nodes(names)
             names += others
             changes += [Change("update", "node", name, "its kubelet restarts") for name in others]
+        if names and self.definition.install.ssh_authorized_keys:
+            phases.append(Phase.AUTHORIZE_KEYS)
         if first:
             changes += self._plan.tidying
         if first and self.definition.applies_addons:
@@ -183,6 +194,14 @@ class Installed(Lifecycle):
 
     # A node is upgraded in place.
 
+    def before_control_plane(self) -> list[Stage]:
+        stages = []
+        for name, tag in self._plan.updates.etcd_steps(self.planned).items():
+            change = Change("update", "etcd_member", name, f"etcd {tag}, which it needs before its next minor version")
+            step = self._step(f"Raise etcd on {name}", [Phase.RAISE_ETCD], [name], [change])
+            stages.append(Stage(step.title, [step]))
+        return stages
+
     def update(self, title: str, batch: Sequence[Turn]) -> list[StageStep]:
         changes = [Change("update", "node", turn.machine.name, f"in place: {turn.why_updated}") for turn in batch]
         return [self._step(title, [Phase.UPGRADE_IN_PLACE], [turn.machine.name for turn in batch], changes)]
@@ -218,7 +237,14 @@ class Installed(Lifecycle):
                 phases.append(Phase.AWAIT_ADDONS)
         title = "See that the cluster works" if unsettled else "Finish the add-ons"
         step = self._step(title, phases, [each.name for each in self._plan.renewals], changes)
-        return self._protection(stages) + ([Stage(title, [step])] if phases else [])
+        return self._keys() + self._protection(stages) + ([Stage(title, [step])] if phases else [])
+
+    def _keys(self) -> list[Stage]:
+        if not (names := lacking_keys(self.ctx, self.definition, self.planned)):
+            return []
+        changes = [Change("update", "server", name, "ssh_authorized_keys") for name in names]
+        step = self._step(f"Change the keys of {some(names)}", [Phase.AUTHORIZE_KEYS], names, changes)
+        return [Stage(step.title, [step])]
 
     def _protection(self, stages: Sequence[Stage]) -> list[Stage]:
         """Any call that connects to a machine stores its host key, so this is for those that no call reaches."""

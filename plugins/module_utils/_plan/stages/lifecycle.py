@@ -78,6 +78,9 @@ class Lifecycle:
     def update(self, title: str, batch: Sequence[Turn]) -> list[StageStep]:
         return []
 
+    def before_control_plane(self) -> list[Stage]:
+        return []
+
     def after_control_plane(self) -> list[Stage]:
         return []
 

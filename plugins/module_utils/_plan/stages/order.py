@@ -55,6 +55,7 @@ class _Order:
             yield self._replace_bastion()
         for pool in plane:
             yield from self._shrink(pool)
+        yield from nodes.before_control_plane()
         for turn in planned.turns:
             yield self._roll([turn])
         if nodes.joins_late:

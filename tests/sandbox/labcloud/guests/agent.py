@@ -6,6 +6,7 @@ It is process 1 of a PID and a mount namespace. However it ends, all its process
 import logging
 import threading
 import time
+from functools import partial
 from typing import Any
 
 from . import disks, places, state
@@ -13,19 +14,24 @@ from .bridge import Bridge
 from .guest import Guest
 from .link import Link, report
 from .programs import run
+from .vm import VirtualMachine
 
 LOG = logging.getLogger(__name__)
 
 
 class Agent:
     def __init__(self) -> None:
-        self.guests: dict[str, Guest] = {}
+        self.guests: dict[str, Guest | VirtualMachine] = {}
         self.bridges: dict[str, Bridge] = {}
         self._following = threading.Lock()
         self._concerns: dict[str, set[str]] = {}  # by network: its own id, and those of its projects, ports and servers
 
     def add(self, server_id: str, image: str, root_volume: str | None, ports: list[str]) -> None:
-        self.guests[server_id] = Guest(server_id, image, root_volume, ports, lambda: self.follow({server_id}))
+        plug = partial(self.follow, {server_id})
+        if image == places.VIRTUAL_IMAGE:
+            self.guests[server_id] = VirtualMachine(server_id, ports, plug)
+        else:
+            self.guests[server_id] = Guest(server_id, image, root_volume, ports, plug)
 
     def tell(self, server_id: str, method: str, *arguments: Any) -> Any:
         guest = self.guests.get(server_id)

@@ -9,6 +9,7 @@ from .guest import Guest
 from .programs import Daemons, inside, run, tool
 from .services import BRIDGE, MIRROR
 from .state import Network, Record, is_ipv4
+from .vm import VirtualMachine
 
 
 def ip(namespace: str, *commands: str) -> None:
@@ -34,7 +35,7 @@ class Bridge:
             f"route add local {firewall.OUTSIDE} dev lo",
         )
 
-    def follow(self, network: Network, guests: dict[str, Guest]) -> None:
+    def follow(self, network: Network, guests: dict[str, Guest | VirtualMachine]) -> None:
         wanted = self._holders(network, guests)
         for key in self.links.keys() - wanted.keys():
             self._unplug(key)
@@ -58,7 +59,9 @@ class Bridge:
             self._unplug(key)
         run("ip", "netns", "delete", self.id)
 
-    def _holders(self, network: Network, guests: dict[str, Guest]) -> dict[tuple[str, int | str], Record]:
+    def _holders(
+        self, network: Network, guests: dict[str, Guest | VirtualMachine]
+    ) -> dict[tuple[str, int | str], Record]:
         ports = {port["id"]: port for port in network.ports}
         wanted: dict[tuple[str, int | str], Record] = {}
         for id_, port in ports.items():

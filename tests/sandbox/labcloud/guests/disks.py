@@ -22,6 +22,13 @@ def guest_folder(path: Path) -> Path:
     return path
 
 
+def write_files(folder: Path, files: dict[str, bytes]) -> Path:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder
+
+
 def volume(volume_id: str) -> Path:
     return guest_folder(CACHE / places.volume_folder(volume_id).relative_to(places.CACHE))
 

@@ -44,10 +44,7 @@ class Guest:
         os.close(master)
 
     def write_config_drive(self, files: dict[str, bytes]) -> None:
-        for name, content in files.items():
-            path = self.home / "drive" / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+        disks.write_files(self.home / "drive", files)
 
     def interface_for(self, port_id: str) -> str:
         if port_id not in self.ports:  # attached since the boot

@@ -14,10 +14,16 @@ from pathlib import Path
 from .. import packages, processes
 from .places import BUILT, CACHE, DISKS, LAB_ID, SOCKET, WHY_NOT
 
-RECIPE = Path(__file__).parents[2] / "images"
+SANDBOX = Path(__file__).parents[2]
 # program: its Debian packages. None of these starts a service.
 PROGRAMS = {"runc": "runc", "ip": "iproute2", "sysctl": "procps", "ssh": "openssh-client"}
 BUILD_PROGRAMS = {"mmdebstrap": "mmdebstrap debian-archive-keyring", "openssl": "openssl", "gcc": "gcc libc6-dev"}
+VM_PROGRAMS = {
+    "qemu-system-x86_64": "qemu-system-x86",
+    "qemu-img": "qemu-utils",
+    "genisoimage": "genisoimage",
+    "mkfs.ext4": "e2fsprogs",
+}
 # Whatever runs under this leaves no process or mount behind.
 APART = ("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
 
@@ -44,28 +50,33 @@ def need(programs: dict[str, str]) -> None:
         raise Unfit(f"apt could not install {', '.join(missing)}")
 
 
-def build_images() -> None:
-    files = sorted(each for each in RECIPE.rglob("*") if each.is_file())
-    recipe = hashlib.sha256(b"".join(each.read_bytes() for each in files)).hexdigest()
-    stamp = BUILT / "recipe"
+def build(recipe: Path, target: Path, programs: dict[str, str]) -> None:
+    files = sorted(each for each in recipe.rglob("*") if each.is_file())
+    checksum = hashlib.sha256(b"".join(each.read_bytes() for each in files)).hexdigest()
+    stamp = target / "recipe"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "guests.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # all labs share the cache
-        if stamp.exists() and stamp.read_text() == recipe:
+        if stamp.exists() and stamp.read_text() == checksum:
             return
-        need(BUILD_PROGRAMS)
-        print(f"lab: building the guests' images in {BUILT}, which takes a few minutes, once", file=sys.stderr)
-        shutil.rmtree(BUILT, ignore_errors=True)
-        BUILT.mkdir()
-        if subprocess.run([*APART, RECIPE / "build", BUILT, sys.executable], stdin=subprocess.DEVNULL).returncode:
-            raise Unfit(f"their images could not be built; see {BUILT / 'build.log'}")
-        stamp.write_text(recipe)
+        need(programs)
+        print(f"lab: building the guests' images in {target}, which takes a few minutes, once", file=sys.stderr)
+        shutil.rmtree(target, ignore_errors=True)
+        target.mkdir()
+        if subprocess.run([*APART, recipe / "build", BUILT, sys.executable], stdin=subprocess.DEVNULL).returncode:
+            raise Unfit(f"their images could not be built; see {target / 'build.log'}")
+        stamp.write_text(checksum)
+
+
+def prepare_virtual_machines() -> None:
+    need(VM_PROGRAMS)
+    build(SANDBOX / "vm", BUILT / "vm", BUILD_PROGRAMS)
 
 
 def start() -> None:
     try:
         check_machine()
-        build_images()
+        build(SANDBOX / "images", BUILT, BUILD_PROGRAMS)
     except Unfit as reason:
         WHY_NOT.write_text(str(reason))
         return

@@ -26,6 +26,11 @@ IMAGES = {
     "debian-12-kube-1.33": ("kube-1.33", "runtime", "stock"),
     "debian-12-kube-1.34": ("kube-1.34", "runtime", "stock"),
 }
+VIRTUAL_IMAGE = "debian-13-vm"  # by vm/build
+
+BEHIND_A_PROXY = "behind-a-proxy"  # a network's tag
+PROXY_LOGIN, REGISTRY_LOGIN = ("lab", "p@ss:of the/proxy"), ("pull", 'the "registry\'s" $word')
+PROXY_LOG = HOME / "proxy.log"
 
 
 def volume_folder(volume_id: str) -> Path:

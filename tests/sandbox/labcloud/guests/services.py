@@ -2,11 +2,15 @@
 
 import json
 import socket
+import sys
 from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Address, IPv4Network
 
+import bcrypt
+
+from . import proxy
 from .firewall import OUTSIDE, outside_part, protocol_of, sources
-from .places import BUILT
+from .places import BUILT, REGISTRY_LOGIN, RUN
 from .programs import Daemon, inside, tool
 from .state import Network, Record, fixed_addresses
 
@@ -31,7 +35,7 @@ def haproxy(lines: Iterable[str], *prefix: str) -> Daemon:
 def dhcp_and_dns(network: Network) -> Daemon:
     lines = ["keep-in-foreground", "user=root", "pid-file=", "leasefile-ro", "dhcp-authoritative", "no-ping"]
     lines += ["no-resolv", "no-hosts", "local=/#/", f"dhcp-option=option:mtu,{network.mtu}"]
-    lines.append(f"host-record=mirror.lab.test,registry.lab.test,{MIRROR}")
+    lines.append(f"host-record=mirror.lab.test,registry.lab.test,proxy.lab.test,{MIRROR}")
     for subnet in (each for each in network.subnets if each["enable_dhcp"]):
         cidr, tag, gateway = IPv4Network(subnet["cidr"]), subnet["id"], subnet["gateway_ip"]
         lines.append(f"dhcp-range=set:{tag},{cidr[0]},static,{cidr.netmask},infinite")
@@ -45,18 +49,38 @@ def dhcp_and_dns(network: Network) -> Daemon:
 
 
 def file_mirror(network: Network) -> Daemon:
-    return Daemon([*inside(network.id), f"{BUILT}/tools/bin/busybox", "httpd", "-f", "-h", f"{BUILT}/mirror"])
+    command = [f"{BUILT}/tools/bin/busybox", "httpd", "-f", "-h", f"{BUILT}/mirror"]
+    return Daemon([*inside(network.id), *command, "-p", "127.0.0.1:80" if network.is_behind_a_proxy else "80"])
+
+
+def _registry(network: Network, **settings: Record) -> Daemon:
+    storage = {
+        "filesystem": {"rootdirectory": f"{BUILT}/registry/data"},
+        "maintenance": {"readonly": {"enabled": True}},
+    }
+    config = {"version": 0.1, "log": {"level": "error", "accesslog": {"disabled": True}}, "storage": storage}
+    command = [*inside(network.id), *tool("/usr/bin/docker-registry"), "serve", "{config}"]
+    return Daemon(command, json.dumps(config | settings))
 
 
 def image_registry(network: Network) -> Daemon:
-    home = BUILT / "registry"
-    config = {
-        "version": 0.1,
-        "log": {"level": "error", "accesslog": {"disabled": True}},
-        "storage": {"filesystem": {"rootdirectory": f"{home}/data"}, "maintenance": {"readonly": {"enabled": True}}},
-        "http": {"addr": ":443", "tls": {"certificate": f"{home}/certificate.pem", "key": f"{home}/key.pem"}},
-    }
-    return Daemon([*inside(network.id), *tool("/usr/bin/docker-registry"), "serve", "{config}"], json.dumps(config))
+    if network.is_behind_a_proxy:
+        return _registry(network, http={"addr": f"127.0.0.1:{proxy.PORTS['registry.lab.test']}"})
+    keys = {"certificate": f"{BUILT}/registry/certificate.pem", "key": f"{BUILT}/registry/key.pem"}
+    return _registry(network, http={"addr": ":443", "tls": keys})
+
+
+def private_registry(network: Network) -> Daemon:
+    logins = RUN / "htpasswd"
+    if not logins.exists():
+        user, password = REGISTRY_LOGIN
+        logins.write_text(f"{user}:{bcrypt.hashpw(password.encode(), bcrypt.gensalt(4)).decode()}\n")
+    address = f"127.0.0.1:{proxy.PORTS['private.lab.test']}"
+    return _registry(network, http={"addr": address}, auth={"htpasswd": {"realm": "lab", "path": str(logins)}})
+
+
+def company_proxy(network: Network) -> Daemon:
+    return Daemon([*inside(network.id), sys.executable, "-B", "-m", proxy.__name__])
 
 
 def _monitor(monitor: Record) -> Iterator[str]:
@@ -118,7 +142,10 @@ def relay(network: Network, floating_ip: Record, numbers: list[int]) -> Daemon:
 
 
 def for_network(network: Network, plugged: list[Record]) -> dict[str, Daemon]:
-    wanted = {f"{make.__name__}-{network.id}": make(network) for make in (dhcp_and_dns, file_mirror, image_registry)}
+    makers = [dhcp_and_dns, file_mirror, image_registry]
+    if network.is_behind_a_proxy:
+        makers += [private_registry, company_proxy]
+    wanted = {f"{make.__name__}-{network.id}": make(network) for make in makers}
     wanted |= {each["id"]: load_balancer(each) for each in network.balancers if each["listeners"]}
     for floating_ip in network.floating_ips:
         address = floating_ip["fixed_ip_address"]

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ..direct import as_admin
+from .places import BEHIND_A_PROXY
 
 Record = dict[str, Any]
 
@@ -19,6 +20,7 @@ class Network:
     floating_ips: list[Record]
     balancers: list[Record]  # each with its `listeners`, and those with their `pool`, its `members` and `monitor`
     ovn_balancers: list[Record]
+    is_behind_a_proxy: bool
 
 
 def is_ipv4(prefix: str) -> bool:
@@ -93,6 +95,7 @@ def read(servers: set[str]) -> list[Network]:
                 [each for each in floating_ips if each["port_id"] in own],
                 [each for each in balancers if each["provider"] != "ovn"],
                 [each for each in balancers if each["provider"] == "ovn"],
+                BEHIND_A_PROXY in record["tags"],
             )
         )
     return networks
