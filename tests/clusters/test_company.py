@@ -193,7 +193,8 @@ def test_a_key_is_rotated_and_never_under_the_run_that_uses_it(site):
     with pytest.raises(AssertionError, match="has changed, and the standing machines do not admit this controller"):
         roll(site, old | {"ssh_public_key": new_key(site, "fourth")[1]})
     assert site.project.writes() == []
-    build(site, old | {"ssh_private_key_file": str(key)})
+    build(site, old | with_the_new | {"ssh_authorized_keys": [public, site.public_key]})
+    build(site, old)
     assert admitting(site, key) == []
 
 
@@ -210,6 +211,14 @@ def test_a_patch_run_reboots_only_what_needs_it_and_moves_no_containerd(site):
     assert [version_of(site, name, "lab-fix") for name in MACHINES] == ["2"] * 3
     assert version_of(site, "k-w-0", "containerd") == containerd
     assert patch(site, site.wanted)["stages"] == []
+
+
+@pytest.mark.variation
+def test_containerd_2_takes_mirrors_with_and_without_logins(site):
+    for registries in ([MIRRORED], [MIRRORED, PRIVATE]):  # a login makes it pull in another way
+        site.wanted = changed(site, registries=registries)
+        roll(site, site.wanted)
+        assert (pulls(site, MIRRORED["name"]), pulls(site, PRIVATE["name"])) == (True, PRIVATE in registries)
 
 
 @pytest.mark.variation

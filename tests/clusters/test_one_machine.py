@@ -105,3 +105,18 @@ def test_corrected_user_data_mends_a_cluster_that_could_not_start(site):
     assert "k-cp-0 fails its gate, since its cloud-init failed" in failure(site, wanted("exit 1"))
     roll(site, wanted("exit 0"))
     site.check_whole(["k-cp-0"], ["k-w-0"])
+
+
+@pytest.mark.variation
+def test_a_bastion_that_forwards_nothing_and_a_mount_that_runs_nothing_are_named(site):
+    noexec = "#!/bin/sh\nmount -t tmpfs -o noexec none /usr/local/bin\n"
+    wanted = site.definition("debian-12", [CONTROL_PLANE | {"template": {"user_data": noexec}}])
+    wanted |= {"ssh_private_key_file": str(site.key), "api": {"vip": True}}
+    wanted["bastion"]["user_data"] = (
+        "#!/bin/sh\necho AllowTcpForwarding no >>/etc/ssh/sshd_config; systemctl reload ssh\n"
+    )
+    assert "The sshd of the bastion k-bastion forwards no connection" in failure(site, wanted)
+
+    wanted["bastion"]["user_data"] = False
+    with pytest.raises(AssertionError, match="the mount option noexec on /usr/local/bin"):
+        roll(site, wanted)

@@ -27,6 +27,7 @@ def test_the_changelog_has_an_upgrade_step_for_each_removed_name():
     assert [name for name in ("work", "keep_alive", "kept_alive", "force") if f"``{name}``" not in steps] == []
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize("version", RELEASES)
 def test_the_list_is_what_the_release_had(version):
     assert recorded(version) == public_names(collections_path(version))

@@ -69,6 +69,7 @@ def test_it_is_found_unchanged_then_rolled_and_destroyed(op, tmp_path, version):
     assert op.project.census() == {}
 
 
+@pytest.mark.variation
 def test_a_cluster_on_a_vip_gains_only_the_rule_for_vrrp(op):
     definition = {"name": "old", "network": {"cidr": "10.6.0.0/24"}, "api": {"vip": True}}
     op.playbook([{"capo.infra.os_capo_cluster": definition}], env=released("0.1.0"))

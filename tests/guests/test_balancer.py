@@ -33,6 +33,7 @@ def answers(site, source="127.0.0.1"):
     return {greeting(site.seen["api_address"], 6443, source).strip() for _ in range(6)}
 
 
+@pytest.mark.variation
 def test_only_the_allowed_cidrs_and_the_clusters_own_machines_reach_the_api(site):
     check_access(site)
 

@@ -108,6 +108,7 @@ def test_keepalived_moves_the_vip_and_its_floating_ip(site):
     eventually(lambda: is_held_by(FIRST))  # the second gives way only if it hears the first
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize(
     ("cni", "expected"),
     [

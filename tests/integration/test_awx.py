@@ -50,6 +50,7 @@ def test_surveys_create_scale_and_destroy(op, awx):
     assert op.project.census() == {}
 
 
+@pytest.mark.variation
 @pytest.mark.long
 def test_a_fleet_gets_a_cluster_for_each_host(op, awx):
     awx.openstack_credential(op.project)
@@ -75,6 +76,7 @@ def test_an_empty_slice_of_a_fleet_succeeds_and_does_nothing(op, awx):
     assert op.project.requests() == []
 
 
+@pytest.mark.variation
 def test_the_application_credential_logs_in(op, awx):
     made = op.sdk.identity.create_application_credential(op.project.user_id, "awx", secret="a \"hard': $ecret")
     inputs = {"id": made.id, "secret": made.secret}

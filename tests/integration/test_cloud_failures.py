@@ -14,6 +14,7 @@ def status(op):
     return "\n".join(op.info()["table"])
 
 
+@pytest.mark.variation
 def test_a_rejected_balancer_leaves_no_port_and_a_destroy_takes_one_that_was_left(op):
     op.project.fault("provide ", "fail", times=2)
     assert "the provider rejects" in op.fails("cluster", **BALANCED)
@@ -46,6 +47,7 @@ def test_a_balancer_in_error_shows_and_stops_only_what_needs_it(op):
     assert op.project.census() == {}
 
 
+@pytest.mark.variation
 def test_a_failed_delete_ends_the_wait(op):
     op.network()
     op.instance(**lone(data_volumes=[{"name": "data", "size": 1, "type": "shared"}]))

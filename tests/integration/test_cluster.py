@@ -87,6 +87,7 @@ def test_the_users_network_and_router_are_used_and_never_changed(op):
     assert "overlaps" in op.refused("cluster", name="third", network=overlapping)
 
 
+@pytest.mark.variation
 def test_a_key_of_security_rules_its_own_rules_and_no_others(op):
     base = between_nodes("tcp", 10250) | node_ports(CIDR)
     converge(op, "cluster", **DEMO, security={"cni": "calico", "ssh_cidrs": ["192.0.2.0/24"]})
@@ -116,6 +117,7 @@ def test_a_key_of_security_rules_its_own_rules_and_no_others(op):
     assert cluster["security_group_ids"] == {}
 
 
+@pytest.mark.variation
 def test_rules_in_any_spelling_are_made_once(op):
     monitoring = op.sdk.network.create_security_group(name="monitoring")
     rules = [

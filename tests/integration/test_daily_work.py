@@ -87,6 +87,7 @@ def test_a_week_with_one_cluster(op, tmp_path):
     assert report["problems"][0].startswith("flavor: no flavor matches 'm1.huge'")
 
 
+@pytest.mark.variation
 def test_a_module_shows_the_old_and_new_values_of_a_listener(op):
     def cluster(cidrs, **options):
         api = {"load_balancer": True, "allowed_cidrs": cidrs, "floating_ip": False}
@@ -100,6 +101,7 @@ def test_a_module_shows_the_old_and_new_values_of_a_listener(op):
     assert [each.allowed_cidrs for each in op.sdk.load_balancer.listeners()] == [["10.6.0.0/24"]]
 
 
+@pytest.mark.variation
 def test_a_plan_warns_of_a_bastion_with_no_key_and_of_a_purge_that_does_not_apply(op):
     pool = {
         "name": "w",

@@ -140,6 +140,7 @@ def test_drift_is_reported_and_mended_only_on_request(op):
     assert "are in ERROR" in " ".join(broken["warnings"])
 
 
+@pytest.mark.variation
 def test_only_the_newest_image_outdates_a_machine(op):
     op.network()
 

@@ -6,6 +6,7 @@ from support.driver import KEY, SMALL
 from support.steps import converge, lone, user_data
 
 
+@pytest.mark.variation
 def test_a_name_never_reaches_its_lookalikes(op):
     op.network()
     for name in ("node-10", "nodeX1", "NODE-1"):
@@ -84,6 +85,7 @@ def test_machines_are_found_by_cluster_role_and_provider_id(op):
     assert sorted(op.held("servers")["first"]["tags"]) == ["both", "new", "own"]
 
 
+@pytest.mark.variation
 def test_loose_spellings_mean_the_same(op):
     op.network()
     loose = lone(

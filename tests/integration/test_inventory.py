@@ -94,6 +94,7 @@ def test_one_cluster_is_ready_for_kubespray_with_awxs_credential(cloud, desk):
     assert (node["ansible_user"], node["capo_provider_id"]) == ("ubuntu", machine["provider_id"])
 
 
+@pytest.mark.variation
 def test_two_clusters_never_share_kubesprays_groups(desk):
     groups = desk.seen(desk.source())
     assert groups["capo_cluster_other"] == groups["capo_role_worker"] == ["other-w-0"]

@@ -105,6 +105,7 @@ def test_the_lease_outlasts_a_long_hook_but_not_its_playbook(op, roll_in_a_hook)
     assert op.project.writes() == []
 
 
+@pytest.mark.variation
 def test_a_roll_that_lost_its_lease_in_a_hook_deletes_nothing(op, roll_in_a_hook, tmp_path):
     before = ids(op)
     op.sdk.network.delete_security_group(ids(op, "security_groups")["capo-lease-c"])
@@ -114,6 +115,7 @@ def test_a_roll_that_lost_its_lease_in_a_hook_deletes_nothing(op, roll_in_a_hook
     assert "capo-lease-c" not in op.held("security_groups")
 
 
+@pytest.mark.variation
 def test_losing_the_race_again_and_again_does_not_end_the_wait_early(op, monkeypatch):
     """Each claim meets a rival's, for far longer than a failing request is tried."""
     patience, claim, races = Http.pauses, Lease._claim, iter(range(3))
@@ -147,6 +149,7 @@ def test_with_the_quota_of_groups_full_one_run_still_waits_and_a_destroy_still_w
     assert op.project.census() == {}
 
 
+@pytest.mark.variation
 def test_a_run_whose_tag_was_taken_for_expired_stops(op):
     op.host["lease_seconds"] = 2
     build(op, DEFINITION | {"w_size": 0})

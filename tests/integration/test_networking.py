@@ -180,6 +180,7 @@ def test_a_lone_control_plane_on_another_network_keeps_the_apis_address(op):
     assert op.plan(**wanted)["plan"] == []
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize("provider", ["lab", pytest.param("ovn", marks=pytest.mark.variation)])
 def test_an_access_list_narrows_the_rule_of_a_balanced_cluster_and_is_remembered(op, provider):
     op.project.switch(providers=[provider])

@@ -33,6 +33,7 @@ def test_a_bare_cloud(op):
     assert {each["service"] for each in op.project.requests()} == {"keystone", "nova", "neutron", "glance"}
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize(("version", "works"), [("2.63", True), ("2.52", False)])
 def test_older_novas(op, version, works):
     op.project.switch(nova_max=version)

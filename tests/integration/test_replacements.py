@@ -68,6 +68,7 @@ def test_a_port_may_change_and_keep_its_address_also_across_a_kill(op):
     assert (name, now["fixed_ips"][0]["ip_address"], now["device_id"]) == ("c-w-0-a", "10.6.0.50", ids(op)["c-w-0"])
 
 
+@pytest.mark.variation
 def test_a_volume_or_port_that_lost_its_mark_is_not_replaced_by_a_blank_one(op):
     definition = cluster(data_volumes=[{"name": "etcd", "size": 1}])
     build(op, definition)

@@ -89,6 +89,7 @@ def test_a_write_with_no_effect_fails_the_run_and_is_named(op):
     assert "capo-lease-c" not in op.held("security_groups")
 
 
+@pytest.mark.variation
 def test_work_that_turns_up_during_a_run_is_named_and_not_done(op, tmp_path):
     build(op, CLUSTER)
     unasked = {"cluster": "c", "name": "w", "size": 3, "template": SMALL, "run_id": "{{ __capo_cluster_plan.run_id }}"}

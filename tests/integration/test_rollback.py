@@ -89,6 +89,7 @@ def test_too_few_hosts_for_hard_anti_affinity(op):
     assert "No valid host" in message
 
 
+@pytest.mark.variation
 def test_a_floating_ip_with_no_route_out(op):
     op.network()
     for network in ({}, {"floating_network": "public"}, {}):
@@ -113,6 +114,7 @@ def test_killed_after_the_ports_of_two_trunks(op):
     assert list(op.held("servers")["m"]["addresses"]) == ["first", "second"]
 
 
+@pytest.mark.variation
 def test_a_root_volume_whose_server_never_came_goes(op):
     op.network()
     root = {"size": 1, "delete_on_termination": False}

@@ -52,6 +52,7 @@ def test_every_playbook_refuses_a_typo(op, playbook):
     assert "nearest: capo_cluster_flavor" in " ".join(output.split())
 
 
+@pytest.mark.variation
 def test_a_renamed_volume_stays_attached_until_its_machine_is_replaced(op):
     def wanted(name):
         return definition({"name": "w", "size": 1, "template": {"data_volumes": [{"name": name, "size": 1}]}}, **HOOKS)
@@ -68,6 +69,7 @@ def test_a_renamed_volume_stays_attached_until_its_machine_is_replaced(op):
     assert attached() == {"c-w-0-etcd": False, "c-w-0-data": True}
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize("provider", ["lab", pytest.param("ovn", marks=pytest.mark.variation)])
 def test_only_the_whole_world_opens_a_balancer(op, provider):
     def admitted(**sources):

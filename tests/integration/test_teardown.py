@@ -104,6 +104,7 @@ def test_one_user_with_the_same_cluster_in_two_projects_and_admin_in_one(op):
     assert op.project.census() == {"keypairs": before["keypairs"]}
 
 
+@pytest.mark.variation
 def test_a_copy_of_a_marked_volume_is_refused_with_both_names(op):
     op.network()
     machine = {"name": "m", "networks": [{"network": "own"}], **SMALL, **DATA}
@@ -132,6 +133,7 @@ def service_balancer(op, name, subnet, address):
     return octavia.wait_for_load_balancer(made.id, interval=0.3)
 
 
+@pytest.mark.variation
 def test_a_destroy_finishes_after_kubernetes_has_lived_there(op):
     cluster = op.cluster(name="c", network={"cidr": "10.6.0.0/24"})["cluster"]
     (node,) = op.pool(name="w", cluster="c", role="worker", size=1, template=SMALL)["server_group"]["members"]

@@ -220,6 +220,7 @@ def test_ready_says_why_each_machine_is_not(play, control_plane, kubelet):
     assert set(control_plane.nodes()) == {"a", "b", "c"}
 
 
+@pytest.mark.variation
 def test_ready_clears_only_a_dead_predecessor_and_outlasts_an_outage(play, control_plane, kubelet, tmp_path):
     kubelet.register("a", provider_id(machine("old-a")), ready=False)
     kubelet.register("b", provider_id(machine("old-b")))
@@ -260,6 +261,7 @@ def test_a_machine_is_replaced_under_its_own_name(play, control_plane, kubelet):
     assert (control_plane.pods(), kubelet.lost_in_service) == ({}, [])
 
 
+@pytest.mark.variation
 def test_a_successor_that_never_joined_can_be_replaced_in_turn(play, control_plane, kubelet):
     servers = [A]
     successor = {**machine("new-a"), "name": "a"}
@@ -319,6 +321,7 @@ def test_a_failing_credential_plugin_does_not_reveal_its_secret(play, control_pl
     assert str(plugin) in result["msg"]
 
 
+@pytest.mark.variation
 def test_bad_input_is_explained_without_quoting_the_kubeconfig(play, control_plane, tmp_path):
     broken = tmp_path / "broken"
     broken.write_text(f"apiVersion: v1\nkind: {control_plane.token}\n")

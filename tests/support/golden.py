@@ -13,6 +13,7 @@ CHANCE = {
     r"-[0-9a-f]{10}-[0-9a-f]{10}": "-<hash>",
     r"(?m)^  \.\.\. .*\n": "",
     r"(?m)^included: \S+/": "included: ",
+    r"ssh -F \S+/\.ssh/": "ssh -F ~/.ssh/",
     r"(?m) +$": "",
 }
 

@@ -20,7 +20,7 @@ _BUILDS = Path("/usr/local/lib/capo")
 _ACTIVE = _BUILDS / "containerd"  # a link, if one of upstream's is in use
 PROGRAMS = f"{_ACTIVE}/bin"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_DROP_IN = "/etc/systemd/system/containerd.service.d/90-capo-build.conf"
+_DROP_IN = "/etc/systemd/system/containerd.service.d/zz-capo-build.conf"  # after the image's own
 
 
 def _program(build: str | None) -> str:

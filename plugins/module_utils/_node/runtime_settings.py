@@ -99,7 +99,7 @@ def set_registries(registries: dict[str, Any] | None) -> None:
     text, folder, expected = _text(), _hosts_folder(effective_settings()), {}
     for host in ours:
         text = without_table(text, _login_table(text, host))
-    if mirrors and not folder:
+    if mirrors and not _hosts_folder(text) and folder in ("", _USUAL_HOSTS):  # not every release heeds its own default
         text = with_value(text, (*_plugin(text), "registry"), "config_path", _USUAL_HOSTS)
         expected["the folder of its mirrors"] = _USUAL_HOSTS
     for host, login in logins.items():
