@@ -190,8 +190,6 @@ def test_a_key_is_rotated_and_never_under_the_run_that_uses_it(site):
     site.project.requests()
     with pytest.raises(AssertionError, match="a new server admits only this key at first, and the controller lacks"):
         roll(site, old | with_the_new | {"replace_machines": ["k-bastion"]})
-    with pytest.raises(AssertionError, match="has changed, and the standing machines do not admit this controller"):
-        roll(site, old | {"ssh_public_key": new_key(site, "fourth")[1]})
     assert site.project.writes() == []
     build(site, old | with_the_new | {"ssh_authorized_keys": [public, site.public_key]})
     build(site, old)
@@ -227,6 +225,7 @@ def test_a_lone_control_plane_reboots_on_request(site):
     with site.writer() as writer:
         patch(site, site.wanted | {"reboot": True, "only_pools": ["cp"]})
     assert [name for name, boot in boots(site).items() if boot != before[name]] == ["k-cp-0"]
+    site.check_whole(["k-cp-0"], ["k-w-0"])
     assert (failed_checks(site), site.lost_writes(writer)) == ([], set())
 
 
@@ -281,6 +280,23 @@ def test_a_firewall_fails_the_gate_with_its_name(site):
             site.sh("k-w-0", f"iptables -P {chain} ACCEPT")
         assert re.search(f"k-w-0 {fault}.*firewall drops packets in its {chain.lower()} chain", message)
     build(site, site.wanted)
+
+
+@pytest.mark.variation
+def test_a_roll_to_another_boot_key_is_refused_with_either_key_alone_and_finishes_with_both(site):
+    key, public = new_key(site, "fourth")
+    wanted = site.wanted | {"ssh_public_key": public, "only_pools": ["bastion", "w"]}
+    site.project.requests()
+    with pytest.raises(AssertionError, match="a new server admits only this key at first"):
+        roll(site, wanted)
+    with pytest.raises(AssertionError, match="has changed, and the standing machines do not admit this controller"):
+        roll(site, wanted | {"ssh_private_key_file": str(key)})
+    assert site.project.writes() == []
+
+    (site.desk.home / ".ssh/config").write_text(f"{site.desk.settings}  IdentityFile {key}\n")
+    roll(site, wanted)
+    site.check_whole(["k-cp-0"], ["k-w-0"])
+    assert admitting(site, key) == ["k-bastion", "k-w-0"]
 
 
 @pytest.mark.variation

@@ -67,7 +67,7 @@ def test_a_workers_upgrade():
         return WORKER.search(step) and WORKER.sub("", step) not in [WORKER.sub("", each) for each in tried if each]
 
     with cluster_site() as site:
-        wanted = built(site, 1, 8)
+        wanted = built(site, 1, 10)
         wanted["kubernetes"]["version"] = "1.34.3"
         roll(site, wanted | {"only_pools": ["cp"]})
         for pool in (each["name"] for each in wanted["pools"][1:]):

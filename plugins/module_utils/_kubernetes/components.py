@@ -32,6 +32,7 @@ _MOST_EXPLAINED = 3
 _FEW_RESTARTS = 3
 
 
+_OF_AN_OUTAGE = {f"node.kubernetes.io/{each}" for each in ("unschedulable", "not-ready", "unreachable")}
 _START = timedelta(seconds=45)
 
 
@@ -92,6 +93,12 @@ class Components:
         """Whether a node other than these would take a DNS pod."""
         others = (node for node in self.ready_nodes.values() if node.name not in but)
         return any(node.schedulable and not node.pressure and self.dns_pods[0].may_run_on(node) for node in others)
+
+    def stale_taints(self) -> list[Fault]:
+        """A controller manager that has just restarted lifts them only once it leads. DNS could not move there yet."""
+        in_service = (node for node in self.ready_nodes.values() if node.schedulable)
+        held = ((node.name, taint["key"]) for node in in_service for taint in node.taints)
+        return [Fault(name, f"has yet to lose the taint {key}") for name, key in held if key in _OF_AN_OUTAGE]
 
     def crowded_dns(self) -> Fault | None:
         """Unless one more pod is on its way. It is `lasting` where there is no second pod to move."""

@@ -17,7 +17,7 @@ from .system import StepFailed, attempt, run
 CTR = ("ctr", "--namespace=k8s.io")
 COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _CRASHES, _SHORT_LIFE = 3, 5  # an API server that waits for etcd lives for 20 s
-_GRACE = {"SIGTERM": 2, "SIGKILL": 30}  # an API server would wait a minute for its watches
+_GRACE_SECONDS, _GRACE_OF_OTHERS = 2, 15  # an API server would wait a minute for its watches
 
 
 def running(component: str) -> list[str]:
@@ -41,16 +41,19 @@ def _tasks() -> dict[str, int]:
 
 def stop(*components: str) -> None:
     """A kubelet that runs starts them again."""
-    left = {each for component in components for each in running(component)}
-    for signal, seconds in _GRACE.items():
+    if not _end({each for component in components for each in running(component)}, _GRACE_SECONDS):
+        raise StepFailed(f"{', '.join(components)} did not stop.")
+
+
+def _end(left: set[str], grace: int) -> bool:
+    for signal, seconds in (("SIGTERM", grace), ("SIGKILL", 30)):
         for container in left:
             attempt(*CTR, "tasks", "kill", f"--signal={signal}", container)
         deadline = time.monotonic() + seconds
         while left and time.monotonic() < deadline:
             time.sleep(0.3)
             left.intersection_update(_tasks())
-    if left:
-        raise StepFailed(f"{', '.join(components)} did not stop.")
+    return not left
 
 
 def halt() -> None:
@@ -59,6 +62,13 @@ def halt() -> None:
     # With nftables, a kube-proxy that saw the API's endpoint go leaves an empty chain, which its successor never fills.
     stop("kube-proxy")
     stop(*COMPONENTS)
+
+
+def halt_all() -> None:
+    """Also the pods that a drain leaves."""
+    halt()
+    if not _end(set(_tasks()), _GRACE_OF_OTHERS):
+        raise StepFailed("A container did not stop.")
 
 
 @contextmanager

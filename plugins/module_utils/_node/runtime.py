@@ -12,7 +12,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from .containers import CTR
+from .containers import CTR, halt_all
 from .downloads import ARCHITECTURE, download
 from .system import MARK, StepFailed, attempt, control, numbers, run, write
 
@@ -77,12 +77,9 @@ def use_containerd(build: str | None) -> str | None:
     old = _active()
     if build == old:
         return None
-    goes_down = numbers(_version(build))[:2] < numbers(_version(old))[:2]
     kubelet_runs = not attempt("systemctl", "is-active", "kubelet").returncode
     try:
-        if goes_down:  # it could not talk to the shims of its successor
-            attempt("systemctl", "stop", "kubelet")
-            attempt(*CTR, "tasks", "delete", "--force", *attempt(*CTR, "tasks", "list", "--quiet").stdout.split())
+        halt_all()  # another version may not take them over
         _select(build)
     except StepFailed as failure:
         _select(old)

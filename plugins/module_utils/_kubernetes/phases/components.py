@@ -42,7 +42,7 @@ class _Rollout:
         self._proxy_has_rolled |= bool(seen.outdated_proxies)
         move_off_dead_nodes(session, seen)
         _roll_past_dead_nodes(seen)
-        faults = seen.faults(session.cluster, explain=explain)
+        faults = seen.faults(session.cluster, explain=explain) + seen.stale_taints()
         if self._moves < _MOST_MOVES and move_a_pod(session, seen):
             self._moves += 1
             faults.append(Fault("CoreDNS", "is moving a pod to another node"))

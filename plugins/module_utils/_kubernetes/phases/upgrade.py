@@ -124,8 +124,8 @@ def _upgrade(call: PhaseCall, machine: Machine, fetched: _Fetched, version: str,
     try:
         if changed := session.run(machine, "choosing its containerd", runtime.use_containerd, build=fetched.containerd):
             session.record("update", "node", machine.name, f"containerd {changed}")
-            if machine.is_control_plane:
-                session.run(machine, "waiting for its API", service.await_api, server=work["server"])
+            for server in (work["server"], f"https://{call.cluster.endpoint}") if machine.is_control_plane else ():
+                session.run(machine, "waiting for the API", service.await_api, server=server)
         ended = session.run(machine, f"kubeadm upgrade {command[0]}", upgrade.update, **work)
         session.record("update", "node", machine.name, f"kubeadm upgrade, Kubernetes {version}")
         await_report(session, control, machine, ended, version=version, watching=True)
