@@ -20,6 +20,7 @@ bugfixes:
     ``cluster`` or ``rolling_update`` gives standing nodes that service, and restarts no pod.
   - roles - an image's own containerd settings are kept, and its sysctl files no longer turn forwarding off.
   - roles - the cluster's own traffic never goes to a proxy that the image sets, and Helm needs no forwarding of a node's sshd.
+  - roles - a roll that replaces the bastion waits for the new one before it drains a node.
   - roles - a roll to another ``ssh_public_key`` is refused if it would lock the controller out.
 breaking_changes:
   - >-

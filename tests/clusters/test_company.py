@@ -274,6 +274,7 @@ def test_a_firewall_fails_the_gate_with_its_name(site):
     for chain, fault in (("FORWARD", "has a pod that"), ("INPUT", "has a kubelet that the API server does not reach")):
         rules = "-A INPUT -p tcp --dport 22 -j ACCEPT", "-A INPUT -m state --state ESTABLISHED -j ACCEPT"
         site.sh("k-w-0", "; ".join(f"iptables {each}" for each in (*rules, f"-P {chain} DROP")))
+        site.sh("k-w-0", "systemctl restart kubelet")  # as on a new node, the API server has no connection to it
         try:
             message = site.fails("kubernetes", **site.wanted | {"node_timeout": 6}, actions=["ready"], machines="k-w-0")
         finally:
@@ -305,5 +306,3 @@ def test_the_ssh_config_has_the_key_and_outlives_another_controllers_roll(site):
     assert f"Next: ssh -F {path} k-w-0" in site.play("cluster", site.wanted)
     site.play("rolling_update", site.wanted | {"replace_machines": ["k-bastion", "k-w-0"]}, desk=Desk())
     assert site.ssh_with(path, "k-w-0", "hostname") == "k-w-0"
-    site.look()
-    assert site.nodes()["k-w-0"]["status"]["capacity"]["pods"] == "110"

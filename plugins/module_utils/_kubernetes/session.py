@@ -185,7 +185,10 @@ class Session:
         return next(filter(serves, self.holders(avoiding)), None) if busy else None
 
     def await_control(self, avoiding: Collection[str] = ()) -> Control:
-        """An API server that restarts is no reason to stop a run."""
+        """An API server that restarts is no reason to stop a run, nor is a bastion that has just been replaced."""
+        if (bastion := self.cluster.bastion) and bastion.running and not bastion.route.host_key:
+            with doing(bastion, "connecting"):
+                self.connections.open_bastion(bastion.route, self._patience(bastion))
         for _attempt in Deadline(_RESTART_SECONDS).attempts():
             if found := self.find_control(avoiding):
                 return found

@@ -9,6 +9,9 @@ import os
 import pwd
 import re
 import shutil
+import socket
+import subprocess
+import threading
 from pathlib import Path
 
 from .system import mode_of, read, run, write
@@ -50,7 +53,7 @@ def _staying(name: str, keys: list[str]) -> list[str]:
     return [line for line in read(name).splitlines() if leaving.isdisjoint(line.split())]
 
 
-def add_keys(keys: list[str]) -> list[str] | None:
+def add_keys(keys: list[str]) -> int | None:
     """If some are to leave, it returns the `trial` of all that would stay."""
     files, ours = _files(), set(read(_RECORD).split())
     lines = read(files[0]).splitlines()
@@ -68,7 +71,15 @@ def remove_other_keys(keys: list[str]) -> None:
     write(_RECORD, "\n".join(sorted(_blobs(keys))))
 
 
-def trial(lines: list[str]) -> list[str]:
-    """The command of an sshd that serves one connection on its standard input, as if the user had only these keys."""
+def trial(lines: list[str]) -> int:
+    """Returns a port on loopback where an sshd serves one connection, as if the user had only these keys."""
     write(_TRIAL, "".join(f"{line}\n" for line in lines))
-    return [_sshd(), "-i", "-q", f"-oAuthorizedKeysFile={_TRIAL}", f"-oAllowUsers={_user().pw_name}"]
+    command = [_sshd(), "-i", "-q", f"-oAuthorizedKeysFile={_TRIAL}", f"-oAllowUsers={_user().pw_name}"]
+    listener = socket.create_server(("127.0.0.1", 0))
+
+    def serve() -> None:
+        with listener, listener.accept()[0] as connection:
+            subprocess.run(command, stdin=connection, stdout=connection, stderr=subprocess.DEVNULL, check=False)
+
+    threading.Thread(target=serve, daemon=True).start()
+    return listener.getsockname()[1]

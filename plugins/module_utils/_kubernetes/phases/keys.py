@@ -28,9 +28,9 @@ def authorize_keys(call: PhaseCall) -> None:
 
 
 def _add(session: Session, machine: Machine, keys: list[str]) -> None:
-    sshd = session.run(machine, "adding keys", authorized_keys.add_keys, keys=keys)
+    port = session.run(machine, "adding keys", authorized_keys.add_keys, keys=keys)
     with doing(machine, "trying the keys that stay"):
-        if sshd and not session.connections.is_admitted(machine.route, sshd):
+        if port and not session.connections.is_admitted(machine.route, port):
             raise NodeFailure(
                 "This run logs in only with a key that has left ssh_authorized_keys, so no key was removed. The new "
                 "ones are added: run again with the private key of one that stays."
@@ -42,4 +42,4 @@ def useless_keys(session: Session, control: Control, keys: Sequence[str]) -> lis
     machine, remote = control.machine, control.remote
     with doing(machine, "trying the key of new servers"):
         trials = ((key, remote.ask(authorized_keys.trial, lines=[key])) for key in keys)
-        return [key for key, sshd in trials if not session.connections.is_admitted(machine.route, sshd)]
+        return [key for key, port in trials if not session.connections.is_admitted(machine.route, port)]

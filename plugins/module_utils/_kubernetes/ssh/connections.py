@@ -23,6 +23,7 @@ from ..._spec.problems import Failure
 from ..callbacks import Callbacks
 from .host_keys import HostKeys, end_of
 from .remote import Disconnected, Remote, as_root
+from .tunnel import relay
 
 T = TypeVar("T")
 
@@ -94,10 +95,10 @@ class Connections(contextlib.AbstractContextManager["Connections"]):
         """The start of a command that runs a program on a machine that has answered."""
         return [*self._reach(route, 0, lambda command: command), route.address]
 
-    def is_admitted(self, route: Route, sshd: list[str]) -> bool:
-        """Whether the controller's keys get past another sshd on that machine, which this command starts."""
+    def is_admitted(self, route: Route, port: int) -> bool:
+        """Whether the controller's keys get past another sshd, which listens on that machine's loopback."""
         command = self.command(route)
-        through = shlex.join([*command, as_root(sshd)]).replace("%", "%%")
+        through = shlex.join(relay(command, "127.0.0.1", port)).replace("%", "%%")
         status, said = _ssh(f"-oProxyCommand={through}", *command[1:], "true")
         if status and not _DENIED.search(said):
             raise Disconnected(said)
@@ -114,7 +115,7 @@ class Connections(contextlib.AbstractContextManager["Connections"]):
                 "`DisableForwarding no` in its image or its user_data."
             )
 
-    def _open_bastion(self, bastion: Route, patience: float) -> None:
+    def open_bastion(self, bastion: Route, patience: float) -> None:
         def connect(command: list[str]) -> None:
             shared = ["-oControlMaster=yes", f"-oControlPersist={_IDLE_SECONDS}", "-S", str(self._socket)]
             status, said = _ssh(*shared, *command[1:], "-f", "-N", bastion.address)
@@ -136,7 +137,7 @@ class Connections(contextlib.AbstractContextManager["Connections"]):
         while True:
             self._guard()
             if route.jump:
-                self._open_bastion(route.jump, patience)
+                self.open_bastion(route.jump, patience)
             try:
                 return connect(self._command(route, self._checking(route)))
             except Disconnected as error:

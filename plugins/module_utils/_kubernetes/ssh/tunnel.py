@@ -29,10 +29,15 @@ while data:
 """
 
 
+def relay(ssh: list[str], address: str, port: int) -> list[str]:
+    """A command whose input and output are a connection from the node, after a first line."""
+    return [*ssh, shlex.join(["python3", "-I", "-c", f"exec({_RELAY!r})", address, str(port)])]
+
+
 @contextmanager
 def tunnel(ssh: list[str], address: str, port: int) -> Iterator[int]:
     """Yields the port on loopback. Each connection to it gets an `ssh` of its own."""
-    command = [*ssh, shlex.join(["python3", "-I", "-c", _RELAY, address, str(port)])]
+    command = relay(ssh, address, port)
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self) -> None:

@@ -5,9 +5,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..._model.host_settings import CHANGING, note_of_keys
 from ..._model.marks import Note
-from ..._model.resources import CONTROL_PLANE
+from ..._model.resources import CurrentMachine
 from ..._spec.machine import MachineSpec
 from ..._spec.pool import BASTION
 from ..common.context import Context
@@ -29,12 +31,16 @@ def _boot_key(ctx: Context, spec: MachineSpec) -> tuple[str, str] | None:
     return next(((each["name"], each["public_key"]) for each in pairs if each["name"] == spec.key_name), None)
 
 
+def _key_names(machines: Iterable[CurrentMachine]) -> set[str | None]:
+    return {each.server.record.get("key_name") for each in machines if each.server}
+
+
 def keys_in_doubt(ctx: Context, definition: Definition) -> list[str]:
     """Those of new servers that this controller may lack, although it gets into the standing ones."""
     if definition.under_way or definition.patch or not read_infrastructure(ctx).note(Note.INITIALISED):
         return []
     machines = [each for each in ctx.owned.machines() if each.server]
-    in_use = {each.servers[0].record.get("key_name") for each in machines}
+    in_use = _key_names(machines)
     has_other_keys = any(map(keys_note, machines))
     specs = [*(pool.template for pool in definition.pools), definition.bastion and definition.bastion.machine]
     keys = filter(None, (_boot_key(ctx, each) for each in specs if each))
@@ -58,9 +64,10 @@ def check_the_way_in(ctx: Context, definition: Definition, planned: DefinitionPl
                 "a new server admits only this key at first, and the controller lacks its private key. Load that into "
                 "the agent beside the one that the standing machines admit, or give a key that you hold",
             )
-    rekeyed = (each for each in planned.diffs.values() if _KEY_OPTIONS.intersection(each.drift))
+    # A bastion with a key of its own may be replaced when that is lost.
+    rekeyed = _key_names(each.current for each in planned.diffs.values() if _KEY_OPTIONS.intersection(each.drift))
     is_refused = seen.unknown and any(each.refuses for each in seen.machines.values())
-    if is_refused and new and any(each.desired.role == CONTROL_PLANE for each in rekeyed):
+    if is_refused and new and rekeyed & _key_names(ctx.owned.control_plane()):
         ctx.plan.refuse(
             "ssh_public_key",
             "has changed, and the standing machines do not admit this controller. Load the old private key into the "
