@@ -21,13 +21,15 @@ def test_it_is_not_outdated_and_is_restored_from_that_releases_backup(version):
         site.kubectl("create", "configmap", "before", "--from-literal=text=kept")
         servers = ids(site)
 
-        # It left both of CoreDNS's pods on one node, no host key in the cloud, and kubelets that wait for no disk.
+        # It left both of CoreDNS's pods on one node, no host key in the cloud, kubelets that wait for no disk, and
+        # routes that nothing keeps.
         site.kubectl("-n", "kube-system", "rollout", "status", "deployment/coredns")
         no_console = site.project.fault("nova POST /v2.1/servers/.*/action", 403, times=1000)  # known_hosts has them
         assert {each["name"] for each in build(site, wanted)["changes"]} - {"coredns"} == servers.keys()
         no_console.clear()
         assert all("capo:host_key" in each["metadata"] for each in site.held("servers").values())
         assert "mountpoint" in site.sh("k-cp-0", "systemctl cat kubelet")
+        assert "SubState=running" in site.sh("k-w-0", "systemctl show capo-routes")
         assert site.dns_nodes() == {"k-cp-0", "k-w-0"}
         assert (roll(site, wanted)["stages"], ids(site)) == ([], servers)
 

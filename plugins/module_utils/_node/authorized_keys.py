@@ -79,7 +79,9 @@ def trial(lines: list[str]) -> int:
 
     def serve() -> None:
         with listener, listener.accept()[0] as connection:
-            subprocess.run(command, stdin=connection, stdout=connection, stderr=subprocess.DEVNULL, check=False)
+            subprocess.run(
+                command, stdin=connection.fileno(), stdout=connection.fileno(), stderr=subprocess.DEVNULL, check=False
+            )
 
     threading.Thread(target=serve, daemon=True).start()
     return listener.getsockname()[1]
