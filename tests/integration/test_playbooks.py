@@ -150,7 +150,7 @@ def test_bad_input_gets_one_message_and_no_write(op):
         "polcy: is not an option; nearest: policy",
     ):
         assert fault in output
-    assert "no image matches 'ubuntu-24.4'; there are: ubuntu-24.04" in output
+    assert "no image matches 'ubuntu-24.4'; nearest: ubuntu-24.04" in output
     assert "capo_cluster_tag: is no variable of capo.infra; nearest: capo_cluster_tags" in output
     assert op.project.writes() == []
 

@@ -23,7 +23,7 @@ def test_every_shortfall_is_named_together_with_the_other_faults(op):
         "Cinder's quota gigabytes is too low: needed 15, used 0, limit 10",
         "Cinder's quota volumes is too low: needed 3, used 0, limit 2",
         "Octavia's quota loadbalancer is too low: needed 1, used 0, limit 0",
-        "pools[x].template.image: no image matches 'ubuntu-24.4'; there are: ubuntu-24.04",
+        "pools[x].template.image: no image matches 'ubuntu-24.4'; nearest: ubuntu-24.04",
         "pools[x].template.tags: the tag 'a/b'",
     ):
         assert expected in message
