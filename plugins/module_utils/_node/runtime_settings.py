@@ -123,7 +123,8 @@ def set_registries(registries: dict[str, Any] | None) -> None:
 def _write(text: str, expected: dict[str, str], *, private: bool = False) -> None:
     """Only if containerd reads each of the `expected` values from it. Its own words might quote a login."""
     with tempfile.NamedTemporaryFile("w", dir=Path(_file()).parent if Path(_file()).exists() else "/run") as draft:
-        print(text, file=draft, flush=True)
+        draft.write(text)
+        draft.flush()
         effective = attempt("containerd", f"--config={draft.name}", "config", "dump").stdout
     if lacking := [what for what, value in expected.items() if value not in effective]:
         raise StepFailed(

@@ -51,7 +51,7 @@ def _to_content(value: Any) -> str:
 
 
 def _to_mode(value: Any) -> int:
-    if type(value) is int and 0o400 <= value <= 0o777 and value not in _READ_ONLY_MODES:
+    if isinstance(value, int) and 0o400 <= value <= 0o777 and value not in _READ_ONLY_MODES:
         return value
     if not (found := re.fullmatch("(?:0o?)?([0-7]{3})", to_text(value))):
         raise ValueError(f'{value!r} is not a mode, such as "0644"')
