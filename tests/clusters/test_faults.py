@@ -263,6 +263,7 @@ def test_dns_outlives_the_loss_of_a_node_that_it_stands_on(site):
     eventually(lambda: build(site, site.wanted)["stages"] == [])
 
 
+@pytest.mark.variation
 def test_a_roll_takes_the_sick_worker_first_and_never_the_last_that_works(site):
     BREAKAGES["a stopped kubelet"].cause(site)
     before = ids(site)
