@@ -124,6 +124,33 @@ capo_awx_job_templates:
       - *flavor
       - *running_version
 
+  - name: capo kubeconfig
+    description: Write a login for a person, whose rights come from the definition's access.
+    playbook: playbooks/kubeconfig.yml
+    inventory: capo clusters
+    survey:
+      - *name
+      - *image
+      - *flavor
+      - *running_version
+      - variable: capo_login_user
+        question_name: User
+        question_description: As the definition's access names them.
+        type: text
+        required: true
+      - variable: capo_login_dest
+        question_name: File
+        question_description: A file on a volume that outlasts the job, such as /logins/demo.yaml.
+        type: text
+        required: true
+      - variable: capo_login_hours
+        question_name: Hours
+        type: integer
+        default: 24
+        min: 1
+        max: 8760
+        required: true
+
   - name: capo patch
     description: Upgrade the machines' packages, and drain and reboot those that need it.
     playbook: playbooks/patch.yml

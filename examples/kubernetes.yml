@@ -9,7 +9,9 @@ capo_cluster_network:
   dns_nameservers: [9.9.9.9]  # many clouds give a new subnet no resolver
 capo_cluster_api: {load_balancer: true}
 capo_cluster_bastion: {flavor: m1.small, ssh_user: debian}
-capo_cluster_kubernetes: {version: 1.36.4}
+capo_cluster_kubernetes:
+  version: 1.36.4
+  cloud_controller: {}  # volumes and load balancers, with a credential for your project
 capo_cluster_pools:
   - {name: cp, role: control_plane, size: 3}
   - {name: worker, size: 2}

@@ -26,8 +26,8 @@ breaking_changes:
   - >-
     cluster - fails if an add-on's workloads do not become ready. Give such an add-on ``wait: false``.
   - >-
-    roles - with ``cloud_controller``, no node passes its gate until a cloud controller has initialised it. Install that
-    as an add-on or in ``after_create``, and not after the run.
+    roles - with ``cloud_controller``, no node passes its gate until a cloud controller has initialised it. The collection
+    installs one, so list your own as an add-on if you want that one, and do not install it after the run.
   - >-
     roles - the gate starts a pod in ``kube-system``. If a network or admission policy of yours covers that namespace, let
     the label ``capo.infra/probe`` through.

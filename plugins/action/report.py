@@ -24,6 +24,7 @@ from ..plugin_utils._ending import (
     of_a_backup,
     of_a_destroy,
     of_a_failed_call,
+    of_a_login,
     of_a_run,
     of_a_status,
     of_a_verification,
@@ -74,6 +75,8 @@ class ActionModule(ActionBase):
             return of_an_adoption(result, given.get("dest"), **modes)
         if playbook == "verify":
             return of_a_verification(given["name"], result)
+        if playbook == "kubeconfig":
+            return of_a_login(result)
         if playbook == "backup":
             return of_a_backup(result)
         return of_a_run(result, given["seen"], finished=given["finished"] == result["run_id"], **modes)

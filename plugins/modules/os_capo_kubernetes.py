@@ -79,6 +79,15 @@ checks:
     detail:
       description: What holds, or what is wrong.
       type: str
+advice:
+  description: The benchmarks' checks that do not hold and are not claimed, each with C(name), C(wants) and C(detail).
+  type: list
+  elements: dict
+  returned: success, with the action V(verify)
+login:
+  description: The C(user), the C(path) of their kubeconfig, and the time C(until) which it holds.
+  type: dict
+  returned: success, with the action V(login)
 events:
   description: What was done, each with C(action), C(kind), C(name), C(reason) and C(time).
   type: list

@@ -48,7 +48,10 @@ _KUBE_NODE = {
     "node_timeout": "timeout",
     "drain_unmanaged_pods": "force",
 }
-_FOR_KUBERNETES = InstallSpec.options().keys() - {"ssh_authorized_keys"}  # that one must not be passed over in silence
+_FOR_KUBERNETES = InstallSpec.options().keys() - {
+    "ssh_authorized_keys",
+    "rotate",
+}  # they must not be passed over in silence
 _POOL_SIZE = re.compile("(.+)_size")
 
 

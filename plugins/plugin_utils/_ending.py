@@ -74,8 +74,13 @@ def of_a_status(plan: Mapping[str, Any], *, fail_on_drift: bool, with_values: bo
     shown = plan["cluster"]["faults"] if plan["exists"] else findings
     verdict = [each for each in findings if each not in shown] if findings else ["All is healthy, and as defined."]
     lines += ["", *verdict] if verdict else []
-    if note := (plan["cluster"].get("kubernetes") or {}).get("support"):
+    kubernetes = plan["cluster"].get("kubernetes") or {}
+    if note := kubernetes.get("support"):
         lines.append(f"Note: {note}")
+    if lacks := kubernetes.get("lacks"):
+        lines.append(
+            f"Note: it was adopted, and lacks these of a new cluster: {', '.join(lacks)}. See docs/security.md."
+        )
     failure = f"The cluster {plan['cluster']['name']} has drifted. {' '.join(findings)}"
     outcome = "drifted" if findings else "unchanged"
     return Ending(outcome, lines, failure if findings and fail_on_drift else None, plan["cluster"], findings)
@@ -102,11 +107,21 @@ def of_a_backup(result: Mapping[str, Any]) -> Ending:
     return Ending("changed", [done, advice], more={"backup": backup})
 
 
+def of_a_login(result: Mapping[str, Any]) -> Ending:
+    if not (login := result.get("login")):
+        return Ending("planned", ["Nothing was written. Run again without --check to write the login."])
+    done = f"Done: the login of {login['user']} is in {login['path']}, and holds until {login['until']}."
+    return Ending(
+        "changed", [done, "Next: hand it over. Taking the user out of access ends it sooner."], more={"login": login}
+    )
+
+
 def of_a_verification(name: str, result: Mapping[str, Any]) -> Ending:
     if not (checks := result.get("checks")):
         return Ending("planned", ["Nothing was tried, since that starts pods. Run again without --check."])
     rows = [[each["name"], "ok" if each["passed"] else "FAILED", " ".join(each["detail"].split())] for each in checks]
-    lines, more = table("CHECK RESULT DETAIL", rows)[1:], {"checks": checks}
+    rows += [[each["name"], "not met", f"{each['detail']} This is advice."] for each in result["advice"]]
+    lines, more = table("CHECK RESULT DETAIL", rows)[1:], {"checks": checks, "advice": result["advice"]}
     if not (failed := [each for each in checks if not each["passed"]]):
         return Ending("unchanged", [*lines, "", f"The cluster {name} works."], more=more)
     names, subjects = (", ".join(dict.fromkeys(each[key] for each in failed)) for key in ("name", "subject"))
@@ -159,4 +174,6 @@ def report_of(
         "backup": None,
         "adoption": None,
         "checks": None,
+        "advice": None,
+        "login": None,
     } | ending.more

@@ -20,10 +20,11 @@ OF_THE_OTHER_ROLES = (
     *(f"capo_bastion_{name}" for name in ("replace", "ssh_config_path", "wait_for_ssh", "ssh_timeout")),
     *(f"capo_pool_{name}" for name in ("name", "replace")),
     *(f"capo_adopt_{name}" for name in ("dest", "pools", "bastion", "network", "undo")),
+    *(f"capo_login_{name}" for name in ("user", "dest", "hours")),
     *(f"capo_convert_{name}" for name in ("source", "dest", "vars")),
 )
 _KNOWN = (*(PREFIX + name for name in VARIABLES), *OF_THE_OTHER_ROLES)
-_PREFIXES = (PREFIX, "capo_bastion_", "capo_pool_", "capo_adopt_", "capo_convert_")
+_PREFIXES = (PREFIX, "capo_bastion_", "capo_pool_", "capo_adopt_", "capo_convert_", "capo_login_")
 # The collection sets these on hosts.
 _FACTS = {f"capo_{name}" for name in (*MACHINE_FACTS, "kubeconfig")}
 

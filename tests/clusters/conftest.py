@@ -5,19 +5,24 @@ from pathlib import Path
 import pytest
 from support.clusters import SANDBOX, cluster_site
 
+from .issuer import Issuer
+
 HERE = Path(__file__).parent
 PASSWORD = "a-password-for-the-chart"
 
 
 @pytest.fixture(scope="session")
 def site():
-    """The last two files share it. The others have clusters of their own, which are gone by then."""
+    """The last files share it. The others have clusters of their own, which are gone by then."""
     with cluster_site() as site:
+        site.issuer = Issuer()
         kubernetes = {
             "version": "1.33.4",
+            "oidc": site.issuer.settings,
             "kubeadm_config": [
                 *SANDBOX["kubeadm_config"],
                 {"kind": "ClusterConfiguration", "apiServer": {"extraArgs": [{"name": "event-ttl", "value": "2h"}]}},
+                {"kind": "KubeletConfiguration", "serverTLSBootstrap": True},  # whose requests nobody approves
                 {"kind": "ClusterConfiguration", "etcd": {"local": {"dataDir": "/volumes/vdb/etcd"}}},
             ],
             "addons": [
@@ -48,4 +53,6 @@ def site():
         assert site.project.census() == {}
         site.output = site.play("cluster", site.wanted, "-vvvv")
         site.look()
+        for name in ("k-cp-0", "k-cp-1", "k-cp-2"):
+            site.issuer.start_on(site, name)
         yield site

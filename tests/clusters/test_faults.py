@@ -191,15 +191,11 @@ def test_a_chart_whose_image_does_not_exist_fails_the_run_and_names_the_pod(site
         addons = [{"name": "lost", "helm": {"chart": str(chart)}, **addon}]
         return site.wanted | {"kubernetes": site.wanted["kubernetes"] | {"addons": addons}}
 
-    # A roll leaves add-ons and the API's rules alone, and says so.
-    output = site.play("rolling_update", wanted() | {"api": {"vip": True, "allowed_cidrs": ["127.0.0.0/8"]}})
-    assert re.search("Next: .* Run the playbook cluster to apply the add-on lost, .*security group rule", output)
-
-    for _again in range(2):
-        message = failure(build, site, wanted() | {"node_timeout": 4})
+    for run in (roll, build):
+        message = failure(run, site, wanted() | {"node_timeout": 4})
         assert re.search(r"The add-on lost has a pod that is not ready, default/lost-\S+ .*no:1.*not found", message)
     assert build(site, wanted(wait=False))["stages"] == []
-    site.kubectl("delete", "deployment/lost")
+    build(site, wanted(state="absent"))
 
 
 @pytest.mark.variation

@@ -18,7 +18,9 @@ OF_THE_SANDBOX = {
     "IMAGE=debian-12": "IMAGE=debian-12-kube-1.33",
     "docker.io/library/busybox:1.36": "registry.lab.test/busybox:latest",
     r"s/1\.35\.4/1.36.4/": r"s/1\.33\.4/1.34.3/",
-    "{version: 1.35.4}": yaml.safe_dump(SANDBOX | {"version": "1.33.4"}, default_flow_style=True, width=9999).strip(),
+    "{version: 1.35.4, cloud_controller: {}}": yaml.safe_dump(
+        SANDBOX | {"version": "1.33.4"}, default_flow_style=True, width=9999
+    ).strip(),
 }
 END = "=== the section is done"
 

@@ -9,6 +9,8 @@ from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive imp
 from support.clusters import SANDBOX, cluster_site
 from support.runs import build, eventually, ids, killed_before, restore, roll
 
+from .breakages import fill_etcd
+
 # A disk of etcd's own, which a test can take away.
 DISK = "#!/bin/sh\nmkdir /srv/disk /data; echo '/srv/disk /data none bind,nofail' >>/etc/fstab; mount /data\n"
 ON_THE_DISK = {"kind": "ClusterConfiguration", "etcd": {"local": {"dataDir": "/data/etcd"}}}
@@ -228,3 +230,12 @@ def test_a_restore_from_before_the_upgrade_outlives_a_kill_at_each_step(site):
     assert "The kubelets of k-w-0 are newer than the control plane" in " ".join(site.plan(**wanted)["findings"])
     roll(site, wanted)
     assert site.versions() == {"1.34.3"}
+
+
+@pytest.mark.variation
+def test_a_backup_of_a_full_etcd_restores_to_one_that_takes_writes(site):
+    wanted = definition(site, force=True)
+    fill_etcd(site)  # which is when people take a backup
+    site.kubernetes(**wanted, actions=["backup"])
+    restore(site, wanted)
+    check_serving(site)

@@ -141,6 +141,7 @@ def test_new_settings_reach_the_api_server_and_the_kubelets(site):
         "extraVolumes": [{"name": "sealed", "hostPath": "/etc/sealed", "mountPath": "/etc/sealed"}],
     }
     more = [{"kind": "ClusterConfiguration", "apiServer": api_server}, {"kind": "KubeletConfiguration", "maxPods": 60}]
+    roll(site, definition(site, 1, 1, {"encrypt_secrets": False}))
     site.settings["kubeadm_config"] = [*SANDBOX["kubeadm_config"], *more]
     roll(site, definition(site, 1, 1))
     assert [node["status"]["capacity"]["pods"] for node in site.nodes().values()] == ["60", "60"]

@@ -122,6 +122,7 @@ def test_pods_reach_each_other_and_the_api_server_reaches_pods(site, request):
         base64 -w0 certificate.pem""",
         (HERE / "webhook.py").read_text(),
     )
+    site.kubectl("label", "namespace", "default", "pod-security.kubernetes.io/enforce=privileged")
     run_pod(site, "client", "k-w-0", ["/bin/busybox", "sleep", "inf"], "1:1")
     run_pod(site, "web", "k-w-1", ["/bin/busybox", "httpd", "-fvh", "/etc"], "80:80")
     python = ["/bin/busybox", "chroot", "/host", "/usr/bin/python3", "/var/hook/webhook.py"]

@@ -5,7 +5,6 @@ import re
 import stat
 import time
 from contextlib import contextmanager
-from unittest.mock import patch
 
 import pytest
 from ansible_collections.capo.infra.plugins.module_utils._model.versions import LAST_ETCD_PATCH
@@ -13,7 +12,7 @@ from labcloud.guests.places import BUILT
 from support.clusters import as_if_not_ours
 from support.driver import changed_count
 from support.guests import KUBE
-from support.runs import build, eventually, ids, killed_after, killed_before, restore, roll
+from support.runs import build, eventually, ids, killed_after, killed_before, patch, restore, roll
 from support.traffic import Traffic
 from support.updates import boots, offer_update, version_of
 

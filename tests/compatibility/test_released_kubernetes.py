@@ -1,8 +1,9 @@
 """A Kubernetes cluster that a release built, and a backup that it wrote, are whole under today's code."""
 
+import shutil
+
 import pytest
-from clusters.breakages import fill_etcd
-from support.clusters import cluster_site, with_programs
+from support.clusters import OF_THE_LAST_RELEASE, cluster_site, with_programs
 from support.releases import RELEASES, released
 from support.runs import build, ids, roll, variables
 
@@ -15,6 +16,7 @@ def test_it_is_not_outdated_and_is_restored_from_that_releases_backup(version):
         pools = [{"name": "cp", "role": "control_plane", "size": 1}, {"name": "w", "size": 1, "labels": {"team": "a"}}]
         more = {"ssh_private_key_file": str(site.key), "backup_path": str(site.desk.home / "k.tar.gz")}
         wanted = site.definition("debian-12-kube-1.33", pools, {"version": "1.33.4"}, api={"vip": True}, **more)
+        wanted["kubernetes"] = OF_THE_LAST_RELEASE | {"version": "1.33.4"}
         its_own = {"env": with_programs(site.desk) | released(version)}
         site.playbook("cluster", variables(wanted), **its_own)
         site.look()
@@ -31,10 +33,19 @@ def test_it_is_not_outdated_and_is_restored_from_that_releases_backup(version):
         assert "mountpoint" in site.sh("k-cp-0", "systemctl cat kubelet")
         assert "SubState=running" in site.sh("k-w-0", "systemctl show capo-routes")
         assert site.dns_nodes() == {"k-cp-0", "k-w-0"}
+        assert (roll(site, wanted | {"only_pools": ["cp", "w"]})["stages"], ids(site)) == ([], servers)
+        site.kubectl("create", "secret", "generic", "old", "--from-literal=text=readable")
+        site.playbook("backup", variables(wanted), **its_own)
+
+        # One whole roll hardens it, and rotates its keys.
+        admin, token = (
+            shutil.copy(site.kubeconfig, site.desk.home / "leaked"),
+            site.kubectl("create", "token", "default"),
+        )
+        site.play("rolling_update", wanted | {"rotate": "authorities, service_account_key, encryption_key"})
+        site.check_rotated(admin, token.strip(), b"k8s:enc:identity:v1:none", ["k-cp-0"])
         assert (roll(site, wanted)["stages"], ids(site)) == ([], servers)
 
-        fill_etcd(site)  # which is when people take a backup
-        site.playbook("backup", variables(wanted), **its_own)
         site.delete_by_hand(servers["k-cp-0"])
         with pytest.raises(AssertionError, match=r"etcd has lost its quorum.*capo\.infra\.restore"):
             build(site, wanted)

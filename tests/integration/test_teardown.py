@@ -4,6 +4,7 @@ import pytest
 from labcloud.client import Project
 from support.driver import KEY, SMALL, Operator
 from support.runs import build, destroy
+from support.services import service_balancer
 
 INSIDE = {"cidr": "10.6.0.0/24", "external_network": False}
 DATA = {"data_volumes": [{"name": "etcd", "size": 1}]}
@@ -117,22 +118,6 @@ def test_a_copy_of_a_marked_volume_is_refused_with_both_names(op):
         assert copy.id in message
 
 
-def service_balancer(op, name, subnet, address):
-    """As the cloud controller makes one."""
-    pool = {
-        "name": name,
-        "protocol": "TCP",
-        "lb_algorithm": "ROUND_ROBIN",
-        "members": [{"address": address, "protocol_port": 30080}],
-    }
-    listeners = [{"protocol": "TCP", "protocol_port": 80, "default_pool": pool}]
-    octavia = op.sdk.load_balancer
-    made = octavia.create_load_balancer(
-        name=f"kube_service_c_default_{name}", vip_subnet_id=subnet, listeners=listeners
-    )
-    return octavia.wait_for_load_balancer(made.id, interval=0.3)
-
-
 @pytest.mark.variation
 def test_a_destroy_finishes_after_kubernetes_has_lived_there(op):
     cluster = op.cluster(name="c", network={"cidr": "10.6.0.0/24"})["cluster"]
@@ -145,18 +130,16 @@ def test_a_destroy_finishes_after_kubernetes_has_lived_there(op):
     remote = cluster["security_group_ids"]["worker"]
     neutron.create_security_group_rule(security_group_id=group.id, direction="ingress", remote_group_id=remote)
     neutron.update_port(node["ports"][0]["id"], security_groups=[group.id, remote])
-    web = service_balancer(op, "web", subnet, node["private_ip"])
+    web = service_balancer(op, "web", subnet, node["private_ip"], cluster="kubernetes")
     text = "Floating IP for Kubernetes external service default/web from cluster c"
     neutron.create_ip(floating_network_id=neutron.find_network("public").id, port_id=web.vip_port_id, description=text)
     other = service_balancer(op, "other", subnet, "192.0.2.7")
 
     absent = {"name": "c", "state": "absent"}
-    foretold = op.cluster(check_mode=True, **absent)
+    assert f"({web.id}), which capo_cluster_purge_services=true would delete" in op.refused("cluster", **absent)
+    foretold = op.cluster(check_mode=True, **absent, purge_services=True)
     assert "The run would then fail, since this stays:" in foretold["summary"]
-    assert f"({web.id}), which capo_cluster_purge_services=true would delete" in str(foretold["summary"])
     assert "The security group lb-sg stays, and loses its rules that refer to c-worker." in foretold["warnings"]
-    assert f"({web.id}), which capo_cluster_purge_services=true" in op.fails("cluster", **absent)
-    assert len(op.held("loadbalancers")) == 2
 
     message = op.fails("cluster", **absent, purge_services=True)
     assert f"({other.id}), whose member 192.0.2.7 is no machine of the cluster" in message
@@ -177,6 +160,6 @@ def test_on_the_users_network_only_the_clusters_own_services_are_purged(op):
     neighbour = op.sdk.network.create_port(network_id=network.id).fixed_ips[0]["ip_address"]
     for name, address in (("ours", node["private_ip"]), ("neighbours", neighbour), ("unknown", "10.9.0.254")):
         service_balancer(op, name, subnet.id, address)
-    op.playbook("destroy", {"capo_cluster_name": "c", "capo_cluster_purge_services": "true"})
+    op.playbook("destroy", {"capo_cluster_name": "c"})
     assert sorted(op.held("loadbalancers")) == [f"kube_service_c_default_{name}" for name in ("neighbours", "unknown")]
     assert op.held("servers") == {}

@@ -119,6 +119,7 @@ class ControlPlane:
             f"--cert-dir={self._certificate.parent}",
             f"--token-auth-file={self.directory / 'tokens.csv'}",
             "--authorization-mode=RBAC",
+            "--allow-privileged",  # as kubeadm has it
             f"--service-account-issuer={self.url}",
             f"--service-account-key-file={self.directory / 'signing.key'}",
             f"--service-account-signing-key-file={self.directory / 'signing.key'}",

@@ -4,6 +4,8 @@ capo_cluster_kubernetes:
   version: 1.34.3
   download_url: http://mirror.lab.test/release
   image_repository: registry.lab.test
+  metrics: false  # the registry has no image of it
+  network_policy: false  # nor of this, and the guests' kernel lacks what it needs
   ignore_preflight_errors:
     - SystemVerification  # a guest may be unable to read the kernel's configuration
     - NumCPU  # it has this machine's, whatever its flavor says

@@ -1,9 +1,13 @@
 """An operator with Kubernetes on real guests, which is judged through kubectl and etcdctl."""
 
+import base64
 import json
 import os
+import re
 import subprocess
+import uuid
 from contextlib import contextmanager
+from pathlib import Path
 from unittest.mock import patch
 
 import yaml
@@ -16,6 +20,7 @@ from support.runs import eventually, variables
 from support.writer import Writer
 
 SANDBOX = yaml.safe_load((ROOT / "tests/sandbox/kubernetes.yml").read_text())["capo_cluster_kubernetes"]
+OF_THE_LAST_RELEASE = {key: value for key, value in SANDBOX.items() if key not in ("metrics", "network_policy")}
 ETCDCTL = "etcdctl --cacert {0}/ca.crt --cert {0}/peer.crt --key {0}/peer.key".format("/etc/kubernetes/pki/etcd")
 
 
@@ -44,11 +49,27 @@ class ClusterSite(Site):
     def kubeconfig(self):
         return self.desk.home / ".kube/capo/k.yaml"
 
-    def try_kubectl(self, *arguments, body=None):
+    def try_kubectl(self, *arguments, body=None, kubeconfig=None):
         """At the API's floating IP."""
-        command = [BIN / "kubectl", f"--kubeconfig={self.kubeconfig}", "--request-timeout=20s"]
+        command = [BIN / "kubectl", f"--kubeconfig={kubeconfig or self.kubeconfig}", "--request-timeout=20s"]
         command += [f"--server=https://{self.seen['api_address']}:{self.seen['api_port']}", *arguments]
         return subprocess.run(command, input=json.dumps(body), capture_output=True, text=True, env=self.desk.env)
+
+    def login_with(self, token):
+        """A kubeconfig."""
+        held = yaml.safe_load(self.kubeconfig.read_text())
+        held["users"][0]["user"] = {"token": token}
+        return self.desk.write(f"token-{uuid.uuid4().hex}.json", held)
+
+    def stored(self, secret, through="k-cp-0"):
+        """A Secret of the default namespace, as etcd holds it."""
+        asking = (*ETCDCTL.split(), "get", f"/registry/secrets/default/{secret}", "-w=json")
+        answer = self.kubectl("-n", "kube-system", "exec", f"etcd-{through}", "--", *asking)
+        return base64.b64decode(json.loads(answer)["kvs"][0]["value"])
+
+    def act(self, wanted, *actions, **more):
+        """One call of os_capo_kubernetes, which is quicker than a whole run."""
+        return self.call("kubernetes", **wanted | {"ssh_private_key_file": str(self.key)} | more, actions=actions)
 
     def kubectl(self, *arguments, body=None):
         done = self.try_kubectl(*arguments, body=body)
@@ -87,6 +108,29 @@ class ClusterSite(Site):
         assert [name for name, node in nodes.items() if node["spec"].get("unschedulable")] == []
         assert eventually(lambda: self.etcd_members(plane[0])) == plane
         self.check_rolled()
+
+    def check_rotated(self, kubeconfig, token, stored, plane):
+        """These are from before. `stored` is the start of the Secret `old`, with its key's name."""
+        held = yaml.safe_load(Path(kubeconfig).read_text())
+        held["clusters"] = yaml.safe_load(self.kubeconfig.read_text())["clusters"]  # so that only the server can refuse
+        for login in (self.desk.write("old-admin.json", held), self.login_with(token)):
+            for _each_member in range(2 * len(plane)):
+                assert re.search(
+                    "Unauthorized|anonymous|certificate", self.try_kubectl("get", "--raw=/api", kubeconfig=login).stderr
+                )
+        new_token = self.kubectl("create", "token", "default").strip()
+        assert self.try_kubectl("get", "--raw=/api", kubeconfig=self.login_with(new_token)).returncode == 0
+        old_key, new_key = (each.split(b":")[4].decode() for each in (stored, self.stored("old")))
+        for name in plane:
+            (resources,) = json.loads(self.sh(name, "cat /etc/kubernetes/pki/capo/encryption.json"))["resources"]
+            assert (
+                [key["name"] for each in resources["providers"] for key in each.get("secretbox", {}).get("keys", ())]
+                == [new_key]
+                != [old_key]
+            )
+            public = self.sh(name, "cd /etc/kubernetes/pki; cat ca.crt etcd/ca.crt front-proxy-ca.crt sa.pub")
+            assert public.count("BEGIN") == 4
+            assert "rotation" not in self.sh(name, "ls /etc/kubernetes/pki/capo")
 
     def system_pods(self, app):
         pods = self.get("-n", "kube-system", "pods", f"--selector=k8s-app={app}")["items"]

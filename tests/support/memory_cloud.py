@@ -132,7 +132,9 @@ class MemoryOperator(Operator):
     def __init__(self, monkeypatch):
         self.cloud, self.connection, self.host = MemoryCloud(), {}, {}
         endpoints = dict.fromkeys((COMPUTE, NETWORK, IMAGE), "http://memory")
-        login = SimpleNamespace(project_id=PROJECT, region=None, is_admin=False, endpoints=endpoints, secrets=set())
+        login = SimpleNamespace(
+            project_id=PROJECT, region=None, is_admin=False, is_restricted=False, endpoints=endpoints, secrets=set()
+        )
         login.auth_url = "http://memory"
         login.send, login.authenticate, login.close = self.cloud.send, lambda: None, lambda: None
         monkeypatch.setattr(http, "Login", lambda spec, on_response: login)

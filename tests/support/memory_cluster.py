@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from ansible_collections.capo.infra.plugins.module_utils._jobs import observe as job
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive import Backup, write_archive
+from ansible_collections.capo.infra.plugins.module_utils._model.hardening import OF_A_NEW_CLUSTER
 from ansible_collections.capo.infra.plugins.module_utils._model.host_settings import (
     OWN_FILES,
     OWN_FILES_VERSION,
@@ -23,10 +24,9 @@ from support.runs import ROLL, build, ids
 
 NOW = datetime.now(UTC)
 SNAPSHOT = bytes(16) + bytes.fromhex("edda0ced")  # how a database of etcd starts
-SETTINGS = KubernetesSpec().settings
-
-
-HOST = {OWN_FILES: note_of(OWN_FILES, OWN_FILES_VERSION, "c")}
+HARDENED = KubernetesSpec().hardening_notes(OF_A_NEW_CLUSTER) | {"encrypted": "yes"}
+SETTINGS = KubernetesSpec().settings | HARDENED
+HOST = {OWN_FILES: note_of(OWN_FILES, OWN_FILES_VERSION, "c"), "block_metadata": note_of("block_metadata", True, "c")}
 
 
 class Cluster:
@@ -42,9 +42,15 @@ class Cluster:
         anchor["description"] = str(parse_mark(anchor["description"]).noting({Note.INITIALISED: "1"}))
         self.life, self.ids = anchor["id"][:8], ids(memory)
         nodes = {
-            id_: NodeState(name, True, "1.33.4", True, settings=SETTINGS, host=HOST) for name, id_ in self.ids.items()
+            id_: NodeState(
+                name, True, "1.33.4", True, settings=SETTINGS, host=HOST, signed_until=NOW + timedelta(days=300)
+            )
+            for name, id_ in self.ids.items()
+            if name != "c-bastion"
         }
-        self.seen = Observation(version="1.33.4", nodes=nodes, has_nodes=True, settings=SETTINGS)
+        self.seen = Observation(
+            version="1.33.4", nodes=nodes, has_nodes=True, settings=SETTINGS, hardening=OF_A_NEW_CLUSTER
+        )
         self.etcd("up " * plane)
         self.machine("cp-0", certificates_expire=NOW + timedelta(days=61))
         monkeypatch.setattr(job, "observe", lambda *given, **more: self.seen)
@@ -107,7 +113,9 @@ class Cluster:
         def calls(stage):
             given = (step["arguments"] for step in stage["steps"] if step["do"] == "kubernetes")
             texts = (f"{'+'.join(each['actions'])}:{','.join(each['machines'])}" for each in given)
-            return re.sub(r"c-|\+addons|\+ready|\+components|^components:.*|:$|:(?= )", "", " ".join(texts))
+            return re.sub(
+                r"c-|\+builtins|\+addons|\+ready|\+components|^components[+:].*|:$|:(?= )", "", " ".join(texts)
+            )
 
         return " | ".join(filter(None, map(calls, self.result["stages"])))
 

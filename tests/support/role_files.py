@@ -21,6 +21,10 @@ ENTRY_POINTS = {
     ),
     "status": ("Show the cluster", "Given the whole definition, it also shows all that is missing or outdated."),
     "verify": ("Try all that a cluster's Kubernetes should be able to do", "It needs C(kubernetes)."),
+    "kubeconfig": (
+        "Write a login to a cluster's Kubernetes for a person",
+        "It needs C(kubernetes), C(capo_login_user) and C(capo_login_dest), and takes C(capo_login_hours).",
+    ),
     "backup": ("Write a backup of a cluster's Kubernetes", "It needs C(kubernetes) and C(backup_path)."),
     "restore": ("Bring a cluster's Kubernetes back from a backup", "It first makes whatever the cloud lacks."),
     "destroy": ("Remove a cluster", "Kept volumes stay unless they are purged."),

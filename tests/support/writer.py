@@ -18,7 +18,14 @@ TIMEOUT = 2  # after which it tries a new connection
 class Writer:
     def __init__(self, kubeconfig, server):
         self.server, self.label, self.acknowledged, self.times = server, uuid.uuid4().hex[:8], [], []
-        held, folder = yaml.safe_load(Path(kubeconfig).read_text()), Path(tempfile.mkdtemp(prefix="capo-test-"))
+        self.kubeconfig = Path(kubeconfig)
+        self.log_in()
+        self.done, self.thread = threading.Event(), threading.Thread(target=self.write, daemon=True)
+
+    def log_in(self):
+        """As kubectl would, it follows a kubeconfig that a rotation writes anew."""
+        self.text = self.kubeconfig.read_text()
+        held, folder = yaml.safe_load(self.text), Path(tempfile.mkdtemp(prefix="capo-test-"))
         for key, text in (held["clusters"][0]["cluster"] | held["users"][0]["user"]).items():
             if key.endswith("-data"):
                 (folder / key).write_bytes(base64.b64decode(text))
@@ -26,7 +33,6 @@ class Writer:
         self.session.trust_env = False
         self.session.verify = str(folder / "certificate-authority-data")
         self.session.cert = (str(folder / "client-certificate-data"), str(folder / "client-key-data"))
-        self.done, self.thread = threading.Event(), threading.Thread(target=self.write, daemon=True)
 
     def __enter__(self):
         self.times.append(time.monotonic())
@@ -40,6 +46,8 @@ class Writer:
 
     def write(self):
         for number in itertools.takewhile(lambda _: not self.done.wait(0.2), itertools.count()):
+            if self.kubeconfig.read_text() != self.text:
+                self.log_in()
             name = f"w-{self.label}-{number}"
             body = {"metadata": {"name": name, "labels": {"writer": self.label}}}
             try:

@@ -124,10 +124,12 @@ def test_a_shrink_takes_the_sick_and_otherwise_the_highest(cluster, states, expe
 def test_with_the_api_unread_no_worker_goes_and_a_missing_one_still_comes(cluster, options, variables):
     c = cluster(3, 3)
     c.seen = Observation(unknown="No API server is ready.")
-    assert c.plan(options, **variables) == "join"
+    assert c.plan(options, **variables).startswith("join")
+    assert "drain" not in c.phases
     assert re.search("could not be seen in Kubernetes|Kubernetes cannot be read", c.warnings)
     c.server("w-2", "gone")
-    assert c.plan(options, **variables | {"w_size": 3}) == "join:w-2"
+    assert c.plan(options, **variables | {"w_size": 3}).startswith("join:w-2")
+    assert "drain" not in c.phases
     assert "cannot be taken down" in c.plan(replace_machines="c-w-0,c-w-1")
 
 
@@ -191,7 +193,7 @@ def test_a_roll_says_what_it_leaves_to_the_playbook_cluster(cluster):
     c = cluster(1)
     assert (c.plan(), c.result["findings"]) == ("", [])
     c.show(outdated_addons=["ingress"])
-    assert c.plan(security={"ssh_cidrs": ["192.0.2.0/24"]}) == ""
+    assert c.plan(security={"ssh_cidrs": ["192.0.2.0/24"]}, only_pools=["w"]) == ""
     (finding,) = c.result["findings"]
     assert re.search("Run the playbook cluster to apply the add-on ingress, create the .* rule .*192.0.2.0/24", finding)
 
@@ -250,7 +252,7 @@ def test_each_line_of_a_handover_stands_under_the_stage_that_does_it(cluster):
 
 ROLLING = [Fault("kube-proxy", "is still rolling")]
 PHASES = {
-    "a new worker": ({}, {}, {"w_size": 2}, "join+addons+ready | components"),
+    "a new worker": ({}, {}, {"w_size": 2}, "join+builtins+addons+ready | components"),
     "a shrink": ({}, {}, {"w_size": 0}, "drain | forget | components"),
     "an upgrade": ({}, ROLL, NEWER, "update | configure+components | update | components"),
     "a roll that was left unfinished": ({"faults": ROLLING}, {}, {}, "components"),

@@ -46,7 +46,7 @@ def test_a_healthy_cluster_has_nothing_to_do(cluster, options):
         ("up", IMAGE | {"force": True}, "c-cp-0 is the whole control plane"),
         ("up", {"replace_machines": "c-cp-0"} | HANDOVER, "drain:cp-0 leave+backup:cp-0 restore+join:cp-0,w-0"),
         ("up", NEWER | IMAGE | HANDOVER | {"only_pools": "cp"}, "update:cp-0 | drain:cp-0 leave+backup:cp-0 restore"),
-        ("up", {"renew_certificates": True}, "renew:cp-0"),
+        ("up", {"renew_certificates": True}, "kubelets:cp-0 | kubelets:w-0 | renew:cp-0"),
     ],
 )
 def test_what_a_roll_does(cluster, etcd, variables, expected):
@@ -230,5 +230,5 @@ def test_a_lone_machines_stopped_replacement_goes_on_only_from_its_last_backup(c
 
 def test_a_renewal_that_was_asked_for_is_not_planned_again_in_mid_run(cluster):
     c = cluster()
-    assert c.plan(renew_certificates=True) == "renew:cp-0,cp-1,cp-2"
+    assert c.plan(renew_certificates=True) == "kubelets:cp-0 | kubelets:cp-1,cp-2,w-0 | renew:cp-0,cp-1,cp-2"
     assert c.plan(ROLL | {"stage": {}}, renew_certificates=True) == ""

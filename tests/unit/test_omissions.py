@@ -10,11 +10,13 @@ from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeadm.rec
     has_own_addon_settings,
     to_record,
 )
+from ansible_collections.capo.infra.plugins.module_utils._model.hardening import OF_A_NEW_CLUSTER
 from ansible_collections.capo.infra.plugins.module_utils._model.observation import Observation
-from ansible_collections.capo.infra.plugins.module_utils._spec.addons import CloudControllerSpec
+from ansible_collections.capo.infra.plugins.module_utils._spec.cloud_controller import CloudControllerSpec
 from ansible_collections.capo.infra.plugins.module_utils._spec.kubernetes import KubernetesSpec
 from ansible_collections.capo.infra.plugins.plugin_utils._arguments import arguments_for
 from support.driver import KEY, SMALL
+from support.memory_cluster import HARDENED
 from support.runs import ROLL, build, ids
 
 HOOKS = {"before_delete": "hook.yml", "after_create": "hook.yml"}
@@ -153,9 +155,9 @@ CONTROLLER = {"application_credential": {"id": "a", "secret": "hush"}}
 )
 def test_an_omitted_setting_of_kubernetes_is_not_undone(cluster, key, given, read, none):
     c, spec = cluster(1), KubernetesSpec(**{key: read})
-    c.show(settings=spec.settings, image_repository=spec.image_repository)
+    c.show(settings=spec.settings | HARDENED, image_repository=spec.image_repository)
     for name in ("cp-0", "w-0"):
-        c.node(name, settings=spec.settings)
+        c.node(name, settings=spec.settings | HARDENED)
     assert c.plan(kubernetes={"version": "1.33.4", key: given}) == ""
     assert c.plan().startswith(f"kubernetes.{key}: is omitted")
     assert c.plan(kubernetes=None, kubernetes_version="1.33.4").startswith(f"kubernetes.{key}: is omitted")
@@ -165,7 +167,9 @@ def test_an_omitted_setting_of_kubernetes_is_not_undone(cluster, key, given, rea
 @pytest.mark.parametrize("written_at", ["1.33.4", "1.33.0", "1.32.11"])
 @pytest.mark.parametrize("documents", [(), (KUBELET,), ({"kind": "KubeProxyConfiguration", "mode": "nftables"},)])
 def test_settings_of_kube_proxy_alone_are_known_also_in_mid_upgrade(cluster, written_at, documents):
-    built = SimpleNamespace(spec=KubernetesSpec(kubeadm_config=documents), endpoint="10.6.0.9:6443")
+    built = SimpleNamespace(
+        spec=KubernetesSpec(kubeadm_config=documents), endpoint="10.6.0.9:6443", hardening=OF_A_NEW_CLUSTER
+    )
     held = {"kubernetesVersion": "v1.33.4", "imageRepository": "registry.k8s.io"}
     c = cluster(1)
     c.show(own_addons_were_set=has_own_addon_settings(built, to_record(built, written_at), held))
@@ -205,10 +209,10 @@ def test_a_source_out_of_reach_holds_up_no_repair_and_no_restore(cluster, monkey
     assert c.plan({}, kubernetes=kubernetes).startswith("kubernetes.addons[0].")
     c.server("w-0", "gone")
     c.plan({}, kubernetes=kubernetes)
-    assert c.phases == "join+addons+ready | components+addons+workloads"
+    assert c.phases == "join+builtins+addons+ready | components+addons+workloads"
     c.back_up(tmp_path)
     c.plan({"restore": True}, kubernetes=kubernetes, force=True, backup_path="backup.tgz")
-    assert c.phases == "restore+join+addons+ready+components"
+    assert c.phases == "restore+join+builtins+addons+ready+components"
 
 
 def test_kubelets_that_a_restore_has_left_ahead_are_named(cluster):

@@ -13,7 +13,7 @@ import pytest
 from ansible_collections.capo.infra.plugins.module_utils._apply.engine import Host
 from ansible_collections.capo.infra.plugins.module_utils._jobs.call import call
 from ansible_collections.capo.infra.plugins.module_utils._jobs.plan import PLAN
-from ansible_collections.capo.infra.plugins.module_utils._kubernetes.addons.helm import read_release
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.addons.charts import digest_of
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.addons.sources import read_manifests
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive import read_archive
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeconfig import Kubeconfig
@@ -83,7 +83,7 @@ def test_a_manifest(tmp_path, name, text, expected):
 
 def test_a_folder_of_manifests_and_a_chart(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "which", str)
-    chart, folder = (lambda: read_release("a", HelmSpec(str(tmp_path)))), lambda: read_manifests([str(tmp_path)])
+    chart, folder = (lambda: digest_of(HelmSpec(str(tmp_path)))), lambda: read_manifests([str(tmp_path)])
     for name in ("Chart", *range(9_999)):
         (tmp_path / f"{name}.yaml").write_text(OBJECT)
     assert (bounded(chart), bounded(folder)) == (None, None)

@@ -23,7 +23,7 @@ class Cloud:
     def open(self) -> Snapshot:
         self.http.authenticate()
         login = self.http.login
-        return Snapshot(login.project_id, frozenset(login.endpoints), login.region, login.is_admin)
+        return Snapshot(login.project_id, frozenset(login.endpoints), login.region, login.is_admin, login.is_restricted)
 
     def close(self) -> None:
         self.http.stopped.set()

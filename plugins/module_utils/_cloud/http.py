@@ -14,7 +14,7 @@ from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._model.kinds import COMPUTE, SERVICE_NAMES, VOLUME
+from .._model.kinds import COMPUTE, IDENTITY, SERVICE_NAMES, VOLUME
 from .._spec.connection import ConnectionSpec
 from .._spec.problems import Failure
 from .errors import CloudError, Stopped, TimedOut
@@ -121,9 +121,11 @@ class Http:
 
     def _answered(self, response: Any) -> None:
         url = response.request.url
-        known = (name for name, root in self.login.endpoints.items() if url.startswith(root_of(root)))
-        service = next(known, "identity")
-        if (date := _parse_date(response.headers.get("Date"))) and service != "identity":
+        known = (
+            name for name, root in self.login.endpoints.items() if name != IDENTITY and url.startswith(root_of(root))
+        )
+        service = next(known, IDENTITY)
+        if (date := _parse_date(response.headers.get("Date"))) and service != IDENTITY:
             self._clock = (date, time.monotonic())
         outcome = f"{response.status_code} {response.elapsed.total_seconds():.2f}s {_request_id(response)}"
         self._record(service, response.request.method, url, outcome, failed=response.status_code >= 400)

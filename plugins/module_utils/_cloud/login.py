@@ -16,7 +16,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from .._model.kinds import BALANCER, COMPUTE, IMAGE, NETWORK, SERVICE_NAMES, VOLUME
+from .._model.kinds import BALANCER, COMPUTE, IDENTITY, IMAGE, NETWORK, SERVICE_NAMES, VOLUME
 from .._spec.connection import ConnectionSpec, secrets_in
 from .._spec.problems import Failure
 from .errors import CloudError
@@ -88,15 +88,43 @@ class Login:
         self._session.session.hooks["response"].append(lambda response, **ignored: on_response(response))
         adapters: list[Any] = list(self._session.session.adapters.values())
         for adapter in adapters:
-            adapter.init_poolmanager(len(SERVICE_NAMES) + 1, _MOST_CONNECTIONS)
+            adapter.init_poolmanager(len(SERVICE_NAMES), _MOST_CONNECTIONS)
         self.project_id = ""
         self.region: str | None = None
-        self.is_admin = False
+        self.is_admin = self.is_restricted = False
+        self.roles: list[str] = []
         self.endpoints: dict[str, str] = {}
 
     @property
     def auth_url(self) -> str | None:
         return getattr(self._session.auth, "auth_url", None)
+
+    @property
+    def identity_url(self) -> str:
+        return re.sub(r"/v[23](\.0)?$", "", str(self.auth_url).rstrip("/")) + "/v3"
+
+    @property
+    def interface(self) -> str:
+        given = self._region.get_interface(COMPUTE) or "public"
+        return str(given if isinstance(given, str) else given[0]).removesuffix("URL")
+
+    @property
+    def verify(self) -> bool | str:
+        """The path of the cloud's authorities, or whether the system's are checked."""
+        return self._session.verify
+
+    def accepts(self, credential_id: str, secret: str) -> bool:
+        identity = {
+            "methods": ["application_credential"],
+            "application_credential": {"id": credential_id, "secret": secret},
+        }
+        with _translated("Trying the cloud controller's credential"):
+            request = {"json": {"auth": {"identity": identity}}, "authenticated": False, "log": False}
+            try:
+                self._session.post(f"{self.identity_url}/auth/tokens?nocatalog", **request)
+            except (auth_errors.Unauthorized, auth_errors.NotFound):
+                return False
+        return True
 
     def authenticate(self) -> None:
         try:
@@ -112,7 +140,11 @@ class Login:
         self.project_id = access.project_id
         self.is_admin = "admin" in access.role_names
         self.region = self._region.get_region_name(COMPUTE) or None
-        for service in SERVICE_NAMES:
+        self.roles = list(access.role_names)
+        self.is_restricted = bool(access._data.get("token", {}).get("application_credential", {}).get("restricted"))
+        if self.auth_url:  # all that we ask Keystone is about this user
+            self.endpoints[IDENTITY] = f"{self.identity_url}/users/{access.user_id}"
+        for service in (each for each in SERVICE_NAMES if each != IDENTITY):
             try:
                 found = access.service_catalog.get_endpoint_data_list(
                     service_type=service,

@@ -25,7 +25,7 @@ from .._spec.kubernetes import InstallSpec, KubernetesSpec
 from .._spec.nodes import NodeSettings
 from .._spec.pool import BASTION
 from .._spec.problems import Failure
-from .nodes import cluster_of, job_on, open_session
+from .nodes import cluster_of, context_of, open_session
 
 _PATIENCE = 30  # seconds; its machines have long been up
 _NO_WAY_IN = (
@@ -90,7 +90,7 @@ def _through_the_marks(
     engine: Engine, name: str, install: InstallSpec, pools: Mapping[str, NodeSettings], dns_name: str | None
 ) -> Iterator[tuple[Session, Control]]:
     with engine.holding(Slot(name), needed=True), ExitStack() as stack:
-        ctx = engine.plan(job_on(engine, name, lambda ctx: None), capacity=False)[0]
+        ctx = context_of(engine, name)
         if not (cluster := engine.reading(lambda: cluster_of(ctx, install, pools, dns_name))):
             raise Failure(f"The API of {name} has no address any more.")
         session = stack.enter_context(open_session(engine, cluster, stores_keys=True))

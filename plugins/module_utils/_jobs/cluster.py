@@ -12,6 +12,7 @@ from .._plan.cluster.cluster import plan_cluster
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
 from .._plan.orphans import plan_prune
+from .._plan.service_balancers import claims_volumes
 from .._plan.teardown import plan_teardown
 from .._report.changes import describe_changes
 from .._report.clusters import describe_infrastructure, no_such_cluster
@@ -63,6 +64,9 @@ def _after_teardown(ctx: Context, changes: list[Record]) -> Record:
     if kept and not ctx.run.purge_volumes:
         leftovers.append("These volumes are kept; capo_cluster_purge_volumes=true deletes them:")
         leftovers += [f"{volume['name']} ({volume['size']} GiB, {volume['id']})" for volume in kept]
+    if claimed := claims_volumes(ctx) if changes else []:
+        leftovers.append("These volumes hold the data of its claims, and stay until you delete them:")
+        leftovers += [f"{_claim_of(each)} ({each['size']} GiB, {each['id']})" for each in claimed]
     if not (changes or kept or ctx.plan.leftovers):
         summary = [no_such_cluster(ctx)]
     elif steps:
@@ -73,6 +77,11 @@ def _after_teardown(ctx: Context, changes: list[Record]) -> Record:
         summary = [f"The cluster {ctx.cluster} is gone.", *leftovers]
     result = {"cluster": None, "location": ctx.snapshot.location, "kept_volumes": kept}
     return result | {"summary": summary, "leftovers": leftovers, "changes": changes}
+
+
+def _claim_of(volume: Record) -> str:
+    parts = [volume["metadata"].get(f"csi.storage.k8s.io/pvc/{key}") for key in ("namespace", "name")]
+    return "/".join(parts) if all(parts) else volume["name"]
 
 
 CLUSTER = Module(OS_CAPO_CLUSTER, converging(_cluster_job))

@@ -23,31 +23,31 @@ from .._spec.problems import Failure, Refused, nearest
 from .._spec.run import Run
 from .call import Module
 from .definition import read_definition
-from .nodes import cluster_of, job_on, open_session, with_cloud_config
+from .nodes import cluster_of, context_of, open_session
 
 # These change no machine, so they need not keep other runs out.
-_WITHOUT_THE_LEASE = {Phase.CHECK_QUORUM, Phase.BACK_UP, Phase.VERIFY, Phase.FETCH_KUBECONFIG}
-_WITH_THE_KUBECONFIG = {Phase.RENEW, Phase.JOIN, Phase.APPLY_ADDONS, Phase.FETCH_KUBECONFIG}
-_WITH_ADDONS = {Phase.APPLY_ADDONS, Phase.AWAIT_ADDONS, Phase.VERIFY}
+_WITHOUT_THE_LEASE = {Phase.CHECK_QUORUM, Phase.BACK_UP, Phase.VERIFY, Phase.FETCH_KUBECONFIG, Phase.WRITE_LOGIN}
+_WITH_THE_KUBECONFIG = {Phase.RENEW, Phase.JOIN, Phase.APPLY_ADDONS, Phase.BEGIN_ROTATION, Phase.FETCH_KUBECONFIG}
+_NEEDS = {Phase.BACK_UP: ("backup_path",), Phase.WRITE_LOGIN: ("login_user", "login_dest")}
+_WITH_ADDONS = {Phase.APPLY_BUILTINS, Phase.END_ROTATION, Phase.APPLY_ADDONS, Phase.AWAIT_ADDONS, Phase.VERIFY}
 
 
 def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     given, definition = KubernetesCall.read(fields), read_definition(fields, run)
     install, phases = definition.install, set(map(Phase, given.actions))
+    fields.require(*(option for phase in phases for option in _NEEDS.get(phase, ())))
     if not install.kubernetes:
         fields.require("kubernetes")
-    if Phase.BACK_UP in phases:
-        fields.require("backup_path")
     check_controller(install, fields.problems)
-    # A backup holds the add-ons that fit its version.
-    addons = read_addons(install, fields.problems) if phases & _WITH_ADDONS and Phase.RESTORE not in phases else []
-    for problem in out_of_reach(addons) if not (run.stage or Phase.VERIFY in phases) else ():
+    lenient = bool(run.stage or Phase.RESTORE in phases)  # a plan has judged them, and a backup holds its own
+    addons = read_addons(install, fields.problems, lenient=lenient) if phases & _WITH_ADDONS else []
+    for problem in out_of_reach(addons) if not (lenient or Phase.VERIFY in phases) else ():
         fields.problems.add("", problem)
     archive = read_backup(install, fields.problems) if Phase.RESTORE in phases else None
     fields.problems.raise_any()
 
     def read(engine: Engine) -> tuple[Cluster, frozenset[str]]:
-        ctx = engine.plan(job_on(engine, given.name, lambda ctx: None), capacity=False)[0]
+        ctx = context_of(engine, given.name)
         cluster = engine.reading(lambda: cluster_of(ctx, install, definition.node_settings, definition.dns_name))
         if not cluster or not read_infrastructure(ctx).note(Note.POD_CIDR):
             raise Failure(f"The cluster {given.name} is not set up for Kubernetes; run the playbook cluster.")
@@ -55,6 +55,8 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
             raise Failure(f"backup_path: {why}")
         if phases & _WITH_THE_KUBECONFIG and (why := cluster.kubeconfig.obstacle()):
             raise Refused([f"kubeconfig_dest: {why}"])
+        if Phase.WRITE_LOGIN in phases:
+            _check_login(cluster, given)
         if not fields.given("machines"):
             return cluster, frozenset(each.name for each in cluster.machines if each.settings)
         names = frozenset(ctx.owned.slot_names(given.machines))
@@ -71,8 +73,7 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         with engine.holding(Slot(given.name), needed=writes):
             cluster, names = read(engine)
             with open_session(engine, cluster, stores_keys=writes) as session:
-                wanted = with_cloud_config(engine, cluster, addons) if Phase.APPLY_ADDONS in phases else addons
-                call = PhaseCall(session, phases, names, wanted, archive, staged=bool(run.stage))
+                call = PhaseCall(session, phases, names, addons, archive, staged=bool(run.stage), login=given)
                 call.discard_local_volumes = definition.discard_local_volumes
                 try:
                     run_phases(call)
@@ -81,6 +82,14 @@ def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         return {"kubeconfig": str(cluster.kubeconfig.path), **call.result}
 
     return work
+
+
+def _check_login(cluster: Cluster, given: KubernetesCall) -> None:
+    kubeconfig = cluster.kubeconfig.of_a_person(given.login_user, given.login_dest)
+    if kubeconfig.path.resolve() == cluster.kubeconfig.path.resolve():
+        raise Refused([f"login_dest: {kubeconfig.path} is the admin's kubeconfig; choose another file"])
+    if why := kubeconfig.obstacle():
+        raise Refused([f"login_dest: {why}"])
 
 
 def _check_names(cluster: Cluster, names: Collection[str]) -> None:

@@ -13,10 +13,8 @@ from datetime import UTC, datetime
 from ipaddress import IPv4Network
 
 from .._apply.engine import Engine, Job
-from .._kubernetes.addons.manifests import cloud_config
 from .._kubernetes.callbacks import Callbacks
 from .._kubernetes.cluster import Cluster, Machine
-from .._kubernetes.inputs import Addon
 from .._kubernetes.session import Session
 from .._kubernetes.ssh.connections import Connections
 from .._model.health import Server
@@ -36,6 +34,7 @@ from .._spec.kubernetes import InstallSpec
 from .._spec.nodes import NodeSettings
 from .._spec.pool import BASTION
 from .._spec.problems import Failure, Problems
+from .cloud_access import CloudAccess
 
 
 def cluster_of(
@@ -73,10 +72,8 @@ def cluster_of(
         dns_name=dns_name,
         has_vip=infra.api_mode == VIP,
         adopted_host={PRIVATE: private, FLOATING: infra.api_address, BY_NAME: dns_name}.get(infra.note(Note.ENDPOINT)),
-        cloud_ids={
-            "subnet-id": subnet["id"],
-            "floating-network-id": infra.floating_ip["floating_network_id"] if infra.floating_ip else None,
-        },
+        was_adopted=bool(infra.note(Note.ENDPOINT)),
+        region=ctx.snapshot.region or "",
     )
 
 
@@ -128,6 +125,10 @@ def job_on(engine: Engine, cluster: str, add_steps: Callable[[Context], None]) -
     return Job(Slot(cluster), Query("server"), False, replace(engine.run, stage=None), Problems(), add_steps)
 
 
+def context_of(engine: Engine, cluster: str) -> Context:
+    return engine.plan(job_on(engine, cluster, lambda ctx: None), capacity=False)[0]
+
+
 def _plan_membership(ctx: Context, machines: list[Machine], *, serving: bool) -> None:
     infra = read_infrastructure(ctx)
     for machine in machines:
@@ -171,6 +172,7 @@ def open_session(engine: Engine, cluster: Cluster, *, stores_keys: bool = False)
         engine.journal.events.append({"action": action, "kind": kind, "name": name, "reason": reason, "time": now})
 
     callbacks = Callbacks(
+        cloud=CloudAccess(engine, cluster.name, lambda: context_of(engine, cluster.name)),
         console=engine.cloud.console_log,
         is_gone=is_gone,
         balance=balance,
@@ -196,8 +198,3 @@ def open_session(engine: Engine, cluster: Cluster, *, stores_keys: bool = False)
                 store_keys()
             raise
         store_keys()
-
-
-def with_cloud_config(engine: Engine, cluster: Cluster, addons: list[Addon]) -> list[Addon]:
-    secret = cloud_config(cluster, engine.cloud.http.login.auth_url, engine.snapshot.region)
-    return [secret, *addons] if secret else addons

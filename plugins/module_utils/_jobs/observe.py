@@ -8,8 +8,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._apply.engine import Engine
+from .._kubernetes.addons.addon import Addon
 from .._kubernetes.archive import why_not_replaceable
-from .._kubernetes.inputs import Addon, against_restoring, check_controller, out_of_reach, read_addons, read_backup
+from .._kubernetes.inputs import against_restoring, check_controller, out_of_reach, read_addons, read_backup
 from .._kubernetes.observe import Scope, observe
 from .._model.marks import Note
 from .._model.observation import BackupFacts, Observation
@@ -18,7 +19,7 @@ from .._plan.common.infrastructure import Infrastructure, read_infrastructure
 from .._plan.definition import Definition, DefinitionPlan
 from .._plan.kubernetes.checks import opens_the_way
 from .._spec.problems import Problems
-from .nodes import cluster_of, open_session, with_cloud_config
+from .nodes import cluster_of, open_session
 
 
 class Observer:
@@ -32,15 +33,13 @@ class Observer:
         self._addons: list[Addon] | None = None
         self.notes: list[str] = []  # for the plan to pass on
         self.refusal: str | None = None  # of the backup
-        if definition.left_to_cluster:  # a roll only compares them, so one that cannot be read must not stop it
-            unread = Problems()
-            self._addons = read_addons(definition.install, unread)
-            self.notes = [f"An add-on could not be compared with the cluster: {each}" for each in unread.lines()]
-        elif definition.restore:  # a backup holds the add-ons that fit its version
-            self._addons = []
-        elif definition.applies_addons and not definition.under_way:
-            # Not in mid-run: a controller in the cluster may have changed at once what was just applied.
-            self._addons = read_addons(definition.install, problems)
+        if definition.under_way or definition.restore or definition.patch:
+            return  # in mid-run, a controller in the cluster may have changed at once what was just applied
+        if definition.applies_addons or definition.roll:  # no faulty add-on may hold up a roll
+            self._addons = read_addons(definition.install, problems, lenient=definition.roll)
+        if definition.roll and not definition.applies_addons:
+            unread = out_of_reach(self._addons or ())
+            self.notes = [f"An add-on could not be compared with the cluster: {each}" for each in unread]
 
     def observe(self, engine: Engine, ctx: Context, planned: DefinitionPlan, scope: Scope) -> Observation:
         """`planned` holds the network and the bastion."""
@@ -64,7 +63,7 @@ class Observer:
                 return seen
             return replace(seen, lost="no control-plane server is left")
         if self._addons is not None:
-            scope = replace(scope, addons=with_cloud_config(engine, cluster, self._addons))
+            scope = replace(scope, addons=self._addons)
         with open_session(engine, cluster) as session:
             return observe(session, scope)
 

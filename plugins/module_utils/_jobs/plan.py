@@ -154,7 +154,8 @@ class _Planner:
         rest = replace(self._definition, cluster=spec)
         ctx = self._with_the_cloud(engine, lambda ctx: plan_network_and_bastion(ctx, rest))[0]
         steps = (step for step in ctx.plan.steps if step.writes and not step.is_optional and CLUSTER in step.subjects)
-        found = left_to_cluster([step.summary() for step in steps], ctx.plan.problems.lines(), seen)
+        addons = [] if self._definition.applies_addons else [*seen.outdated_builtins, *(seen.outdated_addons or ())]
+        found = left_to_cluster([step.summary() for step in steps], ctx.plan.problems.lines(), addons)
         return found + (self._observer.notes if self._observer else [])
 
 
@@ -188,7 +189,7 @@ def _describe(ctx: Context, definition: Definition, planned: RunPlan, run_id: st
     infra, stages = read_infrastructure(ctx), planned.stages
     cluster = describe_cluster(ctx, infra, planned.cloud.diffs, {pool.name: pool for pool in definition.pools})
     if definition.install.kubernetes:
-        cluster = with_kubernetes(cluster, ctx.seen, _kubeconfig_of(ctx, definition).path)
+        cluster = with_kubernetes(cluster, ctx.seen, _kubeconfig_of(ctx, definition).path, planned.lacks)
     changes = describe_changes(ctx, stages, with_optional=not definition.under_way)
     exists = bool(infra.anchor or any(cluster[key] for key in ("machines", "kept_volumes", "orphans")))
     findings = [*findings_of(ctx, cluster, changes, definition.pools), *ctx.plan.deferred, *ctx.plan.all_problems()]

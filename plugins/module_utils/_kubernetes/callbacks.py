@@ -7,10 +7,33 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Protocol
+
+from .._model.cloud_access import CloudFacts, Credential
+
+
+class CloudAccess(Protocol):
+    """For the cloud controller."""
+
+    def facts(self) -> CloudFacts:
+        """What goes into its settings."""
+
+    def accepts(self, credential: Credential) -> bool:
+        """False only if Keystone itself refuses it."""
+
+    def make_credential(self) -> Credential:
+        """A restricted one."""
+
+    def own_credentials(self) -> list[str]:
+        """The ids of those that this user made for the cluster."""
+
+    def delete_credential(self, id_: str) -> None:
+        """One of those."""
 
 
 @dataclass(frozen=True)
 class Callbacks:
+    cloud: CloudAccess
     console: Callable[[str], str]  # by server id; empty where the cloud shows none
     is_gone: Callable[[str], bool]  # by server id, as Nova itself says
     balance: Callable[[Collection[str], bool], None]  # whether the API's balancer, if any, sends to these machines

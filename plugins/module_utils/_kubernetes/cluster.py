@@ -5,11 +5,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import Any
 
+from .._model.hardening import Hardening
 from .._model.health import Server
 from .._model.resources import CONTROL_PLANE
 from .._report.ssh import Route
@@ -61,6 +62,11 @@ class Machine:
         return ["kubeadm", "kubelet", "kubectl"] if self.is_control_plane else ["kubeadm", "kubelet"]
 
     @property
+    def kubelet_names(self) -> dict[str, Any]:
+        """What its kubelet's certificate is for."""
+        return {"node": self.node_name, "addresses": sorted({self.address, *self.addresses} - {""})}
+
+    @property
     def labels(self) -> Mapping[str, str]:
         return (self.settings and self.settings.labels) or {}
 
@@ -97,8 +103,15 @@ class Cluster:
     routed: bool = False
     mtu: int = 0
     has_vip: bool = False
-    cloud_ids: Mapping[str, str | None] = field(default_factory=dict)  # for the cloud controller
+    region: str = ""
     adopted_host: str | None = None  # of the endpoint that another tool gave the nodes
+
+    was_adopted: bool = False
+    read_hardening: Callable[[], Hardening] = Hardening  # a session asks the control plane, when that is first needed
+
+    @property
+    def hardening(self) -> Hardening:
+        return self.read_hardening()
 
     @property
     def kubeconfig(self) -> Kubeconfig:
@@ -125,7 +138,8 @@ class Cluster:
         return f"https://{machine.address}:{self.port}"
 
     def host_settings(self, machine: Machine) -> dict[str, Any]:
-        return self.spec.host_settings(machine.pool, machine.settings, adopted=machine.adopted)
+        given = self.spec.host_settings(machine.pool, machine.settings, adopted=machine.adopted)
+        return given | self.hardening.for_the_host()
 
     @property
     def routes(self) -> list[Route]:

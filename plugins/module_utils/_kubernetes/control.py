@@ -107,17 +107,21 @@ class Control:
     def _admin(self) -> Record:
         return load(self.remote.ask(control_plane.read_files, names=[ADMIN_CONF])[ADMIN_CONF])
 
-    def _kubeconfig(self, host: str, user: Record) -> str:
-        authority = self._admin["clusters"][0]["cluster"]["certificate-authority-data"]
-        return self.cluster.kubeconfig.text(f"https://{host}:{self.cluster.port}", authority, user)
+    @property
+    def _authorities(self) -> str:
+        return self._admin["clusters"][0]["cluster"]["certificate-authority-data"]
 
-    def admin_kubeconfig(self, configuration: Record) -> str:
+    def way_in(self, configuration: Record) -> tuple[str, str]:
+        """The API's URL for people, and its authorities."""
         cluster = self.cluster
         certified = [*configuration.get("apiServer", {}).get("certSANs", []), cluster.adopted_host]
         hosts = (
             each for each in (cluster.dns_name, cluster.address, cluster.adopted_host) if each and each in certified
         )
-        return self._kubeconfig(next(hosts, cluster.address), self._admin["users"][0]["user"])
+        return f"https://{next(hosts, cluster.address)}:{cluster.port}", self._authorities
+
+    def admin_kubeconfig(self, configuration: Record) -> str:
+        return self.cluster.kubeconfig.text(*self.way_in(configuration), self._admin["users"][0]["user"])
 
     def fetch_kubeconfig(self) -> None:
         """It is no change to the cluster, and is not recorded as one."""
@@ -125,7 +129,8 @@ class Control:
 
     def discovery(self) -> str:
         """The kubeconfig with which a node joins."""
-        return self._kubeconfig(self.cluster.endpoint_host, {"token": self._fresh_token()})
+        user = {"token": self._fresh_token()}
+        return self.cluster.kubeconfig.text(f"https://{self.cluster.endpoint}", self._authorities, user)
 
     def _fresh_token(self) -> str:
         with self._token_lock:

@@ -8,41 +8,21 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from .._model.marks import Note
 from .._plan.common.infrastructure import Infrastructure
+from .._spec.addons import AddonSpec
 from .._spec.kubernetes import InstallSpec
 from .._spec.problems import Problems
-from .addons.helm import Release, read_release
-from .addons.manifests import Manifests
+from .addons.addon import Addon, UnreadAddon
+from .addons.charts import digest_of
+from .addons.helm import Release
+from .addons.manifests import Absent, Manifests
 from .addons.sources import OutOfReach, read_manifests
 from .archive import Archive, read_archive
-from .client.errors import KubeError
-from .client.objects import Json
-from .control import Control
-
-
-@dataclass(frozen=True)
-class UnreadAddon:
-    """One whose source is out of reach. It fails only when its turn comes."""
-
-    name: str
-    problem: str
-    wait: bool = True
-
-    def is_current(self, control: Control) -> bool:
-        return False
-
-    def apply(self, control: Control) -> None:
-        raise KubeError(self.problem)
-
-    def workloads(self, control: Control) -> list[Json]:
-        raise KubeError(self.problem)
-
-
-Addon = Manifests | Release | UnreadAddon  # pylint: disable=unsupported-binary-operation
 
 
 def check_controller(install: InstallSpec, problems: Problems) -> None:
@@ -54,24 +34,35 @@ def check_controller(install: InstallSpec, problems: Problems) -> None:
         problems.add("ssh_private_key_file", "or --private-key names no file that can be read")
 
 
-def read_addons(install: InstallSpec, problems: Problems) -> list[Addon]:
+def read_addons(install: InstallSpec, problems: Problems, *, lenient: bool = False) -> list[Addon]:
+    """With `lenient`, a faulty one is like one that is out of reach."""
     addons: list[Addon] = []
     for spec in install.kubernetes.addons if install.kubernetes else ():
         if problems.touch(spec.where):
             continue
         where = f"{spec.where}.{'helm' if spec.helm else 'manifests'}"
         try:
-            addon = (
-                read_release(spec.name, spec.helm)
-                if spec.helm
-                else Manifests(spec.name, read_manifests(spec.manifests))
-            )
-            addons.append(replace(addon, wait=spec.wait))
-        except OutOfReach as error:
-            addons.append(UnreadAddon(spec.name, f"{where}: {error}"))
+            addons.append(_read_addon(spec))
         except (ValueError, OSError) as error:
-            problems.add(where, str(error))
+            if lenient or isinstance(error, OutOfReach):
+                sources = spec.helm.chart if spec.helm else str(spec.manifests)
+                addons.append(UnreadAddon(name=spec.name, problem=f"{where}: {error}", sources=sources))
+            else:
+                problems.add(where, str(error))
     return addons
+
+
+def _read_addon(spec: AddonSpec) -> Addon:
+    common: dict[str, Any] = {"name": spec.name, "purge": spec.purge}
+    if spec.state == "absent":
+        text = ""
+        with suppress(ValueError):  # its files may have gone already
+            text = read_manifests(spec.manifests)
+        return Absent(text=text, namespace=spec.helm.namespace if spec.helm else "", **common)
+    common |= {"wait": spec.wait, "pod_security": spec.pod_security}
+    if spec.helm:
+        return Release(spec=spec.helm, digest=digest_of(spec.helm), **common)
+    return Manifests(text=read_manifests(spec.manifests), **common)
 
 
 def out_of_reach(addons: Iterable[Addon]) -> list[str]:

@@ -1,12 +1,12 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The admin's kubeconfig on the controller. It is for the user alone: no run reads the cluster through it."""
+"""A kubeconfig on the controller. It is for the user alone: no run reads the cluster through it."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -24,6 +24,18 @@ class Kubeconfig:
     location: str
     hosts: Collection[str | None]  # the API's
     dest: str | None = None
+    person: str = ""  # whose it is, if not the admin's
+
+    def of_a_person(self, user: str, dest: str) -> Kubeconfig:
+        return replace(self, dest=dest, person=user)
+
+    @property
+    def _user(self) -> str:
+        return f"{self.person}@{self.cluster}" if self.person else f"{self.cluster}-admin"
+
+    @property
+    def option(self) -> str:
+        return "login_dest" if self.person else "kubeconfig_dest"
 
     @property
     def path(self) -> Path:
@@ -39,8 +51,8 @@ class Kubeconfig:
                 "apiVersion": "v1",
                 "kind": "Config",
                 "clusters": [{"name": name, "cluster": {**entry, "extensions": self._extensions}}],
-                "users": [{"name": f"{name}-admin", "user": user}],
-                "contexts": [{"name": name, "context": {"cluster": name, "user": f"{name}-admin"}}],
+                "users": [{"name": self._user, "user": user}],
+                "contexts": [{"name": name, "context": {"cluster": name, "user": self._user}}],
                 "current-context": name,
             }
         )
@@ -60,15 +72,17 @@ class Kubeconfig:
                 is_this_one = (urlsplit(entry["server"]).hostname or "") in self.hosts
         except (ValueError, LookupError, TypeError, AttributeError):
             return False
-        return is_this_one and names == [[self.cluster], [f"{self.cluster}-admin"], [self.cluster]]
+        return is_this_one and names == [[self.cluster], [self._user], [self.cluster]]
 
     def obstacle(self) -> str | None:
-        return why_not_ours(self.path, self._is_ours, "this cluster's kubeconfig")
+        return why_not_ours(
+            self.path, self._is_ours, f"this cluster's kubeconfig{self.person and ' for '}{self.person}"
+        )
 
     def write(self, text: str) -> None:
         if why := self.obstacle():
-            raise Failure(f"kubeconfig_dest: {why}")
+            raise Failure(f"{self.option}: {why}")
         try:
             write_privately(self.path, text)
         except OSError as error:
-            raise Failure(f"kubeconfig_dest: cannot write {self.path}: {error.strerror}") from None
+            raise Failure(f"{self.option}: cannot write {self.path}: {error.strerror}") from None

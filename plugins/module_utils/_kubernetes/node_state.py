@@ -8,11 +8,13 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from .._model.host_settings import ALL, note_of
 from .._model.observation import NodeState
 from .._model.versions import numbers
+from .._node.authority import DAYS
 from .client.objects import Json, Node
 
 # Annotations, and a stored format: see docs/stored-format.md.
@@ -20,6 +22,8 @@ OURS = "capo.infra/managed"
 SETTINGS = "capo.infra/settings"
 PAUSED = "capo.infra/paused"
 UNCHECKED = "capo.infra/unchecked"
+SIGNED_UNTIL = "capo.infra/signed-until"
+ROTATED = "capo.infra/rotated"
 _HOST = "capo.infra/host-"  # and a setting's name
 WAS_SCHEDULABLE, WAS_CORDONED = "schedulable", "cordoned"
 
@@ -59,6 +63,8 @@ def state_of(item: Json) -> NodeState:
         settings=json.loads(annotation_of(item, SETTINGS) or "{}"),
         host={key: note for key in ALL if (note := annotation_of(item, _HOST + key))},
         containerd=_containerd_version(item),
+        signed_until=datetime.fromisoformat(end) if (end := annotation_of(item, SIGNED_UNTIL)) else None,
+        rotated=annotation_of(item, ROTATED) or "",
     )
 
 
@@ -74,6 +80,11 @@ def host_annotations(notes: Mapping[str, str | None]) -> dict[str, str | None]:
 def noting(settings: Mapping[str, Any], cluster: str) -> dict[str, str | None]:
     """The annotations of a node whose machine has been given these."""
     return host_annotations({key: note_of(key, value, cluster) for key, value in settings.items()})
+
+
+def signed_now() -> dict[str, str]:
+    """The annotation of a node whose kubelet has just been given its certificate."""
+    return {SIGNED_UNTIL: (datetime.now(UTC) + timedelta(days=DAYS)).isoformat(timespec="seconds")}
 
 
 def by_server(items: Iterable[Json]) -> dict[str, Json]:

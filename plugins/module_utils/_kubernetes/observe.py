@@ -16,12 +16,12 @@ from .._model.versions import refuses_cgroup_v1
 from .._node import certificates, disks, packages
 from .._spec.kubernetes import OWN_ADDONS, value_at
 from .._spec.problems import Failure
-from .addons.workloads import faults_of
+from .addons.addon import Addon
+from .addons.state import with_addons
 from .client.errors import KubeError
 from .cluster import Machine
 from .components import Components
 from .control import Control
-from .inputs import Addon
 from .kubeadm.config import against_moving_data, certified_names, etcd_folder
 from .kubeadm.node_data import Holds, left_alone
 from .kubeadm.recorded_settings import has_own_addon_settings, image_version, recorded, to_record, version_in
@@ -188,6 +188,7 @@ def _read(session: Session, control: Control, scope: Scope) -> Observation:
         crowded_dns=components.crowded_dns(),
         stale_nodes=[node.name for node in stale_nodes(session, components.node_items)],
         settings=settings,
+        hardening=cluster.hardening,
         own_addons_are_due=settings.get(OWN_ADDONS, due) != due,
         own_addons_were_set=has_own_addon_settings(cluster, settings, configuration),
         uncertified_names=[each for each in certified_names(cluster) if each not in (*certified, cluster.adopted_host)],
@@ -195,10 +196,7 @@ def _read(session: Session, control: Control, scope: Scope) -> Observation:
         moved_data=against_moving_data(cluster, configuration),
         moved=configuration["controlPlaneEndpoint"] != cluster.endpoint,
     )
-    if scope.addons is None:
-        return seen
-    outdated = [addon.name for addon in scope.addons if not addon.is_current(control)]
-    return replace(seen, outdated_addons=outdated, addon_faults=faults_of(control, scope.addons, explain=True))
+    return seen if scope.addons is None else with_addons(seen, session, control, scope.addons)
 
 
 def _nodes_of(machines: Sequence[Machine], components: Components) -> dict[str, NodeState]:

@@ -5,12 +5,14 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 
+from .._model.observation import NodeState
 from .._model.snapshot import Record
-from .._node import certificates, diagnosis, service
+from .._node import authority, certificates, diagnosis, service
 from .client.deadline import Deadline
 from .client.errors import Unavailable
 from .client.objects import Json, Node
@@ -18,13 +20,27 @@ from .cluster import Cluster, Machine
 from .control import Control
 from .kubeadm.config import init_config
 from .kubeadm.recorded_settings import version_in
-from .node_state import PAUSED, WAS_CORDONED, WAS_SCHEDULABLE, annotation_of, by_server, kubelet_version
+from .node_state import (
+    PAUSED,
+    WAS_CORDONED,
+    WAS_SCHEDULABLE,
+    annotation_of,
+    by_server,
+    kubelet_version,
+    state_of,
+)
 from .session import Connection, NodeFailure, Session, doing
+from .yaml_text import load
 
 
 def nodes_by_server(control: Control) -> dict[str, Json]:
     with doing(control.machine, "reading the cluster"):
         return by_server(control.nodes())
+
+
+def node_states(control: Control) -> dict[str, NodeState]:
+    """By server id."""
+    return {server: state_of(node) for server, node in nodes_by_server(control).items()}
 
 
 def pause(control: Control, machines: Sequence[Machine]) -> list[Machine]:
@@ -52,7 +68,9 @@ def uncordon(control: Control, machine: Machine, node: Json, annotations: Mappin
 
 
 def withdraw(session: Session, machine: Machine) -> None:
-    """New connections to the API go to the others."""
+    """New connections to the API go to the others, if there are any."""
+    if not machine.is_control_plane or len(session.control_plane) < 2:
+        return
     session.log(f"{machine.name}: leaving the API's endpoint")
     session.callbacks.balance([machine.name], False)
     if session.cluster.has_vip and isinstance(connection := session.try_connect(machine), Connection):
@@ -68,13 +86,36 @@ def is_cut_off(session: Session, machine: Machine, connection: Connection) -> bo
 
 def reconnect_kubelet(session: Session, control: Control, machine: Machine, version: str | None = None) -> None:
     """Gives a kubelet that needs one a new login. With `version`, the API is not asked."""
-    if not is_cut_off(session, machine, session.connect(machine)):
-        return
+    if follow_authorities(session, control, machine, exactly=False, version=version):
+        session.record("update", "node", machine.name, "its kubelet has certificates from the cluster's authority")
+    if is_cut_off(session, machine, session.connect(machine)):
+        login = _kubelets_login(control, machine, version, hours=1)  # with which it asks for one of its own
+        session.run(machine, "reconnecting its kubelet", certificates.reconnect_kubelet, login=login)
+        session.record("update", "node", machine.name, "its kubelet has a new login")
+
+
+def follow_authorities(
+    session: Session, control: Control, machine: Machine, *, exactly: bool, version: str | None = None
+) -> float | None:
+    """Where a rotation or a restore has changed them. Returns when the old kubelet had ended, if it restarted."""
+    with doing(control.machine, "reading the authorities"):
+        trusted = control.remote.ask(authority.trusted)
+    with doing(machine, "checking its kubelet's authorities"):
+        if session.connect(machine).remote.ask(certificates.follows, authorities=trusted, exactly=exactly):
+            return None
+    user = load(_kubelets_login(control, machine, version, hours=24 * authority.DAYS))["users"][0]["user"]
+    client = b"".join(base64.b64decode(user[f"client-{part}-data"]) for part in ("certificate", "key")).decode()
+    with doing(control.machine, f"making a certificate for {machine.name}"):
+        serving = control.remote.ask(authority.issue, **machine.kubelet_names)
+    given = {"authorities": trusted, "client": client, "serving": serving}
+    return session.run(machine, "giving its kubelet the cluster's authorities", certificates.follow, **given)
+
+
+def _kubelets_login(control: Control, machine: Machine, version: str | None, *, hours: int) -> str:
     with doing(control.machine, f"making a login for {machine.name}"):
-        config = init_config(session.cluster, control.machine, version or version_in(control.configuration()))
-        login = control.remote.call(certificates.login_for, node=machine.node_name, config=config)
-    session.run(machine, "reconnecting its kubelet", certificates.reconnect_kubelet, login=login)
-    session.record("update", "node", machine.name, "its kubelet has a new login")
+        config = init_config(control.cluster, control.machine, version or version_in(control.configuration()))
+        who = {"user": f"system:node:{machine.node_name}", "groups": ["system:nodes"]}
+        return control.remote.ask(certificates.login_for, hours=hours, config=config, **who)
 
 
 def own_api(cluster: Cluster, machine: Machine) -> str | None:

@@ -11,9 +11,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from .._model.hardening import OF_A_NEW_CLUSTER, Hardening
 from .._node import diagnosis
 from .._node.facts import look
 from .._spec.problems import Failure
@@ -79,12 +80,29 @@ def on_each(machines: Iterable[Machine], work: Callable[[Machine], T]) -> list[T
 
 class Session:
     def __init__(self, cluster: Cluster, connections: Connections, callbacks: Callbacks) -> None:
-        self.cluster, self.connections, self.callbacks = cluster, connections, callbacks
+        self.cluster = replace(cluster, read_hardening=self._read_hardening)
+        self.connections, self.callbacks = connections, callbacks
+        self.hardening: Hardening | None = None  # set by work that changes it
+        self._hardening_turn = threading.Lock()
         self.log, self.warn, self.record = callbacks.log, callbacks.warn, callbacks.record
         self.refusing: set[str] = set()  # the servers that answer, and refuse our key
         self._connections: dict[str, Connection | NodeFailure] = {}
         self._tries: dict[str, Connection | str] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def _read_hardening(self) -> Hardening:
+        with self._hardening_turn:
+            if self.hardening:
+                return self.hardening
+            if not self.cluster.initialised:
+                return self.cluster.spec.over(OF_A_NEW_CLUSTER)
+            holder = next(self.holders(), None) or self.await_control()
+            self.hardening = Hardening.parse(self._facts_of(holder.machine).hardening)
+            return self.hardening
+
+    def _facts_of(self, machine: Machine) -> Facts:
+        found = self.try_connect(machine)
+        return (found if isinstance(found, Connection) else self.connect(machine)).facts
 
     @property
     def control_plane(self) -> list[Machine]:

@@ -17,7 +17,8 @@ from .client.deadline import Deadline
 from .cluster import Machine
 from .components import SYSTEM, Components
 from .control import Control
-from .probes import LABEL, Probes, Target
+from .offers import Offers, remove_all_trials
+from .probes import Probes, Target
 from .session import Connection, NodeFailure, Session, doing, on_each
 from .ssh.remote import Remote
 
@@ -35,11 +36,12 @@ def try_the_cluster(session: Session, control: Control, checks: Checks, machines
     if not machines:
         return
     with doing(control.machine, "trying the cluster"), Probes(control, remote_of, "verify") as probes:
+        clean_up = partial(remove_all_trials, control, session.cluster.install.node_timeout)
+        clean_up()  # a killed run's policy would cut the probes off
         try:
             _Trials(session, control, checks, probes).run(machines)
         finally:
-            for kind in ("services", "pods"):  # also what a killed run's gate has left
-                control.patiently(partial(probes.delete, kind, LABEL))
+            clean_up()
 
 
 class _Trials:
@@ -69,6 +71,13 @@ class _Trials:
         self._try_the_network(running, seen, address)
         self._session.log("trying logs and exec")
         self._try_the_kubelets(running, seen)
+
+        if self._checks.all_pass:  # else they could only wait in vain
+            offers = Offers(self._session, self._control, self._checks, self._probes)
+            offers.try_metrics(running)
+            offers.try_a_claim(running)
+            offers.try_a_balancer(running)
+            offers.try_a_policy(running, seen)
 
     def _start_pods(self, machines: list[Machine]) -> tuple[Components, list[Machine]]:
         probes = self._probes

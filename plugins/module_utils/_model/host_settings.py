@@ -15,7 +15,7 @@ from .marks import digest
 
 OWN_FILES, OWN_FILES_VERSION = "own_files", 1  # the collection's own, such as the service that keeps the routes
 # By what a change takes.
-LIVE = (OWN_FILES, "files")
+LIVE = (OWN_FILES, "files", "block_metadata")
 RESTARTING = ("proxy", "trusted_cas", "registries")  # containerd
 DRAINING = ("containerd", "kubelet")
 ALL = (*LIVE, *RESTARTING, *DRAINING)

@@ -11,7 +11,15 @@ from graphlib import TopologicalSorter
 from typing import Literal
 
 COMPUTE, NETWORK, VOLUME, IMAGE, BALANCER = "compute", "network", "block-storage", "image", "load-balancer"
-SERVICE_NAMES = {COMPUTE: "Nova", NETWORK: "Neutron", VOLUME: "Cinder", IMAGE: "Glance", BALANCER: "Octavia"}
+IDENTITY = "identity"
+SERVICE_NAMES = {
+    IDENTITY: "Keystone",
+    COMPUTE: "Nova",
+    NETWORK: "Neutron",
+    VOLUME: "Cinder",
+    IMAGE: "Glance",
+    BALANCER: "Octavia",
+}
 
 
 @dataclass(frozen=True)
@@ -242,6 +250,9 @@ KINDS = {
         changes_unasked=True,
         also_changes=("load_balancer",),
         quota="member",
+    ),
+    "application_credential": Kind(
+        IDENTITY, "/application_credentials", "application_credential", "application_credentials", mark="name"
     ),
     "flavor": Kind(COMPUTE, "/flavors", "flavor", "flavors", "/detail"),
     "compute_zone": Kind(COMPUTE, "/os-availability-zone", "", "availabilityZoneInfo"),

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from .etcd import Etcd
-
-CLOUD_CONFIG = "kube-system/cloud-config"  # applied like an add-on, before the user's
+from .hardening import Hardening
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,9 @@ class NodeState:
 
     host: Mapping[str, str] = field(default_factory=dict)  # the notes of its machine's settings
     containerd: str = ""  # its version
+
+    signed_until: datetime | None = None  # when its kubelet's serving certificate ends, if we made that
+    rotated: str = ""  # the last rotation for which its pods started anew
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,12 @@ class Observation:
     outdated_addons: Sequence[str] | None = None  # None: they were not compared
     unread_addons: Sequence[str] = ()  # why their sources are out of reach
     addon_faults: Sequence[Fault] = ()
+    outdated_builtins: Sequence[str] = ()
+    unlisted_addons: Sequence[str] = ()  # they have left the definition, and stand
+    undecided_builtins: Sequence[str] = ()  # the keys of those that are off since nobody has set them
+    ignored_policies: Sequence[str] = ()  # the NetworkPolicies that nothing enforces
+    needs_credential: bool = False  # the cloud controller has none that works
+    hardening: Hardening = field(default_factory=Hardening)
     settings: Mapping[str, str] = field(default_factory=dict)  # digests of those that the cluster has been given
     image_repository: str | None = None
     moved_data: str | None = None  # how the definition's settings would lose sight of etcd's data

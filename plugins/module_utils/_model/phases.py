@@ -11,6 +11,8 @@ from enum import StrEnum
 class Phase(StrEnum):
     """In the order in which one call runs them. The values are the choices of the module's `actions`."""
 
+    HARDEN = "harden"
+    SIGN_KUBELETS = "kubelets"
     WRITE_FILES = "files"
     SET_UP_RUNTIME = "runtime"
     RENEW = "renew"
@@ -27,16 +29,24 @@ class Phase(StrEnum):
     RESTORE = "restore"
     JOIN = "join"
     AUTHORIZE_KEYS = "keys"
+    APPLY_BUILTINS = "builtins"
     APPLY_ADDONS = "addons"
     PROTECT = "protect"
     GATE = "ready"
+    APPLY_POLICIES = "policies"
+    BEGIN_ROTATION = "trust"
+    RESTART_PODS = "pods"
+    END_ROTATION = "rotate"
     AWAIT_COMPONENTS = "components"
     AWAIT_ADDONS = "workloads"
     VERIFY = "verify"
     FETCH_KUBECONFIG = "kubeconfig"
+    WRITE_LOGIN = "login"
 
 
 DESCRIPTIONS = {
+    Phase.HARDEN: "notes on the control plane how it is to be hardened, which later actions put in force",
+    Phase.SIGN_KUBELETS: "gives the machines' kubelets new serving certificates from the cluster's authority",
     Phase.WRITE_FILES: "gives the machines the definition's C(files), and the collection's own",
     Phase.SET_UP_RUNTIME: "also gives them its C(proxy), C(trusted_cas) and C(registries), and restarts containerd",
     Phase.RENEW: "renews the machines' certificates, for the API's present names and address",
@@ -56,9 +66,14 @@ DESCRIPTIONS = {
     Phase.RESTORE: "starts the control plane anew from C(backup_path)",
     Phase.JOIN: "makes nodes of the machines or puts them back in service, and sets every node's labels and taints",
     Phase.AUTHORIZE_KEYS: "gives them the definition's C(ssh_authorized_keys)",
-    Phase.APPLY_ADDONS: "applies the add-ons",
+    Phase.APPLY_BUILTINS: "applies the built-in add-ons and C(access)",
+    Phase.APPLY_ADDONS: "applies, prunes and removes the definition's add-ons",
     Phase.PROTECT: "stores the host keys that the cloud lacks, and has control-plane kubelets wait for their disks",
     Phase.GATE: "waits until a pod on each of the machines resolves a name, and reaches a Service and another node",
+    Phase.APPLY_POLICIES: "restarts each API server whose policies differ, and encrypts or decrypts the Secrets",
+    Phase.BEGIN_ROTATION: "starts what C(rotate) asks for, and has the control plane accept the new keys too",
+    Phase.RESTART_PODS: "drains the machines for that rotation, and starts their other pods anew",
+    Phase.END_ROTATION: "moves all over to the new keys, and drops the old ones",
     Phase.AWAIT_COMPONENTS: (
         "waits until the control plane's components, kube-proxy and CoreDNS have rolled, and spreads CoreDNS over two "
         "nodes"
@@ -66,4 +81,5 @@ DESCRIPTIONS = {
     Phase.AWAIT_ADDONS: "waits until the add-ons' workloads are ready",
     Phase.VERIFY: "tries all that the cluster should be able to do, and returns C(checks)",
     Phase.FETCH_KUBECONFIG: "writes the kubeconfig, as V(join) does too",
+    Phase.WRITE_LOGIN: "writes a kubeconfig for C(login_user)",
 }

@@ -47,6 +47,7 @@ class Snapshot:
     services: Collection[str]
     region: str | None = None
     is_admin: bool = False
+    is_restricted: bool = False  # the login is an application credential that can make and delete no other
     answers: dict[Query, list[Record]] = field(default_factory=dict)
     _indexes: dict[tuple[str, str], tuple[list[Record], dict[Any, list[Record]]]] = field(default_factory=dict)
 

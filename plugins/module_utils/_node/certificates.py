@@ -5,15 +5,22 @@
 
 from __future__ import annotations
 
+import base64
 import json
+import re
+import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
+from .authority import certificates_in, trusted
 from .control_plane import ADMIN_CONF, PKI
 from .diagnosis import explained
 from .facts import RENEWING
 from .kubeadm import CONFIG, configure
-from .system import StepFailed, attempt, run, write
+from .service import restart
+from .serving import install
+from .system import StepFailed, attempt, read, run, write
 
 _LOGIN_SECONDS = 180
 _KUBELET_CONF = Path("/etc/kubernetes/kubelet.conf")
@@ -49,7 +56,12 @@ def renew(config: str) -> None:
             for name, text in old.items():
                 write(name, text, 0o600)
             raise
+    renew_all()
+
+
+def renew_all() -> None:
     run("kubeadm", "certs", "renew", "all", "--config", CONFIG)
+    trust_the_nodes_authorities()
 
 
 def end_renewal() -> None:
@@ -63,11 +75,57 @@ def kubelet_is_cut_off(servers: list[str]) -> bool:
     return set(servers).isdisjoint(known) or check.returncode == 1
 
 
-def login_for(node: str, config: str) -> str:
-    """A kubeconfig with which that node's kubelet can ask for a certificate of its own."""
-    configure(config)
-    identity = (f"--client-name=system:node:{node}", "--org=system:nodes", "--validity-period=1h")
-    return run("kubeadm", "kubeconfig", "user", "--config", CONFIG, *identity)
+def follows(authorities: str, exactly: bool) -> bool:
+    """Whether its kubelet and a control plane with these trust each other.
+
+    `exactly` also asks that it trusts no others, and has its own certificate from the one that signs.
+    """
+    theirs, its_own = certificates_in(authorities), certificates_in(trusted())
+    known = its_own == theirs and not _with_other_authorities([_KUBELET_CONF]) if exactly else theirs[0] in its_own
+    client = _KUBELET_PKI / "kubelet-client-current.pem"
+    if not (known and client.exists()):
+        return known
+    with tempfile.TemporaryDirectory(dir="/run") as folder:
+        write(f"{folder}/ca.crt", theirs[0] if exactly else authorities)
+        check = ("verify", "-partial_chain", "-no_check_time", "-no-CApath", "-CAfile", f"{folder}/ca.crt", str(client))
+        return not attempt("openssl", *check).returncode
+
+
+def _with_other_authorities(kubeconfigs: Iterable[Path]) -> dict[str, str]:
+    """Each of these whose authorities are not the node's, as it would be with those."""
+    data = base64.b64encode(trusted().encode()).decode()
+    texts = {
+        str(each): re.sub(r"(certificate-authority-data: )\S+", rf"\g<1>{data}", read(str(each)))
+        for each in kubeconfigs
+    }
+    return {name: text for name, text in texts.items() if text != read(name)}
+
+
+def trust_the_nodes_authorities() -> None:
+    """In every kubeconfig. kubeadm writes only the first authority there."""
+    for name, text in _with_other_authorities(Path("/etc/kubernetes").glob("*.conf")).items():
+        write(name, text, 0o600)
+
+
+def follow(authorities: str, client: str, serving: str | None) -> float:
+    """Restarts the kubelet with these. Returns when the old one had ended."""
+    run("systemctl", "stop", "kubelet")
+    write(f"{PKI}/ca.crt", authorities)
+    trust_the_nodes_authorities()
+    install(serving, None)
+    dated, current = (_KUBELET_PKI / f"kubelet-client-{each}.pem" for each in ("capo", "current"))
+    write(str(dated), client, 0o600)
+    current.unlink(missing_ok=True)
+    current.symlink_to(dated)  # the kubelet renews only through a link
+    return restart([], server=None)
+
+
+def login_for(user: str, groups: list[str], hours: int, config: str) -> str:
+    """A kubeconfig."""
+    with tempfile.TemporaryDirectory(dir="/run") as folder:
+        write(f"{folder}/config", config, 0o600)
+        identity = (f"--client-name={user}", *(f"--org={each}" for each in groups), f"--validity-period={hours}h")
+        return run("kubeadm", "kubeconfig", "user", f"--config={folder}/config", *identity)
 
 
 def reconnect_kubelet(login: str) -> None:

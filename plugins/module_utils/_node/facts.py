@@ -12,7 +12,7 @@ from typing import Any
 
 from .fallback import UPDATE, index
 from .proxy import keep_off
-from .system import LOCK, attempt, run, write
+from .system import LOCK, attempt, read, run, write
 from .user_files import recorded
 
 # A stored format: see docs/stored-format.md.
@@ -20,6 +20,7 @@ PROGRESS = "/var/lib/capo/progress"
 INITIALISING, JOINING, RESTORING, JOINED = "initialising", "joining", "restoring", "joined"
 RENEWING = "/var/lib/capo/renewing"
 STOPPED = "/run/capo/stopped"
+HARDENING = "/etc/kubernetes/pki/capo/hardening.json"
 _CLUSTER_DATA = (
     *("etc/kubernetes/*.conf", "etc/kubernetes/manifests/*.yaml", "etc/kubernetes/pki/*", "etc/kubernetes/ssl/*"),
     *("var/lib/etcd/member", "var/lib/kubelet/pki/kubelet-client-*", "var/lib/kubelet/kubeconfig"),
@@ -64,6 +65,7 @@ def look(address: str, etcd_folder: str, direct: list[str], booted: bool) -> dic
         "stopped": Path(STOPPED).exists(),
         "unread_disks": [each["path"] for each in devices if _is_unread(each)],
         "interface": next(holders, None),
+        "hardening": read(HARDENING),
         "cgroup_v1": not Path("/sys/fs/cgroup/cgroup.controllers").exists(),
     }
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from .metadata_block import set_block
 from .proxy import set_proxy
 from .runtime import restart_containerd
 from .runtime_settings import set_registries
@@ -31,6 +32,8 @@ def set_up(settings: dict[str, Any]) -> None:
 def change(settings: dict[str, Any]) -> None:
     """For a node. containerd restarts if it has to."""
     set_up(settings)
+    if "block_metadata" in settings:
+        set_block(settings["block_metadata"])
     if "registries" in settings:
         set_registries(settings["registries"])
     elif "proxy" in settings or "trusted_cas" in settings:

@@ -16,10 +16,13 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
+from .authority import issue
 from .containers import halt
 from .diagnosis import explained, why_unhealthy
 from .facts import INITIALISING, JOINED, JOINING, PROGRESS, RENEWING, RESTORING, STOPPED, note_progress, progress
 from .fallback import copy, discard
+from .policies import provide
+from .serving import install
 from .shared_files import write_shared
 from .system import LONGEST_COMMAND, StepFailed, attempt, failure_of, run, write
 from .user_files import put_back_missing
@@ -81,19 +84,33 @@ def manifests_for(config: str) -> dict[str, str]:
         return {each.stem: each.read_text(encoding="utf-8") for each in Path(folder).rglob("*.yaml")}
 
 
-def initialise(life: str, config: str, etcd_folder: str) -> None:
+def initialise(
+    life: str, config: str, etcd_folder: str, files: dict[str, str], encrypting: bool, kubelet: dict[str, Any]
+) -> None:
+    """`files` are the API server's, and `kubelet` is whom its certificate names."""
     write(CONFIG, config, 0o600)
     _begin(life, INITIALISING, etcd_folder)
+    run("kubeadm", "init", "phase", "certs", "ca", "--config", CONFIG)
+    provide(files, encrypting)
+    install(issue(**kubelet), etcd_folder)
     run_kubeadm("init", "--config", CONFIG, "--skip-token-print")
     note_progress(life, JOINED)
 
 
 def join(
-    life: str, config: str, discovery: str, shared: dict[str, Any], etcd_folder: str, api_port: int | None
+    *,
+    life: str,
+    config: str,
+    discovery: str,
+    shared: dict[str, Any],
+    serving: str | None,
+    etcd_folder: str,
+    api_port: int | None,
 ) -> None:
     """`api_port` is given for a control-plane node."""
     _begin(life, JOINING, etcd_folder)
     write_shared(shared, overwrite=False)
+    install(serving, etcd_folder if api_port else None)
     try:
         write(DISCOVERY, discovery, 0o600)
         write(JOIN_CONFIG, config, 0o600)

@@ -16,6 +16,7 @@ from .hardening import noexec
 from .host import set_up, write_own_files
 from .kubeadm import CONFIG, configure, image_of, images
 from .kubelet import drop_removed_flags, set_pool_settings
+from .metadata_block import set_block
 from .packages import install_packages
 from .programs import install_program
 from .runtime import fetch_containerd, restart_containerd, use_containerd
@@ -60,6 +61,7 @@ def prepare(
     if "kubelet" in settings:
         set_pool_settings(settings["kubelet"], kubelet_flags)
     guard(etcd_folder)
+    set_block(settings["block_metadata"])
     run("systemctl", "enable", "containerd", "kubelet", *services)
     if "registries" in settings:
         set_registries(settings["registries"])

@@ -19,9 +19,10 @@ from pathlib import Path
 from typing import Any
 
 from .containers import process_of
-from .system import StepFailed, attempt, run
+from .system import StepFailed, attempt, read, run, write
 
 CONTAINER = "pause"
+CLAIM = "/claim"
 _TIMEOUT = 2
 _PROXY_SECONDS = 10
 _PROXY_HEALTH_PORT = 10256
@@ -46,6 +47,16 @@ def probe(pod: str | None, targets: list[dict[str, Any]]) -> list[str | None] | 
     _await_proxy()
     with ThreadPoolExecutor(16) as pool:  # these threads end here, so none stays in the pod's namespace
         return list(pool.map(partial(_try, process), targets))
+
+
+def use_claim(pod: str, text: str | None) -> str:
+    """Writes the text, if any, to the pod's claim. Returns what that then holds."""
+    if not (process := _await_container(pod)):
+        raise StepFailed(f"The pod {pod} does not run.")
+    path = f"/proc/{process}/root{CLAIM}/probe"
+    if text:
+        write(path, text)
+    return read(path)
 
 
 def _await_container(pod: str) -> int | None:

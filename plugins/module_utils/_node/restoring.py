@@ -9,6 +9,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from .authority import issue
 from .containers import CrashWatch, halt
 from .control_plane import PKI
 from .facts import JOINED, PROGRESS, RESTORING, note_progress, progress
@@ -16,6 +17,7 @@ from .fallback import KUBELET_FILES, RESTORE, copy, discard, index, note, put_ba
 from .kubeadm import CONFIG, clean, run_kubeadm, set_aside
 from .programs import install_program
 from .service import restart
+from .serving import install
 from .shared_files import write_shared
 from .snapshots import RESTORED
 from .user_files import recorded
@@ -42,12 +44,20 @@ def retire(life: str, etcd_folder: str, files: list[str]) -> str | None:
     return index().get("etcd")
 
 
-def start(files: dict[str, Any], etcd_folder: str, version: str, download_url: str, programs: list[str]) -> None:
+def start(
+    *,
+    files: dict[str, Any],
+    kubelet: dict[str, Any],
+    etcd_folder: str,
+    version: str,
+    download_url: str,
+    programs: list[str],
+) -> None:
     for program in programs:
         install_program(program, version, download_url)
     of_the_definition = recorded()
     write_shared({name: each for name, each in files.items() if name not in of_the_definition}, overwrite=True)
-    Path(etcd_folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+    install(issue(**kubelet), etcd_folder)
     shutil.move(str(RESTORED / "member"), etcd_folder)
     # The snapshot holds the add-ons. The other phases need a Node object that is this machine's.
     skipped = "--skip-phases=addon,upload-config,mark-control-plane"

@@ -13,7 +13,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .certificates import renew_all, trust_the_nodes_authorities
 from .containers import COMPONENTS, CrashWatch, running
+from .control_plane import PKI
 from .diagnosis import explained, unhealthy_components
 from .disks import guard
 from .fallback import KUBELET_FILES, UPDATE, discard, forget, index, put_back, save
@@ -22,7 +24,7 @@ from .kubelet import pool_file, set_flags, set_pool_settings
 from .programs import fetch_program, install_program
 from .runtime_settings import cgroup_driver
 from .service import API_SECONDS, check_kubelet, restart, why_not_ready
-from .system import StepFailed, read, run, write
+from .system import StepFailed, mode_of, read, run, write
 
 _MANIFESTS = {name: f"/etc/kubernetes/manifests/{name}.yaml" for name in COMPONENTS}
 
@@ -152,6 +154,29 @@ def replace_etcd(old_image: str, image: str, server: str) -> float:
         _await_components(server, CrashWatch().check)
     except StepFailed:
         go_back(server, "etcd")
+        raise
+    discard()
+    return ended
+
+
+def restart_with(files: dict[str, str], components: list[str], server: str, renewing: bool) -> float:
+    """One call writes and restarts, so a file on the disk is one that is in force. Returns as `update` does."""
+    logins = map(str, Path("/etc/kubernetes").glob("*.conf"))
+    # File by file: a folder that is put back would be lost to the containers that mount it.
+    certificates = (str(each) for each in Path(PKI).rglob("*") if each.is_file())
+    save(UPDATE, [*files, *(certificates if renewing else ()), *logins, *(_MANIFESTS[each] for each in components)])
+    crashes = CrashWatch()
+    try:
+        for name, text in files.items():
+            write(name, text, mode_of(name, 0o600))
+        if renewing:
+            renew_all()
+        trust_the_nodes_authorities()
+        ended = restart(components, server=None)
+        _await_components(server, crashes.check)
+    except StepFailed:
+        with contextlib.suppress(StepFailed):  # the controller tries again, and says why if that fails too
+            go_back(server, crashes.crashed)
         raise
     discard()
     return ended

@@ -79,7 +79,11 @@ class Definition:
 
     @property
     def applies_addons(self) -> bool:
-        return self.cluster is not None
+        return self.cluster is not None or self.is_a_whole_roll
+
+    @property
+    def is_a_whole_roll(self) -> bool:
+        return self.outdated and self.only_pools is None
 
     @property
     def covers_the_bastion(self) -> bool:

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from .._model.gates import READY
 from .common.context import Context
@@ -26,6 +26,7 @@ from .stages.steps import Stage
 class RunPlan:
     cloud: DefinitionPlan
     stages: list[Stage]
+    lacks: list[str] = field(default_factory=list)  # the hardening that an adopted cluster does without
 
 
 def plan_run(ctx: Context, definition: Definition) -> RunPlan:
@@ -47,7 +48,8 @@ def plan_run(ctx: Context, definition: Definition) -> RunPlan:
     check_safeguards(ctx, definition, planned)
     check_settings(ctx, definition, planned, spec)
     check_the_way_in(ctx, definition, planned)
-    lifecycle = Installed(ctx, definition, planned, spec, nodes.finish(planned))
+    of_kubernetes = nodes.finish(planned)
+    lifecycle = Installed(ctx, definition, planned, spec, of_kubernetes)
     stages = plan_stages(ctx, definition, planned, lifecycle)
     check_addons(ctx, definition, planned, stages)
-    return RunPlan(planned, stages)
+    return RunPlan(planned, stages, of_kubernetes.hardening.lacks)

@@ -5,10 +5,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
 
-from .._model.kinds import BALANCER
+from .._model.kinds import BALANCER, VOLUME
 from .._model.marks import Note
 from .._model.resources import Resource
 from .._model.snapshot import Query, Record
@@ -22,6 +23,7 @@ from .common.lookup import shown
 _REASON = "it served a Service of the cluster"
 # How OpenStack's cloud controller names and describes what it makes.
 _NAME, _ADDRESS_TEXT = "kube_service_", "Floating IP for Kubernetes external service"
+_CLAIMED = "cinder.csi.openstack.org/cluster"
 
 
 @dataclass
@@ -32,21 +34,24 @@ class ServiceBalancers:
     gone: list[int] = field(default_factory=list)
 
 
-def plan_service_balancers(ctx: Context, infra: Infrastructure) -> ServiceBalancers:
+def plan_service_balancers(ctx: Context, infra: Infrastructure, after: Sequence[int]) -> ServiceBalancers:
     found, subnets = ServiceBalancers(), {each["id"] for each in infra.subnets}
     found.readable = _can_be_read(ctx, infra, subnets)
     for balancer in ctx.snapshot.all("load_balancer") if found.readable else ():
         if balancer["vip_subnet_id"] not in subnets or ctx.owned.ours("load_balancer", balancer):
             continue
         why = _why_not_ours(ctx, balancer, subnets)
-        if not why and ctx.run.purge_services:
+        is_its_own = balancer["name"].startswith(f"{_NAME}{ctx.cluster}_")
+        if not why and (is_its_own or ctx.run.purge_services):
             found.going.append(balancer)
-            found.gone.append(_remove(ctx, balancer))
+            found.gone.append(_remove(ctx, balancer, after))
             continue
         named = f"the load balancer {shown(balancer)}, {why or 'which capo_cluster_purge_services=true would delete'}"
         found.staying[balancer["vip_port_id"]] = named
         # On our own network it is in the way, and is named for that.
-        if not ctx.owned.all("network") and (ctx.run.purge_services or not why):
+        if ctx.owned.all("network") and not why:
+            ctx.plan.refuse("", f"The network cannot go while it has {named}.")
+        elif not ctx.owned.all("network") and (ctx.run.purge_services or not why):
             ctx.plan.warn(f"This stays on your network: {named}.")
     return found
 
@@ -86,9 +91,24 @@ def _why_not_ours(ctx: Context, balancer: Record, subnets: set[str]) -> str | No
     return None if members or own_subnets else "which has no member to show whose it is"
 
 
-def _remove(ctx: Context, balancer: Record) -> int:
+def _remove(ctx: Context, balancer: Record, after: Sequence[int]) -> int:
     """An address that the user gave the Service is only let go."""
     for address in ctx.snapshot.by("floating_ip", "port_id").get(balancer["vip_port_id"], ()):
         if address["description"].startswith(_ADDRESS_TEXT):
             release(ctx, Resource("floating_ip", ctx.mark("address"), address), _REASON)
-    return marked.delete(ctx, Resource("load_balancer", ctx.mark("balancer"), balancer), _REASON)
+    return marked.delete(ctx, Resource("load_balancer", ctx.mark("balancer"), balancer), _REASON, after)
+
+
+def service_groups(ctx: Context) -> list[Resource]:
+    """The security groups that the cloud controller made for the cluster's Services."""
+    groups = (each for each in ctx.snapshot.all("security_group") if each["name"].startswith("lb-sg-"))
+    ours = (each for each in groups if each["description"].endswith(f" Service LoadBalancer in cluster {ctx.cluster}"))
+    return [Resource("security_group", ctx.mark("group"), each) for each in ours]
+
+
+def claims_volumes(ctx: Context) -> list[Record]:
+    """Those that Cinder CSI made. No run deletes one."""
+    if VOLUME not in ctx.snapshot.services:
+        return []
+    listed = ctx.snapshot.read(Query.of("volume", metadata=repr({_CLAIMED: ctx.cluster})))
+    return [each for each in listed if each["metadata"].get(_CLAIMED) == ctx.cluster]

@@ -15,6 +15,7 @@ from .._model.resources import CurrentMachine, Resource
 from .._model.snapshot import Query, Record
 from .._model.steps import Amend, Delete, Send
 from .._model.vip_ports import balancer_of
+from .cluster.credentials import remove_credentials
 from .common import marked
 from .common.context import Context
 from .common.floating_ips import release
@@ -23,7 +24,7 @@ from .common.routes import is_router_interface
 from .machine.keys import sweep_keys
 from .machine.removal import remove_machine
 from .pool.server_group import remove_groups
-from .service_balancers import ServiceBalancers, plan_service_balancers
+from .service_balancers import ServiceBalancers, plan_service_balancers, service_groups
 
 _REASON = "the cluster is absent"
 # The cloud makes these itself, and removes them with the network, the router or the health monitor.
@@ -39,7 +40,8 @@ def plan_teardown(ctx: Context, infra: Infrastructure, *, protected: bool = Fals
         )
     owned.need("server", "volume", "server_group", "keypair", "router")
     machines = owned.machines()
-    services = plan_service_balancers(ctx, infra)
+    # First of all, or the cloud controller would make its balancers again.
+    services = plan_service_balancers(ctx, infra, remove_credentials(ctx, _REASON))
     teardown = _Teardown(ctx, infra, services)
     for kind in delete_order():
         if kind == "server":
@@ -48,6 +50,9 @@ def plan_teardown(ctx: Context, infra: Infrastructure, *, protected: bool = Fals
             teardown.remove_all(kind)
         if kind == "port":
             teardown.remove_forgotten_ports()
+    for group in service_groups(ctx) if infra.anchor else ():
+        if not ports_in_group(ctx, group, teardown.removed_ports):
+            teardown.remove(group)
     if infra.anchor:  # last, since it may carry the lease, and tells the next run what is left to do
         teardown.remove(infra.anchor, [*teardown.unplugged, *ctx.plan.since(0)])
 

@@ -69,13 +69,14 @@ def _describe_kubernetes(infra: Infrastructure) -> Record:
     }
 
 
-def with_kubernetes(cluster: Record, seen: Observation, kubeconfig: Path) -> Record:
+def with_kubernetes(cluster: Record, seen: Observation, kubeconfig: Path, lacks: list[str]) -> Record:
     """Adds what only Kubernetes itself can tell."""
     nodes = {id_: {"name": each.name, "ready": each.ready, "version": each.version} for id_, each in seen.nodes.items()}
     facts = seen.machines.values()
     known = {
         "version": seen.version,
         "support": seen.version and support_note(seen.version, seen.time.date()),
+        "lacks": lacks,
         "kubeconfig": str(kubeconfig),
         "unreadable": seen.unknown,
         "certificates_expire": _first(each.certificates_expire for each in facts),

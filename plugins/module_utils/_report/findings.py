@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from .._model.health import Cause
 from .._model.host_keys import WITHOUT_A_KEY
-from .._model.observation import Observation
 from .._model.resources import CONTROL_PLANE
 from .._model.snapshot import Record
 from .._plan.common.context import Context
@@ -47,9 +46,9 @@ def run_at_work(holder: str) -> str:
     return f"A run is at work on the cluster: {holder}. Wait until it has ended, and look again."
 
 
-def left_to_cluster(steps: Sequence[Mapping[str, str]], problems: Sequence[str], seen: Observation) -> list[str]:
+def left_to_cluster(steps: Sequence[Mapping[str, str]], problems: Sequence[str], addons: Sequence[str]) -> list[str]:
     """What a roll leaves undone."""
-    work = [f"apply the add-on {name}" for name in seen.outdated_addons or ()]
+    work = [f"apply the add-on {name}" for name in addons]
     work += [f"{step['action']} the {step['kind'].replace('_', ' ')} {step['name']}" for step in steps]
     findings = [f"The playbook cluster would be refused: {each}" for each in problems]
     if work:
@@ -109,6 +108,12 @@ def _of_kubernetes(ctx: Context) -> Iterator[str]:
     for fault in (*seen.faults, seen.crowded_dns, *seen.addon_faults):
         if fault:
             yield str(fault)
+    if seen.unlisted_addons:
+        names = some(seen.unlisted_addons)
+        yield f"These add-ons have left the definition, and stay: {names}. List each with state: absent to remove it."
+    if seen.ignored_policies:
+        names = some(seen.ignored_policies)
+        yield f"Nothing enforces the NetworkPolicy {names}. Set kubernetes.network_policy to true."
 
 
 def _of_etcd(ctx: Context) -> Iterator[str]:

@@ -106,7 +106,7 @@ def _to_mirror(value: Any) -> str:
     return f"{found[1] or 'https'}://{found[2].lower()}{found[3]}"
 
 
-def _to_password(value: Any) -> str:
+def to_password(value: Any) -> str:
     """A service account's whole JSON file may be one."""
     if isinstance(value, bool) or not isinstance(value, (str, int)):
         raise ValueError("must be text; put it in quotes, and after a template add `| string`")
@@ -124,7 +124,7 @@ class RegistrySpec(Spec):
     username: str | None = option(
         TEXT, "The login for the registry, and for each of its mirrors on https that has no entry of its own."
     )
-    password: str | None = option(scalar(_to_password), "Its password or token.", secret=True)
+    password: str | None = option(scalar(to_password), "Its password or token.", secret=True)
 
     def checked(self, fields: Fields) -> Self:
         if fields.given("username") or fields.given("password"):

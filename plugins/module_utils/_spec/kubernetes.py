@@ -12,11 +12,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from .._model.hardening import (
+    ADMISSION,
+    AUDIT,
+    AUTHENTICATION,
+    ENCRYPTED,
+    ENCRYPTION,
+    FLAGS,
+    NONE,
+    POLICIES,
+    POLICY_FILES,
+    RESERVE,
+    Hardening,
+)
 from .._model.marks import digest
 from .._model.resources import CONTROL_PLANE
+from .._model.rotation import ROTATABLE
 from .._model.versions import END_OF_SUPPORT, REMOVED_KUBELET_FLAGS, kubeadms_etcd, numbers, refuses_cgroup_v1
-from .addons import AddonSpec, CloudControllerSpec
+from .addons import AddonSpec
+from .cloud_controller import CloudControllerSpec
 from .fields import Fields, repeated, to_cidr, to_text, to_url
+from .hardening import HardeningSpec
 from .host import MOST_KEYS, HostSpec, read_keys
 from .kubeadm import read_documents
 from .nodes import NodeSettings
@@ -27,6 +43,13 @@ ROUTED = "routed"
 KUBELET, JOIN, OWN_ADDONS = "kubelet", "join", "addons"
 _KNOWN = f"from 1.{min(END_OF_SUPPORT)} to 1.{max(END_OF_SUPPORT)}"
 MOST_ADDONS = 100
+# The flags with which the user gives the API server a file of their own, in place of ours.
+OWN_FILE_FLAGS = {
+    ENCRYPTION: ("encryption-provider-config",),
+    AUDIT: ("audit-policy-file",),
+    ADMISSION: ("admission-control-config-file",),
+    AUTHENTICATION: ("authentication-config", "oidc-issuer-url"),
+}
 
 
 def to_version(value: Any) -> str:
@@ -78,7 +101,7 @@ class PodNetworkSpec(Spec):
 
 
 @dataclass(frozen=True)
-class KubernetesSpec(HostSpec, PodNetworkSpec):
+class KubernetesSpec(HardeningSpec, HostSpec, PodNetworkSpec):
     version: str = option(
         scalar(to_version, limits=f"The releases {_KNOWN} are supported."),
         "An exact release, such as V(1.36.4). It is required, here or as C(kubernetes_version).",
@@ -93,7 +116,9 @@ class KubernetesSpec(HostSpec, PodNetworkSpec):
         default="https://dl.k8s.io/release",
     )
     image_repository: str = option(
-        scalar(_to_repository), "Where nodes get the control plane's images.", default="registry.k8s.io"
+        scalar(_to_repository),
+        "Where nodes get the images of the control plane and the built-in add-ons.",
+        default="registry.k8s.io",
     )
     kubeadm_config: tuple[dict[str, Any], ...] = option(
         Type("list", read_documents, "dict"),
@@ -108,8 +133,8 @@ class KubernetesSpec(HostSpec, PodNetworkSpec):
     )
     cloud_controller: CloudControllerSpec | None = option(
         or_false(mapping(CloudControllerSpec)),
-        "Run the kubelets with an external cloud provider, and keep the Secret that OpenStack's cloud controller and "
-        "Cinder CSI read. An add-on installs those. Once set, it takes V(false) to do without.",
+        "Install OpenStack's cloud controller, Cinder CSI and a default StorageClass; an empty mapping is enough. Once "
+        "set, it takes V(false) to do without.",
     )
 
     @property
@@ -143,6 +168,43 @@ class KubernetesSpec(HostSpec, PodNetworkSpec):
         values = (value_at(each, path) for each in reversed(self.kubeadm_config) if each["kind"] == kind)
         return next((each for each in values if each is not None), None)
 
+    def flag_names(self, path: str) -> set[str]:
+        """Of those that any document has at that path."""
+        lists = (value_at(each, path) or () for each in self.kubeadm_config)
+        return {each["name"] if isinstance(each, Mapping) else each for flags in lists for each in flags}
+
+    def _own_flag(self, file: str) -> str | None:
+        return next(iter(self.flag_names("apiServer.extraArgs").intersection(OWN_FILE_FLAGS[file])), None)
+
+    def policy_files(self, hardening: Hardening) -> list[str]:
+        """Ours that the API servers read. One that is off stays, so that turning it on takes only a restart."""
+        decided = (each for each in POLICY_FILES if hardening.cis or getattr(hardening, each) is not None)
+        return [each for each in decided if not self._own_flag(each)]
+
+    def hardening_notes(self, hardening: Hardening) -> dict[str, str]:
+        """As the cluster's record has them once all is in force. A stored format."""
+        files = self.policy_files(hardening)
+        flags = [*(each for each in ("cis", "own_signer") if getattr(hardening, each)), *files]
+        return {
+            FLAGS: ",".join(flags) or NONE,
+            RESERVE: "yes" if hardening.reserve else NONE,
+            POLICIES: digest({each: getattr(hardening, each) for each in files}) if files else NONE,
+        }
+
+    def against_losing_the_key(self, record: Mapping[str, str], hardening: Hardening) -> str | None:
+        if record.get(ENCRYPTED, NONE) == NONE or ENCRYPTION in self.policy_files(hardening):
+            return None
+        return (
+            "has its own encryption-provider-config, with which the Secrets that the collection encrypted could not be "
+            "read. First run rolling_update with encrypt_secrets: false, and without that flag"
+        )
+
+    @property
+    def has_own_kubelet_certificates(self) -> bool:
+        """Then the API servers cannot check them against the cluster's authority."""
+        flags = self.flag_names("nodeRegistration.kubeletExtraArgs")
+        return bool(self._last("KubeletConfiguration", "tlsCertFile")) or "tls-cert-file" in flags
+
     def kubelet_setting(self, key: str, pool: NodeSettings | None) -> Any:
         own = (pool and pool.kubelet) or {}
         return own.get(key, self._last("KubeletConfiguration", key))
@@ -170,24 +232,28 @@ class KubernetesSpec(HostSpec, PodNetworkSpec):
             )
         if minor >= 36 and (0,) < numbers(self.etcd_version) < (3, 6):
             fields.refuse("kubernetes.kubeadm_config", f"Kubernetes 1.{minor} needs etcd 3.6; raise or drop imageTag")
-        for document in self.kubeadm_config:
-            flags = value_at(document, "nodeRegistration.kubeletExtraArgs") or ()
-            for name in (each["name"] if isinstance(each, Mapping) else each for each in flags):
-                if any(minor >= end and each.fullmatch(name) for end, each in REMOVED_KUBELET_FLAGS.items()):
-                    fields.refuse("kubernetes.kubeadm_config", f"the kubelet 1.{minor} exits on --{name}; leave it out")
+        for name in sorted(self.flag_names("nodeRegistration.kubeletExtraArgs")):
+            if any(minor >= end and each.fullmatch(name) for end, each in REMOVED_KUBELET_FLAGS.items()):
+                fields.refuse("kubernetes.kubeadm_config", f"the kubelet 1.{minor} exits on --{name}; leave it out")
 
     def settings_of_a_node(self, of_the_cluster: Mapping[str, str], *, control_plane: bool) -> dict[str, str]:
         """A node takes its flags from the definition, and all else from the cluster."""
         shared = (CONTROL_PLANE, KUBELET) if control_plane else (KUBELET,)
-        return {
+        own = {
             key: of_the_cluster.get(key, text) if key in shared else text
             for key, text in self.settings.items()
             if key in (*shared, JOIN)
         }
+        return own | {key: of_the_cluster.get(key, NONE) for key in ((FLAGS, RESERVE) if control_plane else (RESERVE,))}
 
     def checked(self, fields: Fields) -> Self:
         for twice in repeated(addon.name for addon in self.addons if addon.name):
             fields.refuse("addons", f"two have the name {twice!r}; each needs its own")
+        for file in POLICY_FILES:
+            if getattr(self, file) and (flag := self._own_flag(file)):
+                fields.refuse(file, f"cannot go with the API server's flag {flag} in kubeadm_config: give only one")
+        if self.network_policy and self.network == "none":
+            fields.refuse("network_policy", "is for the routed pod network; with network: none, your add-on does that")
         self.check_host(fields)
         return replace(self, given=frozenset(fields.raw))
 
@@ -246,6 +312,11 @@ class InstallSpec(Spec):
         "Makes a rolling update renew all certificates. Unasked, it does that once one has under 60 days left.",
         default=False,
     )
+    rotate: tuple[str, ...] = option(
+        list_of(choice(*ROTATABLE)),
+        "Makes a rolling update replace these, so that the old ones stop working. Each run with it rotates them anew.",
+        default=(),
+    )
     reboot: bool = option(
         FLAG, "Makes the playbook C(patch) reboot every machine, and not only those that need it.", default=False
     )
@@ -258,6 +329,8 @@ class InstallSpec(Spec):
         if not (self.kubernetes or fields.given("kubernetes_version")):
             if self.ssh_authorized_keys and not fields.given("kubernetes"):
                 fields.refuse("ssh_authorized_keys", "needs kubernetes, without which nothing connects to a machine")
+            if self.rotate and not fields.given("kubernetes"):
+                fields.refuse("rotate", "needs kubernetes")
             return self
         kubernetes = self.kubernetes or KubernetesSpec()
         version = self.kubernetes_version or kubernetes.version

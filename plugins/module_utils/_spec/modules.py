@@ -11,6 +11,7 @@ from typing import Any, Self
 from .._model.gates import SAFEGUARDS
 from .._model.phases import DESCRIPTIONS, Phase
 from .._provider_id import server_id
+from .access import LoginSpec
 from .adoption import AdoptionSpec
 from .cluster import ClusterSpec
 from .connection import CONNECTION_OPTIONS
@@ -164,12 +165,12 @@ class PlanCall(NamedCluster):
 
 
 @dataclass(frozen=True)
-class KubernetesCall(NamedCluster):
+class KubernetesCall(LoginSpec, NamedCluster):
     actions: tuple[str, ...] = option(
         list_of(choice(*map(str, Phase))),
         "What to do, always in the order of the choices.",
         *(f"V({name}) {text}." for name, text in DESCRIPTIONS.items()),
-        default=("join", "addons", "ready", "components", "workloads"),
+        default=("join", "builtins", "addons", "ready", "components", "workloads"),
     )
     machines: tuple[str, ...] = option(
         list_of(TEXT),

@@ -79,9 +79,9 @@ class Run(Spec):
     )
     purge_services: bool = option(
         FLAG,
-        "When the cluster is destroyed, also delete the load balancers that the cloud controller made for its "
-        "Services, and their floating IPs. One goes only if it is on the cluster's subnet and all its members are the "
-        "cluster's machines.",
+        "When the cluster is destroyed, also delete the load balancers that a cloud controller made under another "
+        "cluster name, and their floating IPs. Those with the cluster's own name always go. One goes only if it is on "
+        "the cluster's subnet and all its members are the cluster's machines.",
         default=False,
     )
     prune: bool = option(

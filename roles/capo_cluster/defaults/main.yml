@@ -25,6 +25,7 @@ capo_cluster_node_timeout: 900
 capo_cluster_drain_unmanaged_pods: false
 capo_cluster_backup_path:
 capo_cluster_renew_certificates: false
+capo_cluster_rotate:
 capo_cluster_reboot: false
 capo_cluster_remove_machines:
 capo_cluster_kubeconfig:

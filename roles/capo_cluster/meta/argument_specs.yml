@@ -158,6 +158,12 @@ argument_specs:
           - It is a boolean.
         type: raw
         default: false
+      capo_cluster_rotate:
+        description:
+          - Makes a rolling update replace these, so that the old ones stop working. Each run with it rotates them
+            anew.
+          - It is a list.
+        type: raw
       capo_cluster_reboot:
         description:
           - Makes the playbook C(patch) reboot every machine, and not only those that need it.
@@ -272,9 +278,9 @@ argument_specs:
         default: rollback
       capo_cluster_purge_services:
         description:
-          - When the cluster is destroyed, also delete the load balancers that the cloud controller made for its
-            Services, and their floating IPs. One goes only if it is on the cluster's subnet and all its members
-            are the cluster's machines.
+          - When the cluster is destroyed, also delete the load balancers that a cloud controller made under another
+            cluster name, and their floating IPs. Those with the cluster's own name always go. One goes only if
+            it is on the cluster's subnet and all its members are the cluster's machines.
           - It is a boolean.
         type: raw
         default: false
@@ -332,6 +338,14 @@ argument_specs:
     short_description: Try all that a cluster's Kubernetes should be able to do
     description:
       - It needs C(kubernetes).
+      - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
+        answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
+    author: capo.infra contributors (@capo-infra)
+    options: *id001
+  kubeconfig:
+    short_description: Write a login to a cluster's Kubernetes for a person
+    description:
+      - It needs C(kubernetes), C(capo_login_user) and C(capo_login_dest), and takes C(capo_login_hours).
       - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
         answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
     author: capo.infra contributors (@capo-infra)
@@ -396,9 +410,9 @@ argument_specs:
         default: false
       capo_cluster_purge_services:
         description:
-          - When the cluster is destroyed, also delete the load balancers that the cloud controller made for its
-            Services, and their floating IPs. One goes only if it is on the cluster's subnet and all its members
-            are the cluster's machines.
+          - When the cluster is destroyed, also delete the load balancers that a cloud controller made under another
+            cluster name, and their floating IPs. Those with the cluster's own name always go. One goes only if
+            it is on the cluster's subnet and all its members are the cluster's machines.
           - It is a boolean.
         type: raw
         default: false

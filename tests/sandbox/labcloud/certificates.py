@@ -16,7 +16,7 @@ def subject(name: str) -> x509.Name:
 
 
 def issue(folder: Path) -> None:
-    """Write NAME.pem and NAME.key for `ca`, and for a `server` on 127.0.0.1 and a `client` that it signs."""
+    """Write NAME.pem and NAME.key for `ca`, and for a `server` and a `client` that it signs."""
     keys = {name: ec.generate_private_key(ec.SECP256R1()) for name in ("ca", "server", "client")}
     now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
     for name, key in keys.items():
@@ -32,8 +32,8 @@ def issue(folder: Path) -> None:
             .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(keys["ca"].public_key()), critical=False)
         )
         if name == "server":
-            address = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
-            builder = builder.add_extension(x509.SubjectAlternativeName([address]), critical=False)
+            addresses = [x509.IPAddress(ipaddress.ip_address(each)) for each in ("127.0.0.1", "192.0.2.1")]
+            builder = builder.add_extension(x509.SubjectAlternativeName(addresses), critical=False)
         (folder / f"{name}.pem").write_bytes(builder.sign(keys["ca"], hashes.SHA256()).public_bytes(PEM))
         private = key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
         (folder / f"{name}.key").write_bytes(private)

@@ -101,7 +101,7 @@ class Reverse(Relay):
     def rewrite(self, data: bytes) -> bytes:
         for service in SERVICES:
             plain = f"http://{LOOPBACK}:{port(service, 'public')}"
-            data = data.replace(plain.encode(), f"{self.server.url}/{service}".encode())
+            data = data.replace(plain.encode(), f"https://{self.headers['Host']}/{service}".encode())
         return data
 
 

@@ -1,123 +1,184 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Add-ons that are Helm charts. Helm runs on the controller, and reaches the API through SSH."""
+"""Add-ons that are Helm charts."""
 
 from __future__ import annotations
 
-import hashlib
+import base64
+import gzip
 import json
 import re
-import shutil
-import subprocess
-import tempfile
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
+from ..._model.snapshot import Record
 from ..._spec.addons import HelmSpec
-from ..._spec.limits import MIB
 from ..client.errors import KubeError
 from ..client.objects import Json
 from ..control import Control
-from ..ssh.connections import Connections
-from ..ssh.tunnel import tunnel
-from .manifests import until_served
-from .sources import LARGEST, OutOfReach, download, files_among, shown_source
+from ..session import Session
+from .addon import Addon, until_served
+from .charts import helm_for, is_helm_3, keeping_replicas, source_options
+from .objects import BY_HAND, Ref, as_list, controllers_of, parse, read_live, was_edited_by_hand
+from .records import AddonRecord, Records
 
 _DIGEST = "capo.infra/digest"  # a label on the release, and a stored format: see docs/stored-format.md
+_TAKEN_BY_HAND = re.compile(f'conflicts? with "({"|".join(BY_HAND)})')
 
 
 @dataclass(frozen=True)
-class Release:
-    name: str
+class _Standing:
+    """What Helm has noted of a release. It keeps each revision as a Secret."""
+
+    digest: str = ""  # empty unless its last try succeeded
+    chart: Mapping[str, str] | None = None  # its name and version
+    objects: Mapping[Ref, Record] | None = None
+
+
+def _revisions(name: str, namespace: str, selector: str = "") -> list[str]:
+    return ["secrets", f"--namespace={namespace}", f"--selector=owner=helm,name={name}{selector}"]
+
+
+def _read(control: Control, name: str, namespace: str) -> _Standing:
+    labels = control.kubectl(
+        "get", *_revisions(name, namespace), '--output=jsonpath={range .items[*]}{.metadata.labels}{"\\n"}{end}'
+    )
+    if not (revisions := sorted(map(json.loads, labels.splitlines()), key=lambda each: int(each["version"]))):
+        return _Standing()
+    last = revisions[-1]
+    good = next((each for each in reversed(revisions) if each["status"] == "deployed"), last)
+    secret = control.get(f"/api/v1/namespaces/{namespace}/secrets/sh.helm.release.v1.{name}.v{good['version']}")
+    release = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
+    items = parse(control, release.get("manifest", ""))
+    objects = {Ref.of(each)._replace(namespace=Ref.of(each).namespace or namespace): each for each in items}
+    return _Standing(
+        last.get(_DIGEST, "") if last["status"] == "deployed" else "", release["chart"]["metadata"], objects
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release(Addon):
     spec: HelmSpec
     digest: str
-    wait: bool = True
+
+    def brings(self, chart: str, manifest: str) -> bool:
+        return chart in self.spec.chart
 
     def workloads(self, control: Control) -> list[Json]:
         """Helm notes on each object which release it belongs to."""
-        request = ("get", "deployments,statefulsets,daemonsets,pods", "--all-namespaces", "--output=json")
+        request = ("get", "deployments,statefulsets,daemonsets,jobs,pods", "--all-namespaces", "--output=json")
         listed = json.loads(control.kubectl(*request, "--selector=app.kubernetes.io/managed-by=Helm"))["items"]
         ours = {"meta.helm.sh/release-name": self.name, "meta.helm.sh/release-namespace": self.spec.namespace}
         return [each for each in listed if ours.items() <= each["metadata"].get("annotations", {}).items()]
 
-    def _records(self, selector: str) -> list[str]:
-        """Helm keeps each revision as a Secret."""
-        return ["secrets", f"--namespace={self.spec.namespace}", f"--selector=owner=helm,name={self.name},{selector}"]
+    def leftovers(self, control: Control, records: Records) -> list[Ref]:
+        """Data that an earlier removal left may be the release's again."""
+        return [each for each in super().leftovers(control, records) if not each.holds_data]
 
-    def is_current(self, control: Control) -> bool:
-        return bool(control.kubectl("get", *self._records(f"status=deployed,{_DIGEST}={self.digest}"), "--output=name"))
+    def is_current(self, control: Control, records: Records) -> bool:
+        if records.of(self.name).release != self.spec.namespace or self.leftovers(control, records):
+            return False
+        if self.unlabelled(control, [self.spec.namespace]):
+            return False
+        return self._is_in_line(control, _read(control, self.name, self.spec.namespace))
 
-    def apply(self, control: Control, connections: Connections) -> None:
+    def _is_in_line(self, control: Control, standing: _Standing) -> bool:
+        """Not if someone has deleted one of its objects, or changed a field that it sets."""
+        if standing.digest != self.digest:
+            return False
+        objects = {ref: each for ref, each in (standing.objects or {}).items() if ref.kind not in ("Job", "Pod")}
+        live = read_live(control, list(objects))
+        if len(live) < len(objects):
+            return False
+        edited = [
+            objects[ref] | {"metadata": objects[ref]["metadata"] | ref.stub()["metadata"]}
+            for ref in live
+            if was_edited_by_hand(live[ref])
+        ]
+        request = ("apply", "--server-side", "--dry-run=server", "--field-manager=helm", "--filename=-")
+        return not (edited and _TAKEN_BY_HAND.search(control.try_kubectl(*request, text=as_list(edited))[2]))
+
+    def apply(self, session: Session, control: Control, records: Records) -> None:
+        namespace = self.spec.namespace
+        if records.of(self.name).release != namespace:
+            uninstall(self, session, control, records)
+        self.prune(session, control, records)  # if it was manifests before, since Helm takes over no object
+        records.write(self.name, AddonRecord(records.of(self.name).objects, release=namespace))
+        self.label(control, [namespace])
         # A killed run leaves a pending revision, which blocks every later one.
-        control.kubectl("delete", *self._records(f"status in (pending-install,pending-upgrade),{_DIGEST}"))
-        spec, cluster = self.spec, control.cluster
-        flags = {
-            "kubeconfig": cluster.kubeconfig.path,
-            "kube-context": cluster.name,
-            "kube-tls-server-name": "kubernetes",
-            "namespace": spec.namespace,
-            "labels": f"{_DIGEST}={self.digest}",
-            "values": "-",
-            "version": spec.version,
+        standing = _read(control, self.name, namespace)
+        control.kubectl(
+            "delete", *_revisions(self.name, namespace, f",status in (pending-install,pending-upgrade),{_DIGEST}")
+        )
+        if not self._is_in_line(control, standing):
+            self._upgrade(session, control, standing)
+
+    def _upgrade(self, session: Session, control: Control, standing: _Standing) -> None:
+        spec, live = self.spec, read_live(control, list(standing.objects or ()))
+        if (with_data := [ref.stub() for ref in live if ref.holds_data]) and not self.purge:
+            keeping = (
+                "annotate",
+                "--overwrite",
+                "--field-manager=capo.infra",
+                "--filename=-",
+                "helm.sh/resource-policy=keep",
+            )
+            control.kubectl(*keeping, body=json.loads(as_list(with_data)))
+        scaled = {
+            ref: each
+            for ref, each in live.items()
+            if any(one.get("subresource") == "scale" for one in controllers_of(each))
         }
-        command = ["helm", "upgrade", "--install", "--create-namespace", "--reset-values"]
-        command += [f"--{name}={value}" for name, value in flags.items() if value]
-        values = json.dumps(spec.values or {}, default=str)
-        to_the_api = tunnel(connections.command(control.machine.route), control.machine.address, cluster.port)
-        with tempfile.TemporaryDirectory(prefix="capo-") as folder, to_the_api as port:
-            options, chart = _fetched(spec, Path(folder))
-            options.append(f"--kube-apiserver=https://127.0.0.1:{port}")
-            status, errors = until_served(cluster, partial(_helm, [*command, *options, "--", self.name, chart], values))
+        replicas = {f"{ref.kind}/{ref.name}": each["spec"].get("replicas", 0) for ref, each in scaled.items()}
+        flags = [
+            "--install",
+            "--create-namespace",
+            "--reset-values",
+            "--cleanup-on-fail",
+            f"--labels={_DIGEST}={self.digest}",
+        ]
+        is_the_same_chart = standing.chart and standing.chart["name"] == spec.chart.rpartition("/")[2]
+        if version := spec.version or (standing.chart["version"] if standing.chart and is_the_same_chart else None):
+            flags.append(f"--version={version}")
+        with helm_for(session, control, spec.namespace) as (helm, folder):
+            if not is_helm_3():
+                flags += ["--server-side=true", "--force-conflicts"]
+            options, chart = source_options(spec, folder)
+            command = [
+                "upgrade",
+                *flags,
+                *options,
+                *keeping_replicas(replicas, folder),
+                "--values=-",
+                "--",
+                self.name,
+                chart,
+            ]
+            values = json.dumps(spec.values or {}, default=str)
+            status, errors = until_served(control.cluster, lambda: helm(*command, text=values))
         if status:
             raise KubeError(f"Helm ended with status {status}: {errors}")
 
 
-def _helm(command: list[str], text: str = "") -> tuple[int, str]:
-    done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
-    # It quotes URLs as they were given.
-    return done.returncode, re.sub(r"https?://[^\s\"]+", lambda found: shown_source(found[0]), done.stderr.strip())
+def uninstall(addon: Addon, session: Session, control: Control, records: Records) -> None:
+    """The release that its record names, if any. Helm would delete data too, so such a release's objects are pruned."""
+    record = records.of(addon.name)
+    if not (namespace := record.release):
+        return
+    objects = _read(control, addon.name, namespace).objects
+    if objects is not None and (addon.purge or not any(each.holds_data for each in objects)):
+        with helm_for(session, control, namespace) as (helm, _folder):
+            status, errors = helm("uninstall", "--", addon.name)
+        if status:
+            raise KubeError(f"Helm ended with status {status}: {errors}")
+    # Helm also leaves those that the chart or we have marked to be kept.
+    left = {ref for ref, each in (objects or {}).items() if ref.holds_data or not _is_kept(each)}
+    records.write(addon.name, replace(record, objects=record.objects | left))
+    control.kubectl("delete", *_revisions(addon.name, namespace))
+    records.write(addon.name, replace(records.of(addon.name), release=""))
+    session.record("delete", "addon", addon.name, "its Helm release")
 
 
-def _fetched(spec: HelmSpec, folder: Path) -> tuple[list[str], str]:
-    """Helm's options and its name for the chart. A URL may hold a login, and so stays off the command line."""
-    if spec.repo:
-        repositories = folder / "repositories.yaml"
-        repositories.write_text(json.dumps({"repositories": [{"name": folder.name, "url": spec.repo}]}))
-        options = [f"--repository-config={repositories}", f"--repository-cache={folder}"]
-        _helm(["helm", "repo", "update", *options])
-        if not (folder / f"{folder.name}-index.yaml").exists():
-            raise KubeError(f"Helm cannot read the index of {shown_source(spec.repo)}. Check its URL and its login.")
-        return options, f"{folder.name}/{spec.chart}"
-    if re.match("https?://", spec.chart):
-        try:
-            (folder / "chart.tgz").write_bytes(download(spec.chart))
-        except OutOfReach as error:
-            raise KubeError(str(error)) from None
-        return [], str(folder / "chart.tgz")
-    return [], str(_local_chart(spec) or spec.chart)
-
-
-def read_release(name: str, spec: HelmSpec) -> Release:
-    """Raises ValueError with the cause."""
-    if not shutil.which("helm"):
-        raise OutOfReach("needs the program helm on the controller, and it is not on PATH")
-    content = hashlib.sha256(
-        json.dumps([spec.repo, spec.version, spec.values or {}], sort_keys=True, default=str).encode()
-    )
-    if not (chart := _local_chart(spec)):
-        content.update(spec.chart.encode())
-    elif chart.is_file() or (chart / "Chart.yaml").is_file():
-        files = [chart] if chart.is_file() else files_among(chart, chart.rglob("*"))
-        if sum(each.stat().st_size for each in files) > LARGEST:
-            raise ValueError(f"{chart} is larger than {LARGEST // MIB} MiB")
-        for file in files:
-            content.update((b"" if file is chart else bytes(file.relative_to(chart)) + b"\0") + file.read_bytes())
-    else:
-        raise ValueError(f"there is no chart at {chart}; for one from a repository, give repo")
-    return Release(name, spec, content.hexdigest()[:32])
-
-
-def _local_chart(spec: HelmSpec) -> Path | None:
-    return None if spec.repo or "://" in spec.chart else Path(spec.chart).expanduser().absolute()
+def _is_kept(item: Json) -> bool:
+    return (item["metadata"].get("annotations") or {}).get("helm.sh/resource-policy") == "keep"

@@ -47,6 +47,14 @@ class Api:
         events = self._list(f"/api/v1/namespaces/{pod.namespace}/events?fieldSelector={selector}")
         return sorted(events, key=lambda each: each.get("lastTimestamp") or "")
 
+    def why_no_pod(self, workload: Json) -> str | None:
+        """The last refusal of a pod for it, or for one of its ReplicaSets."""
+        metadata = workload["metadata"]
+        events = self._list(f"/api/v1/namespaces/{metadata['namespace']}/events?fieldSelector=reason%3DFailedCreate")
+        names = ((each["involvedObject"]["name"], each) for each in events)
+        its_own = [each for name, each in names if metadata["name"] in (name, name.rpartition("-")[0])]
+        return max(its_own, key=lambda each: each.get("lastTimestamp") or "")["message"] if its_own else None
+
     def local_volumes(self) -> dict[str, list[str]]:
         """The claims, by each name to which their volume is tied. Where that is a node's, its disks hold the data."""
         claims: dict[str, list[str]] = {}
@@ -80,6 +88,12 @@ class Api:
         }
         path = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/eviction"
         self._write("create", "--raw", path, "--filename=-", body=eviction)
+
+    def remove(self, pod: Pod) -> None:
+        """For one that a drain leaves."""
+        options = {"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": pod.uid}}
+        path = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}"
+        self._write("delete", "--raw", path, "--filename=-", body=options, moot="Conflict")
 
     def delete(self, node: Node) -> None:
         # The successor may have registered under the same name since we looked.

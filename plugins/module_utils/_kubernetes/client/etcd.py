@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 from collections.abc import Callable, Collection
 from typing import Any
@@ -17,6 +18,7 @@ from .objects import Json
 
 PATIENCE = 60  # for an election, or for a member that has just restarted
 _LOCAL = "https://127.0.0.1:2379"
+_SLOW = "--command-timeout=600s"
 
 
 class EtcdRefusal(KubeError):
@@ -63,7 +65,7 @@ class EtcdClient:
         """Returns the new leader, if it moved. Otherwise writes would wait for an election."""
         if successor := next_leader(etcd, going):
             host = next(each.address for each in going if each.leader)
-            self._tell("move-leader", successor.id, at=f"https://{f'[{host}]' if ':' in host else host}:2379")
+            self._tell("move-leader", successor.id, at=_url_of(host))
         return successor
 
     def remove(self, choose: Callable[[Etcd], list[EtcdMember]], objection: Callable[[Etcd], str | None]) -> list[str]:
@@ -79,6 +81,18 @@ class EtcdClient:
 
         Deadline(PATIENCE, longest_pause=1).retry(attempt)
         return removed
+
+    def value_of(self, key: str) -> bytes:
+        return b"".join(base64.b64decode(each["value"]) for each in self._ask("get", key).get("kvs", ()))
+
+    def forget_history(self) -> None:
+        """Drops every earlier value from each member's database: one at a time, and the leader last."""
+        revision = self._ask("endpoint", "status")[0]["Status"]["header"]["revision"]
+        status, _output, failure = self._run(("compaction", str(revision), "--physical", _SLOW), _LOCAL)
+        if status and "has been compacted" not in str(failure):  # the API servers compact too
+            raise failure
+        for member in sorted(self.look().voters, key=lambda each: each.leader):
+            self._tell("defrag", _SLOW, at=_url_of(member.address))
 
     def _run(self, arguments: tuple[str, ...], at: str) -> tuple[int, str, Unavailable]:
         status, output, errors = self._etcdctl(f"--endpoints={at}", "--command-timeout=4s", *arguments)
@@ -100,3 +114,7 @@ class EtcdClient:
         status, _output, failure = self._run(arguments, at)
         if status:
             raise failure
+
+
+def _url_of(host: str) -> str:
+    return f"https://{f'[{host}]' if ':' in host else host}:2379"

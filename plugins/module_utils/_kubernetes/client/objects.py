@@ -96,6 +96,7 @@ class Pod:
     managed: bool
     stays: bool  # a drain has no business with it
     terminating: bool
+    is_daemon: bool = False
     spec: Json = field(default_factory=dict, compare=False)
     status: Json = field(default_factory=dict, compare=False)
 
@@ -114,6 +115,7 @@ class Pod:
             managed=bool(controllers),
             stays=static or finished or "DaemonSet" in controllers,
             terminating="deletionTimestamp" in meta,
+            is_daemon="DaemonSet" in controllers,
             spec=item["spec"],
             status=item.get("status", {}),
         )

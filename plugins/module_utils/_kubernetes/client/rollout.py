@@ -22,6 +22,8 @@ _LONGEST_REASON = 700
 def why_not_rolled(workload: Json, dead_nodes: int = 0) -> str | None:
     """A DaemonSet's pods on nodes that are not Ready are those nodes' fault."""
     status, wanted = workload.get("status", {}), workload["spec"].get("replicas", 1)
+    if workload.get("kind") == "Job":
+        return None if _condition(workload, "Complete") or workload["spec"].get("suspend") else "it has not finished"
     strategy = workload["spec"].get("updateStrategy", {})
     if status.get("observedGeneration", 0) < workload["metadata"]["generation"]:
         return "the controller manager has yet to see it"
@@ -36,6 +38,16 @@ def why_not_rolled(workload: Json, dead_nodes: int = 0) -> str | None:
     if ready < wanted:
         return f"{ready} of {wanted} pods are ready"
     return None
+
+
+def why_failed(job: Json) -> str | None:
+    failed = _condition(job, "Failed")
+    return (failed.get("message") or "no reason given") if failed else None
+
+
+def _condition(item: Json, kind: str) -> Json | None:
+    conditions = item.get("status", {}).get("conditions", ())
+    return next((each for each in conditions if (each["type"], each["status"]) == (kind, "True")), None)
 
 
 def trouble_of(pod: Pod) -> str:

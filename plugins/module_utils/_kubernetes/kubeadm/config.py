@@ -12,12 +12,14 @@ from typing import Any
 
 from ..._model.pods import node_prefix, room_for_pods
 from ..._model.snapshot import Record
+from ..._node.control_plane import PKI
 from ..._node.kubeadm import DISCOVERY
 from ..._node.kubelet import POOL_FOLDER
 from ..._spec.kubeadm import API_VERSIONS
 from ..._spec.kubernetes import value_at
 from ..._spec.nodes import LABEL_WORD
 from ..cluster import Cluster, Machine
+from .hardening import api_server_volumes, component_flags, kubelet_settings
 
 TOKEN_MINUTES = 20
 _MOST_PODS = 110  # the kubelet's default
@@ -43,20 +45,22 @@ def init_config(cluster: Cluster, machine: Machine, version: str, cgroup_driver:
         "localAPIEndpoint": _endpoint(cluster, machine),
         **_for_any_node(cluster, machine, cgroup_driver),
     }
-    kubelet, controller_manager = {}, {}
+    hardening = cluster.hardening
+    kubelet, flags = kubelet_settings(hardening), component_flags(cluster.spec, hardening)
     if cluster.routed:
         prefix = node_prefix(cluster.subnet, cluster.pods)
-        kubelet = {"maxPods": min(_MOST_PODS, room_for_pods(cluster.subnet, cluster.pods))}
-        controller_manager = {"allocate-node-cidrs": "false", "node-cidr-mask-size": str(prefix)}
-    shared = {
+        kubelet["maxPods"] = min(_MOST_PODS, room_for_pods(cluster.subnet, cluster.pods))
+        flags["controllerManager"] |= {"allocate-node-cidrs": "false", "node-cidr-mask-size": str(prefix)}
+    shared: Record = {
         "clusterName": cluster.name,
         "kubernetesVersion": f"v{version}",
         "controlPlaneEndpoint": cluster.endpoint,
+        "certificatesDir": PKI,
         "imageRepository": cluster.spec.image_repository,
         "networking": {"podSubnet": str(cluster.pods), "serviceSubnet": str(cluster.services)},
-        "apiServer": {"certSANs": cluster.api_names},
-        "controllerManager": {"extraArgs": _arguments(controller_manager)},
+        **{section: {"extraArgs": _arguments(each)} for section, each in flags.items()},
     }
+    shared["apiServer"] |= {"certSANs": cluster.api_names, "extraVolumes": api_server_volumes(cluster.spec, hardening)}
     ours = {"InitConfiguration": init, "ClusterConfiguration": shared, "KubeletConfiguration": kubelet}
     return _documents(cluster, ours | {"KubeProxyConfiguration": {}})
 
@@ -135,14 +139,19 @@ def own_destinations(cluster: Cluster) -> list[str]:
     return list(dict.fromkeys(["localhost", "127.0.0.1", "169.254.169.254", "svc", domain, *addresses, *ranges]))
 
 
+def topology_labels(cluster: Cluster, machine: Machine) -> dict[str, str]:
+    places = {"zone": machine.zone, "region": cluster.region}
+    return {f"topology.kubernetes.io/{key}": name for key, name in places.items() if LABEL_WORD.fullmatch(name)}
+
+
 def _endpoint(cluster: Cluster, machine: Machine) -> Record:
     return {"advertiseAddress": machine.address, "bindPort": cluster.port}
 
 
 def _for_any_node(cluster: Cluster, machine: Machine, cgroup_driver: str) -> Record:
     flags = {"node-ip": machine.address, "provider-id": machine.provider_id}
-    if LABEL_WORD.fullmatch(machine.zone):
-        flags["node-labels"] = f"topology.kubernetes.io/zone={machine.zone}"
+    if labels := topology_labels(cluster, machine):
+        flags["node-labels"] = ",".join(map("=".join, labels.items()))
     if cluster.spec.cloud_controller:
         flags["cloud-provider"] = "external"
     if cgroup_driver != "systemd":
@@ -189,8 +198,9 @@ def merge(ours: Any, theirs: Any, key: str = "") -> Any:
         base = ours if isinstance(ours, Mapping) else {}
         return {**base, **{name: merge(base.get(name), value, str(name)) for name, value in theirs.items()}}
     if key in _BY_NAME and isinstance(theirs, list) and all(isinstance(each, Mapping) for each in theirs):
-        names = {each.get("name") for each in theirs}
-        return [*(each for each in ours or () if each.get("name") not in names), *map(_with_text_value, theirs)]
+        names, places = ({each.get(field) for each in theirs} - {None} for field in ("name", "mountPath"))
+        kept = (each for each in ours or () if each.get("name") not in names and each.get("mountPath") not in places)
+        return [*kept, *map(_with_text_value, theirs)]
     if key in _UNITED and isinstance(theirs, list):
         return [*(ours or ()), *(each for each in theirs if each not in (ours or ()))]
     return theirs

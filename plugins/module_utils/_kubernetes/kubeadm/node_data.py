@@ -23,6 +23,7 @@ class Facts:
     unread_disks: Sequence[str] = ()
     interface: str | None = None
     cgroup_v1: bool = False
+    hardening: str = ""  # the cluster's, on a control-plane node
     busy: bool = False  # with a call of another run, which may have been killed
     renewing: bool = False
     updating: bool = False  # an update in place has neither finished nor been undone

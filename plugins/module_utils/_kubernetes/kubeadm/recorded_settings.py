@@ -9,6 +9,7 @@ import json
 from collections.abc import Iterable, Mapping
 from functools import partial
 
+from ..._model.hardening import ENCRYPTED, ENCRYPTION, FLAGS, NONE, POLICIES, RESERVE
 from ..._model.marks import digest
 from ..._model.snapshot import Record
 from ..._model.versions import against_upgrade, numbers
@@ -50,7 +51,20 @@ def recorded(control: Control) -> dict[str, str]:
 
 def to_record(cluster: Cluster, version: str) -> dict[str, str]:
     settings = {key: text for key, text in cluster.spec.settings.items() if key != JOIN}
+    notes = cluster.spec.hardening_notes(cluster.hardening)
+    settings |= {key: notes[key] for key in (FLAGS, RESERVE)}
     return settings | {OWN_ADDONS: digest([settings[OWN_ADDONS], version, cluster.endpoint])}
+
+
+def first_record(cluster: Cluster, version: str) -> dict[str, str]:
+    """Of a cluster that has started with its policies in force."""
+    return to_record(cluster, version) | policy_notes(cluster)
+
+
+def policy_notes(cluster: Cluster) -> dict[str, str]:
+    hardening = cluster.hardening
+    encrypts = hardening.encrypt_secrets and ENCRYPTION in cluster.spec.policy_files(hardening)
+    return {POLICIES: cluster.spec.hardening_notes(hardening)[POLICIES], ENCRYPTED: "yes" if encrypts else NONE}
 
 
 def has_own_addon_settings(cluster: Cluster, record: Mapping[str, str], held: Record) -> bool:
@@ -70,6 +84,11 @@ def write_record(control: Control, settings: dict[str, str]) -> dict[str, str]:
     request = ("apply", _SYSTEM, "--server-side", "--force-conflicts", "--validate=false", "--field-manager=capo.infra")
     control.patiently(partial(control.kubectl, *request, "--filename=-", body=body))
     return settings
+
+
+def note(control: Control, notes: Mapping[str, str | None]) -> None:
+    """In the record, whose other keys stay. None removes one."""
+    write_record(control, {key: text for key, text in (recorded(control) | dict(notes)).items() if text is not None})
 
 
 def annotation(cluster: Cluster, machine: Machine, of_the_cluster: Mapping[str, str]) -> dict[str, str]:

@@ -11,10 +11,11 @@ from functools import cached_property
 
 from ..._model.phases import Phase
 from ..._model.snapshot import Record
+from ..._spec.access import LoginSpec
+from ..addons.addon import Addon
 from ..archive import Archive
 from ..cluster import Cluster, Machine
 from ..control import Control
-from ..inputs import Addon
 from ..session import Session
 
 
@@ -29,6 +30,7 @@ class PhaseCall:
     archive: Archive | None = None
     staged: bool = False  # a role's plan asked for it, so a drain is followed by the server's deletion
     discard_local_volumes: bool = False
+    login: LoginSpec = field(default_factory=LoginSpec)
     result: Record = field(default_factory=dict)  # what the module returns
     probed: dict[str, str] = field(default_factory=dict)  # the machines that passed, with their kube-proxy pod's uid
     known_control: Control | None = None

@@ -37,7 +37,7 @@ def configure(call: PhaseCall) -> None:
     session, control, cluster = call.session, call.control, call.cluster
     with doing(control.machine, "reading the cluster"):
         held, before = control.configuration(), recorded(control)
-    if why := against_moving_data(cluster, held):
+    if why := against_moving_data(cluster, held) or cluster.spec.against_losing_the_key(before, cluster.hardening):
         raise Failure(f"kubernetes.kubeadm_config: {why}")
     # An upgrade that was announced and never begun can be called off.
     version = oldest([version_in(held), cluster.spec.version])
@@ -68,7 +68,7 @@ def upload_settings(session: Session, control: Control, version: str) -> None:
             restart = {"spec": {"template": {"metadata": {"annotations": {SETTINGS: after[OWN_ADDONS]}}}}}
             request = ("patch", _SYSTEM, "daemonset/kube-proxy", "--type=merge", f"--patch={json.dumps(restart)}")
             control.patiently(partial(control.kubectl, *request))
-        write_record(control, after)
+        write_record(control, before | after)
     session.record("update", "kubernetes", cluster.name, ", ".join(["its settings", *addons]))
 
 

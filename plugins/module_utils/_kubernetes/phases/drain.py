@@ -14,11 +14,14 @@ from ..client import drain as draining
 from ..client.deadline import Deadline
 from ..client.errors import KubeError
 from ..client.node_call import NodeCall
-from ..client.objects import MachineRef
-from ..node_state import PAUSED, state_of
-from ..pausing import annotate, nodes_by_server, pause
+from ..client.objects import Json, MachineRef, Node
+from ..control import Control
+from ..node_state import PAUSED
+from ..pausing import annotate, node_states, nodes_by_server, pause
 from ..session import doing
 from .call import PhaseCall
+
+_DETACH_SECONDS = 300
 
 
 def drain_for_good(call: PhaseCall) -> None:
@@ -29,6 +32,35 @@ def drain_for_good(call: PhaseCall) -> None:
         if why := against_discarding([each.node_name for each in call.machines], claims):
             raise Failure(why)
     drain(call)
+    _await_detachment(call)
+
+
+def _await_detachment(call: PhaseCall) -> None:
+    """Or a pod that has moved would wait minutes for a volume that Kubernetes takes to be on a dead node."""
+    control, holding = call.control, call.machines
+    for _attempt in Deadline(min(call.cluster.install.node_timeout, _DETACH_SECONDS), longest_pause=2).attempts():
+        nodes = nodes_by_server(control)
+        with doing(control.machine, "reading the nodes' volumes"):
+            holding = [each for each in holding if each.id in nodes and _holds_a_moved_volume(control, nodes[each.id])]
+        if not holding:
+            return
+        call.session.log(f"still waiting for the volumes of {holding[0].name} to detach")
+    call.session.warn(f"{holding[0].name} still has volumes attached. Deleting its server detaches them.")
+
+
+def _holds_a_moved_volume(control: Control, item: Json) -> bool:
+    """Only a kubelet that runs lets go of one, and a DaemonSet's pod keeps its own."""
+    node, attached = Node.parse(item), item["status"].get("volumesAttached", ())
+    if not (attached and node.ready):
+        return False
+    daemons = (pod for pod in control.patiently(partial(control.api.pods, node.name)) if pod.is_daemon)
+    kept = [
+        each
+        for pod in daemons
+        for each in pod.spec.get("volumes", ())
+        if each.keys() & {"persistentVolumeClaim", "ephemeral"}
+    ]
+    return len(attached) > len(kept)
 
 
 def drain(call: PhaseCall) -> None:
@@ -50,6 +82,6 @@ def drain(call: PhaseCall) -> None:
 def offer_those_in_service(call: PhaseCall) -> None:
     """They left their pools' balancers before this call, and the step that would put them back never comes."""
     if call.known_control:
-        states = {server: state_of(node) for server, node in nodes_by_server(call.known_control).items()}
+        states = node_states(call.known_control)
         serving = {server for server, each in states.items() if each.ready and not (each.paused or each.unchecked)}
         call.session.callbacks.offer([each.name for each in call.machines if each.id in serving and each.proven], True)

@@ -12,8 +12,8 @@ from ..._model.observation import NodeState
 from ..._node import host
 from ..cluster import Machine
 from ..kubeadm.host_files import for_the_node, preparation
-from ..node_state import host_annotations, noting, state_of
-from ..pausing import annotate, nodes_by_server
+from ..node_state import host_annotations, noting
+from ..pausing import annotate, node_states
 from ..session import on_each
 from .call import PhaseCall
 from .gate import see_working
@@ -29,7 +29,7 @@ def set_up_runtime(call: PhaseCall) -> None:
 
 def _set_up(call: PhaseCall, among: Collection[str]) -> None:
     """A node that worked before gets its note only at its gate. One that did not is left to the run's repairs."""
-    states = {server: state_of(node) for server, node in nodes_by_server(call.control).items()}
+    states = node_states(call.control)
     machines = [each for each in call.machines if each.id in states]
     done = on_each(machines, lambda machine: change_host(call, machine, states[machine.id], among))
     notes = {machine.id: each for machine, each in zip(machines, done, strict=True) if each}

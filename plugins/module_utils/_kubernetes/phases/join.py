@@ -14,9 +14,11 @@ from functools import partial
 from ipaddress import IPv4Address
 
 from ..._model.etcd import against_joining, against_leaving
+from ..._model.hardening import Hardening
 from ..._model.phases import Phase
 from ..._model.versions import oldest
-from ..._node import kubeadm, prepare, service, upgrade
+from ..._node import authority, kubeadm, prepare, service, upgrade
+from ..._node.facts import HARDENING
 from ..._spec.problems import Failure
 from ..addons.dns import move_a_pod
 from ..client.errors import KubeError
@@ -25,18 +27,19 @@ from ..cluster import Machine
 from ..components import Components
 from ..control import Control
 from ..kubeadm.config import etcd_folder, init_config, join_config
+from ..kubeadm.hardening import policy_texts
 from ..kubeadm.host_files import preparation
 from ..kubeadm.node_data import Facts, Holds, against_init, left_alone
 from ..kubeadm.recorded_settings import (
     annotation,
     control_plane_versions,
+    first_record,
     recorded,
-    to_record,
     version_in,
     write_record,
 )
 from ..labels import relabel, relabelling
-from ..node_state import PAUSED, UNCHECKED, annotation_of, is_ours, noting
+from ..node_state import PAUSED, UNCHECKED, annotation_of, is_ours, noting, signed_now
 from ..pausing import nodes_by_server, reconnect_kubelet, restart_node, uncordon
 from ..session import AT_ONCE, NodeFailure, doing, failure_of, raise_any
 from ..ssh.remote import Disconnected
@@ -136,9 +139,9 @@ class _Joining:
         with doing(control.machine, "reading the cluster"):
             if self._initialised:
                 version = cluster.spec.version
-                return _Opened(control, version, version, write_record(control, to_record(cluster, version)))
+                return _Opened(control, version, version, write_record(control, first_record(cluster, version)))
             version = version_in(control.configuration())
-            settings = recorded(control) or write_record(control, to_record(cluster, version))
+            settings = recorded(control) or write_record(control, first_record(cluster, version))
             workers_version = oldest([version, *control_plane_versions(cluster, control.nodes())])
         delete_stale_nodes(self.session, control, (each.name for each in self._machines))
         remove_abandoned_members(self.session, control)
@@ -151,6 +154,7 @@ class _Joining:
         for machine, future in connections:
             seen[machine.name] = failure_of(future) or future.result().facts
             if isinstance(seen[machine.name], Facts) and future.result().holds is Holds.OUR_CLUSTER:
+                self.session.hardening = Hardening.parse(future.result().facts.hardening)
                 if future.result().facts.updating:
                     self.session.run(
                         machine, "undoing its update", upgrade.go_back, server=self.cluster.api_of(machine)
@@ -184,6 +188,9 @@ class _Joining:
             life=cluster.life,
             config=config,
             etcd_folder=etcd_folder(cluster),
+            files=policy_texts(cluster.hardening) | {HARDENING: str(cluster.hardening)},
+            encrypting=bool(cluster.hardening.encrypt_secrets),
+            kubelet=machine.kubelet_names,
         )
         self._initialised = machine
         self._record("create", machine, f"kubeadm init, Kubernetes {cluster.spec.version}")
@@ -235,7 +242,7 @@ class _Joining:
             self._kubeadm_join(machine, opened, prepared.cgroup_driver)
         elif machine is not self._initialised:
             self._join_control_plane(machine, opened, prepared.cgroup_driver)
-        notes = noting(self.cluster.host_settings(machine), self.cluster.name) if prepared else {}
+        notes = noting(self.cluster.host_settings(machine), self.cluster.name) | signed_now() if prepared else {}
         relabel(self.session, opened.control, machine, notes | annotation(self.cluster, machine, opened.settings))
 
     def _join_control_plane(self, machine: Machine, opened: _Opened, driver: str) -> None:
@@ -277,6 +284,7 @@ class _Joining:
         with doing(control.machine, f"making a token for {machine.name}"):
             secrets = {
                 "discovery": control.discovery(),
+                "serving": control.remote.ask(authority.issue, **machine.kubelet_names),
                 "shared": control.shared_files if machine.is_control_plane else {},
             }
         config = join_config(cluster, machine, driver)

@@ -14,8 +14,8 @@ from ..._spec.problems import Failure
 from ..client.deadline import Deadline
 from ..cluster import Machine
 from ..kubeadm.host_files import for_the_node
-from ..node_state import UNCHECKED, state_of
-from ..pausing import annotate, await_report, nodes_by_server, restart_node, withdraw
+from ..node_state import UNCHECKED
+from ..pausing import annotate, await_report, node_states, restart_node, withdraw
 from ..session import NodeFailure, Session, doing, on_each
 from .call import PhaseCall
 from .drain import drain
@@ -43,7 +43,7 @@ def _patch_bastion(session: Session, bastion: Machine) -> None:
 
 def _patch_nodes(call: PhaseCall) -> None:
     session, machines = call.session, call.machines
-    paused = {server for server, node in nodes_by_server(call.control).items() if state_of(node).paused}
+    paused = {server for server, node in node_states(call.control).items() if node.paused}
     for machine in machines:  # so that the next run sees to it, if this one is stopped
         annotate(call.control, machine, {UNCHECKED: "true"})
     needs = on_each(machines, lambda machine: _upgrade(session, machine))
@@ -80,8 +80,7 @@ def _take_out(call: PhaseCall, machines: list[Machine], paused: set[str]) -> Non
             with suppress(Failure):  # the first failure is the one to report
                 _bring_back(call)
         raise
-    if going.control_plane and len(call.session.control_plane) > 1:
-        withdraw(call.session, machines[0])
+    withdraw(call.session, machines[0])
 
 
 def _reboot(session: Session, machine: Machine) -> float:

@@ -62,8 +62,7 @@ def renew(call: PhaseCall) -> None:
         # An API server has a certificate for calls to itself, which only a restart renews.
         if serving and machine.id in registered:
             pause(control, [machine])
-            if len(plane) > 1:
-                withdraw(session, machine)
+            withdraw(session, machine)
             node = restart_node(session, control, machine, components=["kube-apiserver"])
             uncordon(control, machine, node, {PAUSED: None})
         with doing(machine, "noting the renewal"):

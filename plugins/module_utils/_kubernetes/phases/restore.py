@@ -11,9 +11,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
+from ..._model.hardening import Hardening
 from ..._model.resources import CONTROL_PLANE
 from ..._node import kubeadm, prepare, restoring, service, snapshots, upgrade
 from ..._node.control_plane import PKI
+from ..._node.facts import HARDENING
 from ..._spec.problems import Failure
 from ..archive import Archive
 from ..client.objects import Node
@@ -55,6 +57,7 @@ def restore(call: PhaseCall) -> None:
     if not call.control_plane:
         raise Failure("A restore needs a control-plane machine.")
     first = min(call.control_plane, key=lambda each: connections[each.id].holds is Holds.OUR_CLUSTER)
+    session.hardening = Hardening.parse(base64.b64decode(archive.files.get(HARDENING, [""])[0]).decode())
     config = _prove(session, first, archive)
     session.callbacks.note_initialised(backup.identity)
     old = [each for each in plane if each is first or connections[each.id].holds is not Holds.NOTHING]
@@ -65,7 +68,7 @@ def restore(call: PhaseCall) -> None:
     session.run(first, "ending the restore", restoring.finish, life=cluster.life)
     session.record("create", "node", first.name, f"restored from the backup of {backup.created}")
     session.forget_connections()
-    session.cluster = replace(cluster, initialised=True, identity=backup.identity)
+    session.cluster = replace(session.cluster, initialised=True, identity=backup.identity)
     call.known_control = None
 
 
@@ -77,7 +80,8 @@ def _replace(session: Session, first: Machine, old: list[Machine], archive: Arch
             session.record("update", "node", machine.name, f"its etcd data is kept in {kept}")
     session.callbacks.balance([first.name], True)
     source = {"version": version, "download_url": cluster.spec.download_url, "programs": first.programs}
-    session.run(first, "starting from the snapshot", restoring.start, files=archive.files, etcd_folder=folder, **source)
+    given = {"files": archive.files, "kubelet": first.kubelet_names, "etcd_folder": folder}
+    session.run(first, "starting from the snapshot", restoring.start, **given, **source)
     _settle(session, Control(cluster, first, session.connect(first).remote), config, version)
 
 

@@ -21,20 +21,26 @@ from . import (
     etcd_release,
     forget,
     gate,
+    harden,
     host,
     join,
     keys,
     leave,
+    login,
     patch,
+    policies,
     protect,
     renew,
     restore,
+    rotate,
     upgrade,
     verify,
 )
 from .call import PhaseCall
 
 _FUNCTIONS: dict[Phase, Callable[[PhaseCall], None]] = {
+    Phase.HARDEN: harden.harden,
+    Phase.SIGN_KUBELETS: harden.sign_kubelets,
     Phase.WRITE_FILES: host.write_files,
     Phase.SET_UP_RUNTIME: host.set_up_runtime,
     Phase.RENEW: renew.renew,
@@ -51,13 +57,19 @@ _FUNCTIONS: dict[Phase, Callable[[PhaseCall], None]] = {
     Phase.RESTORE: restore.restore,
     Phase.JOIN: join.join,
     Phase.AUTHORIZE_KEYS: keys.authorize_keys,
+    Phase.APPLY_BUILTINS: addons.apply_builtins,
     Phase.APPLY_ADDONS: addons.apply_addons,
     Phase.PROTECT: protect.protect,
     Phase.GATE: gate.gate,
+    Phase.APPLY_POLICIES: policies.apply_policies,
+    Phase.BEGIN_ROTATION: rotate.begin_rotation,
+    Phase.RESTART_PODS: rotate.restart_pods,
+    Phase.END_ROTATION: rotate.end_rotation,
     Phase.AWAIT_COMPONENTS: components.await_components,
     Phase.AWAIT_ADDONS: addons.await_addons,
     Phase.VERIFY: verify.verify,
     Phase.FETCH_KUBECONFIG: lambda call: call.control.fetch_kubeconfig(),
+    Phase.WRITE_LOGIN: login.write_login,
 }
 # Without Kubernetes there is nothing to check, to drain, to leave or to forget.
 _TAKING_OUT = {Phase.CHECK_QUORUM, Phase.DRAIN, Phase.LEAVE, Phase.FORGET}
@@ -69,7 +81,7 @@ def run_phases(call: PhaseCall) -> None:
             try:
                 _FUNCTIONS[phase](call)
             except Failure:
-                if call.staged and phase in (Phase.DRAIN, Phase.UPGRADE_IN_PLACE):
+                if call.staged and phase in (Phase.DRAIN, Phase.UPGRADE_IN_PLACE, Phase.RESTART_PODS):
                     with suppress(Failure):  # the first failure is the one to report
                         drain.offer_those_in_service(call)
                 raise

@@ -25,11 +25,11 @@ from ..kubeadm.host_files import containerd_wish
 from ..kubeadm.recorded_settings import annotation, check_upgrade, control_plane_versions, recorded, version_in
 from ..kubeadm.trial import try_settings
 from ..leader import CONTROLLER_MANAGER, await_leader
-from ..node_state import PAUSED, SETTINGS, host_annotations, noting, state_of
+from ..node_state import PAUSED, SETTINGS, host_annotations, noting
 from ..pausing import (
     annotate,
     await_report,
-    nodes_by_server,
+    node_states,
     own_api,
     reconnect_kubelet,
     restart_node,
@@ -68,7 +68,7 @@ def upgrade_in_place(call: PhaseCall) -> None:
             version = oldest([version, *control_plane_versions(cluster, control.nodes())])
 
         kubelet = control.config_map("kubelet-config")["kubelet"]
-        states = {server: state_of(node) for server, node in nodes_by_server(control).items()}
+        states = node_states(control)
 
     def fetch(machine: Machine) -> _Fetched:
         if machine.id not in states:
@@ -114,8 +114,7 @@ def _upgrade(call: PhaseCall, machine: Machine, fetched: _Fetched, version: str,
     changing = host_annotations(while_changing(fetched.node.host, fetched.settings))
     annotate(control, machine, changing | {SETTINGS: json.dumps({JOIN: ""})})  # so it is outdated until its gate
     reconnect_kubelet(session, control, machine)
-    if machine.is_control_plane and len(session.control_plane) > 1:
-        withdraw(session, machine)
+    withdraw(session, machine)
     command = ["apply", f"v{version}", "--yes"] if machine.is_control_plane and is_first else ["node"]
     work = {"arguments": command + _options(joined), "flags": kubelet_flags(joined), **_source(call, machine, version)}
     work |= {"etcd_folder": etcd_folder(call.cluster), "server": own_api(call.cluster, machine)}
@@ -133,12 +132,12 @@ def _upgrade(call: PhaseCall, machine: Machine, fetched: _Fetched, version: str,
             suspect = CONTROLLER_MANAGER
             await_leader(session, control, machine)
     except NodeFailure as failure:
-        raise NodeFailure(f"{failure}\n{_go_back(call, machine, suspect)}") from None
+        raise NodeFailure(f"{failure}\n{go_back(call, machine, suspect)}") from None
     with doing(machine, "ending its update"):
         session.connect(machine).remote.call(fallback.discard)
 
 
-def _go_back(call: PhaseCall, machine: Machine, crashed: str | None) -> str:
+def go_back(call: PhaseCall, machine: Machine, crashed: str | None) -> str:
     """Returns how the node now stands."""
     session, control = call.session, call.control
     try:

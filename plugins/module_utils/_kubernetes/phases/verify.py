@@ -14,6 +14,7 @@ from ..checks import Checks
 from ..cluster import Machine
 from ..components import DNS, PROXY
 from ..observe import Scope, observe
+from ..protections import try_the_protections
 from ..session import Connection, NodeFailure, Session, doing, on_each
 from ..trials import try_the_cluster
 from .call import PhaseCall
@@ -32,8 +33,11 @@ def verify(call: PhaseCall) -> None:
     if not why:
         _add_what_the_api_shows(call, checks, seen, machines)
         ready = [each for each in machines if each.id in seen.nodes and seen.nodes[each.id].ready]
-        try_the_cluster(call.session, call.control, checks, [each for each in ready if session.answers(each)])
-    call.result["checks"] = checks.as_records()
+        reached = [each for each in ready if session.answers(each)]
+        try_the_cluster(session, call.control, checks, reached)
+        if checks.all_pass:
+            try_the_protections(session, call.control, checks, seen, reached)
+    call.result |= {"checks": checks.as_records(), "advice": checks.advice}
 
 
 def _faults_on(session: Session, machine: Machine) -> Iterator[Fault]:
@@ -63,8 +67,7 @@ def _add_what_the_api_shows(call: PhaseCall, checks: Checks, seen: Observation, 
     checks.add("kube-proxy", "it has rolled out", [each for each in seen.faults if each.subject == PROXY])
     of_dns = [each for each in (*seen.faults, seen.crowded_dns) if each and each.subject == DNS]
     checks.add("coredns", "it has rolled out, on two nodes where there are two", of_dns)
-    if call.addons:
-        checks.add("add-ons", "their workloads are ready", seen.addon_faults)
+    checks.add("add-ons", "their workloads are ready", seen.addon_faults)
 
 
 def _of_etcd(seen: Observation) -> Iterator[Fault]:

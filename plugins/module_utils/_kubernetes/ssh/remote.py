@@ -18,7 +18,9 @@ from functools import cache
 from typing import Any
 
 from ..._node import (
+    authority,
     authorized_keys,
+    benchmark,
     boot,
     certificates,
     containers,
@@ -32,7 +34,9 @@ from ..._node import (
     host,
     kubeadm,
     kubelet,
+    metadata_block,
     packages,
+    policies,
     prepare,
     probe,
     programs,
@@ -42,6 +46,7 @@ from ..._node import (
     runtime_settings,
     server,
     service,
+    serving,
     shared_files,
     snapshots,
     spare_etcd,
@@ -57,9 +62,9 @@ from ..._spec.problems import Failure
 # Each after those that it imports.
 _MODULES = (
     *(system, toml_lines, proxy, trust, user_files, hardening, authorized_keys, downloads, packages, kubelet),
-    *(fallback, facts, programs, containers, runtime, runtime_settings, host, diagnosis, control_plane, shared_files),
-    *(kubeadm, boot, disks, prepare, service, certificates, trial, upgrade, spare_etcd, snapshots, restoring, probe),
-    server,
+    *(fallback, facts, programs, containers, runtime, runtime_settings, metadata_block, host, diagnosis),
+    *(control_plane, authority, serving, policies, shared_files, kubeadm, boot, disks, prepare, service, certificates),
+    *(trial, upgrade, spare_etcd, snapshots, restoring, probe, benchmark, server),
 )
 # The program comes on standard input, as all secrets do later, and leaves nothing on the disk.
 _LOADER = """

@@ -60,7 +60,9 @@ def cluster_rules(security: SecuritySpec, infra: Infrastructure) -> dict[str, li
     rules, cni = list(EGRESS), []
     if infra.routed_pods:  # by prefix: on OVN, a remote group does not cover its ports' address pairs
         rules.append(RuleSpec(remote_ip_prefix=infra.routed_pods, description="Pods"))
-    allow_all = _allows_all(infra) if security.allow_all_in_cluster is None else security.allow_all_in_cluster
+    allow_all = security.allow_all_in_cluster
+    if allow_all is None:
+        allow_all = _allows_all(infra) or _has_an_unknown_overlay(security, infra)
     # A rule cannot name a destination, and the API server calls pods on any port.
     if allow_all or infra.routed_pods:
         rules.append(_between_nodes(None, None, "All within the cluster"))
@@ -103,6 +105,12 @@ def rules_from(group: Resource | None, source: str) -> list[Record]:
 
 def _allows_all(infra: Infrastructure) -> bool:
     return any(each["protocol"] is None and each["remote_group_id"] for each in rules_from(infra.anchor, FOR_CLUSTER))
+
+
+def _has_an_unknown_overlay(security: SecuritySpec, infra: Infrastructure) -> bool:
+    """An add-on brings the pod network, and nothing says which ports that needs."""
+    is_known = security.cni or security.rules or any(rules_from(infra.anchor, each) for each in (FOR_CNI, FOR_USER))
+    return infra.note(Note.POD_NETWORK) == "none" and not is_known and not infra.note(Note.ENDPOINT)
 
 
 def api_rules(ports: Iterable[int], sources: Collection[str] | None) -> list[RuleSpec]:

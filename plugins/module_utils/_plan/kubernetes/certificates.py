@@ -12,7 +12,7 @@ from ..._model.steps import Change
 from ..common.context import Context
 from ..definition import Definition
 
-_RENEWED_AT = timedelta(days=60)
+RENEWED_AT = timedelta(days=60)
 
 
 def why_renewed(seen: Observation, *, asked: bool, by_date: bool = True) -> str | None:
@@ -25,7 +25,7 @@ def why_renewed(seen: Observation, *, asked: bool, by_date: bool = True) -> str 
         return f"the API's certificate lacks {', '.join(seen.uncertified_names)}"
     if any(each.must_renew and each.certificates_expire for each in seen.machines.values()):
         return "a control-plane node needs new ones"
-    if by_date and ends and min(ends) - seen.time < _RENEWED_AT:
+    if by_date and ends and min(ends) - seen.time < RENEWED_AT:
         return f"they expire on {min(ends):%Y-%m-%d}"
     return "asked for" if asked else None
 
@@ -40,8 +40,8 @@ def plan_renewal(ctx: Context, definition: Definition) -> list[Change]:
     why = why_renewed(seen, asked=asked, by_date=not definition.under_way)
     down = any(each.certificates_expire and each.certificates_expire <= seen.time for each in seen.machines.values())
     authorities = [each.authority_expires for each in seen.machines.values() if each.authority_expires]
-    if authorities and min(authorities) - seen.time < _RENEWED_AT:
-        ctx.plan.defer(f"An authority of the cluster ends on {min(authorities):%Y-%m-%d}. No run renews that one.")
+    if authorities and min(authorities) - seen.time < RENEWED_AT:
+        ctx.plan.defer(f"An authority of the cluster ends on {min(authorities):%Y-%m-%d}. Rotate the authorities.")
     if why and not (asked or definition.leads(ctx)):
         advice = f"The certificates need renewing, since {why}. The playbook rolling_update does that, on all pools."
         if down and not definition.restore:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from ipaddress import IPv4Network
 
+from ..._model.kinds import VOLUME
 from ..._model.marks import Note
 from ..._model.pods import room_for_pods
 from ..._model.resources import CONTROL_PLANE
@@ -42,6 +43,7 @@ def check_kubernetes(ctx: Context, definition: Definition, planned: DefinitionPl
     _check_access(ctx, definition, infra)
     _check_flavors(ctx, definition, planned)
     _check_room_for_pods(ctx, definition, infra)
+    _check_builtins(ctx, definition, infra)
     going = [each.slot.name for pool in planned.pools if pool.role == CONTROL_PLANE for each in pool.leaving]
     if going and infra.note(Note.INITIALISED) and infra.api_mode == ON_MACHINE:
         ctx.plan.refuse(
@@ -51,10 +53,29 @@ def check_kubernetes(ctx: Context, definition: Definition, planned: DefinitionPl
 
 def check_addons(ctx: Context, definition: Definition, planned: DefinitionPlan, stages: Sequence[Stage]) -> None:
     """A source that is out of reach holds up no other work on a cluster that stands. That run fails at its end."""
-    has_other_work = ctx.plan.writes or any(stage.arriving for stage in stages)
+    has_other_work = ctx.plan.writes or any(stage.arriving or stage.leaving for stage in stages)
+    has_other_work |= definition.roll and any(each.kind != "addon" for stage in stages for each in stage.changes)
     if definition.applies_addons and not (has_other_work and planned.infrastructure.note(Note.INITIALISED)):
         for problem in ctx.seen.unread_addons:
             ctx.plan.refuse("", problem)
+
+
+def _check_builtins(ctx: Context, definition: Definition, infra: Infrastructure) -> None:
+    spec = definition.install.kubernetes or KubernetesSpec()
+    if spec.network_policy and infra.note(Note.POD_NETWORK) == "none" and not spec.network:
+        ctx.plan.refuse(
+            "kubernetes.network_policy", "is for the routed pod network, and this cluster has network: none"
+        )
+    if not (controller := spec.cloud_controller) or definition.under_way:
+        return
+    if controller.storage and VOLUME not in ctx.snapshot.services:
+        ctx.plan.refuse("kubernetes.cloud_controller.storage", "needs Cinder, and this cloud's catalog has none")
+    needs_one = ctx.seen.needs_credential if infra.note(Note.INITIALISED) else not controller.application_credential
+    if needs_one and definition.applies_addons and ctx.snapshot.is_restricted:
+        ctx.plan.refuse(
+            "kubernetes.cloud_controller.application_credential",
+            "is required, since this login is itself a restricted application credential, and can make no other",
+        )
 
 
 def _check_flavors(ctx: Context, definition: Definition, planned: DefinitionPlan) -> None:

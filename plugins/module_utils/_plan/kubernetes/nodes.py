@@ -22,7 +22,9 @@ from ..pool.request import NodeNeeds
 from ..pool.roll import Turn
 from .certificates import plan_renewal
 from .control_plane import check_handover, try_on_etcd
+from .hardening import HardeningPlan
 from .recovery import check_recovery, restores_at_once
+from .rotation import RotationPlan, plan_rotation
 from .updates import Updates
 
 
@@ -39,9 +41,11 @@ class KubernetesPlan:
     """What the life cycle turns into phases."""
 
     updates: Updates
+    hardening: HardeningPlan
     restores: bool  # the first stage starts from the backup
     hands_over: bool = False  # a lone control plane is replaced through a backup
     renewals: list[Change] = field(default_factory=list)
+    rotation: RotationPlan | None = None
     evicted: list[str] = field(default_factory=list)  # they are down, and their etcd members go first
     arrivals: dict[str, Arrival] = field(default_factory=dict)  # in the first stage
     tidying: list[Change] = field(default_factory=list)  # labels, and what servers that are gone have left
@@ -52,7 +56,10 @@ class NodePlanner:
 
     def __init__(self, ctx: Context, definition: Definition, spec: KubernetesSpec) -> None:
         self._ctx, self._definition = ctx, definition
-        self._plan = KubernetesPlan(Updates(ctx, definition, spec), restores_at_once(ctx, definition))
+        self._spec, hardening = spec, HardeningPlan(ctx, definition, spec)
+        self._plan = KubernetesPlan(
+            Updates(ctx, definition, spec, hardening), hardening, restores_at_once(ctx, definition)
+        )
         self.needs = NodeNeeds(self._plan.updates.why_updated, lambda machine: bool(self._arrival_of(machine)))
 
     def _arrival_of(self, machine: MachineDiff) -> Arrival | None:
@@ -84,6 +91,8 @@ class NodePlanner:
         if seen.unknown and not (seen.lost or plan.renewals or plan.restores):
             ctx.plan.warn(f"Kubernetes could not be read, so the plan may lack work on it. {seen.unknown}")
         plan.updates.check(planned)
+        plan.hardening.check()
+        plan.rotation = plan_rotation(ctx, self._definition, planned, self._spec, plan.hardening)
         for pool in planned.pools:
             targets = set(pool.roll.targets)
             for machine in (each for each in pool.lasting if each not in targets):

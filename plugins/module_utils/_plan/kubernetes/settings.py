@@ -10,7 +10,7 @@ from dataclasses import replace
 from ..._model.host_settings import CHANGING
 from ..._model.observation import Observation
 from ..._model.resources import CONTROL_PLANE
-from ..._spec.addons import CloudControllerSpec
+from ..._spec.cloud_controller import CloudControllerSpec
 from ..._spec.kubernetes import JOIN, KUBELET, KubernetesSpec
 from ..._spec.nodes import CONTROL_PLANE_TAINT, NodeSettings
 from ..common.context import Context

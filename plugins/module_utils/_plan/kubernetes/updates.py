@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..._model.hardening import FLAGS, NONE, RESERVE
 from ..._model.host_settings import DRAINING
 from ..._model.observation import NodeState
 from ..._model.resources import CONTROL_PLANE
@@ -23,25 +24,28 @@ from ..._spec.kubernetes import KUBELET, KubernetesSpec
 from ..common.context import Context
 from ..definition import Definition, DefinitionPlan
 from ..machine.state import MachineDiff
+from .hardening import HardeningPlan
 from .hosts import due_on
 
 
 def why_outdated(node: NodeState, version: str, settings: Mapping[str, str]) -> str | None:
-    """A node that has no record of its settings is taken to be current."""
+    """A node that has no record of the user's settings is taken to have them. One of its hardening has none."""
     if node.version != version:
         return f"Kubernetes {node.version} to {version}"
-    if all(node.settings.get(key, text) == text for key, text in settings.items()):
+    held = {FLAGS: NONE, RESERVE: NONE, **node.settings}
+    if not (differing := {key for key, text in settings.items() if held.get(key, text) != text}):
         return None
     if "" in node.settings.values():
         return "an update was stopped"
-    return "kubeadm's settings"
+    return "hardening" if differing <= {FLAGS, RESERVE} else "kubeadm's settings"
 
 
 class Updates:
     """It is made before the pools are planned, so that their batches can hold the updates too."""
 
-    def __init__(self, ctx: Context, definition: Definition, spec: KubernetesSpec) -> None:
+    def __init__(self, ctx: Context, definition: Definition, spec: KubernetesSpec, hardening: HardeningPlan) -> None:
         self._ctx, self._definition, self._spec, seen = ctx, definition, spec, ctx.seen
+        self._hardening, hardened = hardening.effective, {key: hardening.notes[key] for key in (FLAGS, RESERVE)}
         servers = (each.server.id for each in ctx.owned.control_plane() if each.server)
         plane = [seen.nodes[each].version for each in servers if each in seen.nodes]
         self._version = seen.version or spec.version
@@ -49,6 +53,7 @@ class Updates:
         self._unsent = any(
             seen.settings.get(key, spec.settings[key]) != spec.settings[key] for key in (CONTROL_PLANE, KUBELET)
         )
+        self._unsent |= bool(seen.settings) and any(seen.settings.get(key, NONE) != hardened[key] for key in hardened)
         self._applies = bool(seen.version) and not definition.restore
         if self._applies and definition.outdated:
             running = [*seen.api_versions, *plane] or [self._workers_version]
@@ -57,8 +62,9 @@ class Updates:
                 self._applies = False
         self._leads = self._applies and definition.leads(ctx)
         self.changes_version = self._leads and {self._version, *plane} != {spec.version}
+        self._joins_with = hardened if self.configures else {key: seen.settings.get(key, NONE) for key in hardened}
         self._settings = {
-            role: spec.settings_of_a_node({} if self._leads else seen.settings, control_plane=role)
+            role: spec.settings_of_a_node(hardened if self._leads else seen.settings, control_plane=role)
             for role in (True, False)
         }
 
@@ -88,10 +94,12 @@ class Updates:
             return None
         node = self._ctx.health(machine.current).node
         if not (node and node.joined) or machine.needs_server:
-            node = NodeState(machine.name, ready=True, version=self.joins_at(machine), joined=True)
+            node = NodeState(
+                machine.name, ready=True, version=self.joins_at(machine), joined=True, settings=self._joins_with
+            )
         version = self._spec.version if self._leads else self._workers_version
         reasons = [why_outdated(node, version, self._settings[machine.desired.role == CONTROL_PLANE])]
-        due = due_on(self._ctx, self._definition, self._spec, machine, DRAINING)
+        due = due_on(self._ctx, self._definition, self._spec, machine, DRAINING, self._hardening)
         if "kubelet" in due:
             reasons.append("its pool's kubelet settings")
         given = self._spec.containerd and self._spec.containerd.version

@@ -8,12 +8,12 @@ Each phase is one file in _kubernetes/phases.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from ..._model.observation import CLOUD_CONFIG
 from ..._model.phases import Phase
 from ..._model.resources import CONTROL_PLANE
+from ..._model.rotation import RotationStep
 from ..._model.steps import Change
 from ..._spec.kubernetes import KubernetesSpec
 from ..._spec.nodes import NodeSettings
@@ -21,16 +21,19 @@ from ..._spec.pool import BASTION
 from ..common.context import Context
 from ..definition import Definition, DefinitionPlan
 from ..kubernetes.access import lacking_keys
-from ..kubernetes.hosts import HostBatch, in_words, plan_hosts
+from ..kubernetes.hosts import HostBatch, in_batches, in_words, plan_hosts
 from ..kubernetes.nodes import Arrival, KubernetesPlan
 from ..machine.state import MachineDiff
 from ..pool.pool import PoolPlan
 from ..pool.roll import Turn
+from .addons import AddonWork
+from .calls import CloudCalls
 from .lifecycle import Lifecycle, WayIn, WayOut
 from .steps import KubernetesStep, Stage, StageStep, some
 
 # After any of these, the cluster's components may have moved or be rolling.
 _DISTURBING = {Phase.RENEW, Phase.CONFIGURE, Phase.DRAIN, Phase.UPGRADE_IN_PLACE, Phase.GATE}
+_RESTARTING = {Phase.CONFIGURE, Phase.APPLY_POLICIES, Phase.END_ROTATION}  # these do so whatever machines they name
 
 
 class Installed(Lifecycle):
@@ -44,7 +47,10 @@ class Installed(Lifecycle):
         self.hands_over, self.restores = plan.hands_over, plan.restores
         self._is_new = not (ctx.seen.version or ctx.seen.unknown or plan.restores)
         self._has_started = not self._is_new  # by the stages so far
+        self.is_unreached = not ctx.seen.version
         self.joins_late = self._is_new and bool(planned.turns)
+        routed = bool(planned.infrastructure.routed_pods)
+        self._addons = AddonWork(ctx, definition, spec, is_new=self._is_new, routed=routed)
 
     def _step(
         self, title: str, phases: Sequence[Phase], machines: Sequence[str] = (), changes: Sequence[Change] = ()
@@ -68,8 +74,19 @@ class Installed(Lifecycle):
             title = f"{steps[0].title}, and upload the cluster's settings"
             phases, changes = [Phase.RENEW, Phase.CONFIGURE], [*renewals, *steps[1].changes]
             steps = [replace(steps[0], title=title, phases=phases, changes=changes)]
-        hosts = map(self._set_up_hosts, plan_hosts(self.ctx, self.definition, self.planned, self._spec))
-        return [Stage(step.title, [step]) for step in (*hosts, *steps)]
+        batches = plan_hosts(self.ctx, self.definition, self.planned, self._spec, self._plan.hardening.effective)
+        return [Stage(step.title, [step]) for step in (*self._harden(), *map(self._set_up_hosts, batches), *steps)]
+
+    def _harden(self) -> Iterator[KubernetesStep]:
+        """The kubelets are signed before any API server checks them."""
+        hardening = self._plan.hardening
+        if hardening.changes:
+            change = Change("update", "kubernetes", self.ctx.cluster, f"hardening: {', '.join(hardening.changes)}")
+            yield self._step("Note how the cluster is hardened", [Phase.HARDEN], changes=[change])
+        due = hardening.kubelets_to_sign(self.planned)
+        for names in in_batches(list(due), len(due)):
+            changes = [Change("update", "certificates", name, due[name]) for name in names]
+            yield self._step(f"Sign the kubelets of {some(names)}", [Phase.SIGN_KUBELETS], names, changes)
 
     def _set_up_hosts(self, batch: HostBatch) -> KubernetesStep:
         names, phase = list(batch.changes), Phase.SET_UP_RUNTIME if batch.restarts else Phase.WRITE_FILES
@@ -124,9 +141,13 @@ class Installed(Lifecycle):
             phases.append(Phase.AUTHORIZE_KEYS)
         if first:
             changes += self._plan.tidying
+        if restores or (first and self.definition.applies_addons):
+            phases.append(Phase.APPLY_BUILTINS)
         if first and self.definition.applies_addons:
+            changes += self._addons.builtin_changes()
+        if first and self.definition.applies_addons and not self._applies_addons_late:
             phases.append(Phase.APPLY_ADDONS)
-            changes += [Change("update", "addon", name, "to be applied") for name in self._addons_to_apply()]
+            changes += self._addons.changes()
         if not (names or changes or self.ctx.seen.unknown):
             return WayIn()
 
@@ -145,11 +166,10 @@ class Installed(Lifecycle):
             slot.name for slot in running if slot.index is not None and slot.pool != BASTION and slot.name not in named
         ]
 
-    def _addons_to_apply(self) -> Sequence[str]:
-        if not self._is_new or self.definition.under_way:
-            return self.ctx.seen.outdated_addons or ()
-        names = [addon.name for addon in self._spec.addons]
-        return [CLOUD_CONFIG, *names] if self._spec.cloud_controller else names
+    @property
+    def _applies_addons_late(self) -> bool:
+        """In an upgrade they follow the control plane, since their new versions may need its new APIs."""
+        return self._plan.updates.changes_version
 
     def _joins(self, machines: Sequence[MachineDiff], *, first: bool, restores: bool) -> list[Change]:
         plane = [each for each in machines if each.desired.role == CONTROL_PLANE]
@@ -178,6 +198,8 @@ class Installed(Lifecycle):
         # A handover's backup holds every write, and where no control-plane server is left there is nothing to lose.
         undoes = self.definition.restore and first and any(each.launched for each in self.ctx.owned.control_plane())
         reason = f"restored from {self.definition.install.archive_path}"
+        if self.definition.restore and first:
+            reason += "; keys that were rotated since then are live again"
         return Change("create", "kubernetes", self.ctx.cluster, reason, destroys_data=undoes)
 
     def _new_node(self, machine: MachineDiff, how: str, *, first: bool) -> Change:
@@ -209,35 +231,59 @@ class Installed(Lifecycle):
     def after_control_plane(self) -> list[Stage]:
         if not self._plan.updates.changes_version:
             return []
-        step = self._configure("Upgrade CoreDNS and kube-proxy", "CoreDNS and kube-proxy")
-        return [Stage(step.title, [step])]
+        steps = [self._configure("Upgrade CoreDNS and kube-proxy", "CoreDNS and kube-proxy")]
+        if self.definition.applies_addons and (self._spec.cloud_controller or self._addons.listed):
+            phases = [Phase.APPLY_BUILTINS, Phase.APPLY_ADDONS]
+            steps.append(self._step("Upgrade the add-ons", phases, changes=self._addons.changes()))
+        return [Stage(step.title, [step]) for step in steps]
 
     # The end of a run. These waits come last, so that a fault which they find holds up no repair.
 
     def closing(self, stages: Sequence[Stage]) -> list[Stage]:
-        seen, phases, changes = self.ctx.seen, [], []
-        steps = [step for stage in stages for step in stage.steps if isinstance(step, KubernetesStep)]
+        seen, phases, changes, secured = self.ctx.seen, [], [], [*self._policies(), *self._rotation()]
+        steps = [step for stage in (*stages, *secured) for step in stage.steps if isinstance(step, KubernetesStep)]
         moves_dns = seen.crowded_dns and not seen.crowded_dns.lasting
         unsettled = bool(seen.faults or moves_dns or seen.unknown or seen.stale_nodes)
         for step in steps:
             if Phase.AWAIT_COMPONENTS in step.phases:
                 unsettled = False
-            elif Phase.CONFIGURE in step.phases or (step.machines and _DISTURBING.intersection(step.phases)):
+            elif _RESTARTING.intersection(step.phases) or (step.machines and _DISTURBING.intersection(step.phases)):
                 unsettled = True
         if unsettled:
             phases.append(Phase.AWAIT_COMPONENTS)
         if moves_dns and not (steps or self.definition.under_way):
             changes.append(Change("update", "addon", "coredns", "one pod moves to another node"))
-        awaited = {addon.name for addon in self._spec.addons if addon.wait}
-        is_due = awaited.intersection(self._addons_to_apply()) or seen.addon_faults or (awaited and seen.unknown)
-        if self.definition.applies_addons and not self.definition.restore:
-            if seen.outdated_addons or (self._spec.addons and seen.unknown):  # the first stage only tries them
-                phases.append(Phase.APPLY_ADDONS)
-            if is_due:
-                phases.append(Phase.AWAIT_ADDONS)
+        phases += self._addons.last_phases(is_new=self._is_new, changes_version=self._plan.updates.changes_version)
         title = "See that the cluster works" if unsettled else "Finish the add-ons"
         step = self._step(title, phases, [each.name for each in self._plan.renewals], changes)
-        return self._keys() + self._protection(stages) + ([Stage(title, [step])] if phases else [])
+        return self._keys() + self._protection(stages) + secured + ([Stage(title, [step])] if phases else [])
+
+    def _policies(self) -> Iterator[Stage]:
+        if self._plan.hardening.applies_policies:
+            reason = (
+                "its policies; API servers restart one at a time, and Secrets are written anew if their key changes"
+            )
+            change = Change("update", "kubernetes", self.ctx.cluster, reason)
+            step = self._step("Put the policies in force", [Phase.APPLY_POLICIES], changes=[change])
+            yield Stage(step.title, [step])
+
+    def _rotation(self) -> Iterator[Stage]:
+        if not (plan := self._plan.rotation):
+            return
+        what, pools = ", ".join(plan.rotation.what), {pool.name: pool for pool in self.planned.pools}
+        if not (plan.rotation.id and plan.rotation.is_past(RotationStep.SIGN)):
+            change = Change("create", "keys", self.ctx.cluster, f"{what}; old and new hold side by side")
+            yield Stage(
+                "Trust the new keys", [self._step("Trust the new keys", [Phase.BEGIN_ROTATION], changes=[change])]
+            )
+        calls = CloudCalls(self.ctx, self.definition, self.planned)
+        for pool, names in plan.batches:
+            changes = [Change("update", "node", name, "drained, so that its pods get the new keys") for name in names]
+            step = self._step(f"Start the pods of {some(names)} anew", [Phase.RESTART_PODS], names, changes)
+            out, back = calls.out_of_balancers(pools[pool], names), calls.back_in_balancers(pools[pool], names)
+            yield Stage(step.title, [*out, step, *back])
+        change = Change("delete", "keys", self.ctx.cluster, f"the old {what}; all that rests on them stops working")
+        yield Stage("Drop the old keys", [self._step("Drop the old keys", [Phase.END_ROTATION], changes=[change])])
 
     def _keys(self) -> list[Stage]:
         if not (names := lacking_keys(self.ctx, self.definition, self.planned)):

@@ -46,6 +46,7 @@ class Lifecycle:
     checks_the_lease = False  # by itself, at the start of its drain
     hands_over = False  # the API is down while the control plane's one machine is replaced
     restores = False
+    is_unreached = False  # the run needs SSH, and has not seen that work
     joins_late = False  # the first stage's machines have no control plane to join until that is replaced
 
     def __init__(self, ctx: Context, definition: Definition, planned: DefinitionPlan) -> None:

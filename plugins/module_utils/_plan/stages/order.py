@@ -44,8 +44,8 @@ class _Order:
         plane = [pool for pool in planned.pools if pool.group and pool.role == CONTROL_PLANE]
         workers = [pool for pool in planned.pools if pool.group and pool.role != CONTROL_PLANE]
         absent = [pool for pool in planned.pools if not pool.group]
-        # Replacing a bastion that is down is a repair, and a hook may need it.
-        bastion_is_down = planned.bastion is not None and not planned.bastion.current.running
+        # Replacing a bastion that is down, or that may be what keeps us from the nodes, is a repair.
+        bastion_is_down = planned.bastion is not None and (nodes.is_unreached or not planned.bastion.current.running)
 
         if planned.replace_bastion and bastion_is_down:
             yield self._replace_bastion()

@@ -141,10 +141,24 @@ def relay(network: Network, floating_ip: Record, numbers: list[int]) -> Daemon:
     )
 
 
+def way_to_the_cloud(network: Network) -> Daemon:
+    """Listens inside the network's namespace, and leads to nothing but the APIs' front on this machine's loopback."""
+    lines = ["timeout connect 3s", "timeout client 5m", "timeout server 5m"]
+    for number in network.front_ports:
+        lines += [
+            f"listen front-{number}",
+            f"bind :{number} namespace {network.id}",
+            f"server front 127.0.0.1:{number}",
+        ]
+    return haproxy(lines)
+
+
 def for_network(network: Network, plugged: list[Record]) -> dict[str, Daemon]:
     makers = [dhcp_and_dns, file_mirror, image_registry]
     if network.is_behind_a_proxy:
         makers += [private_registry, company_proxy]
+    if network.front_ports:
+        makers.append(way_to_the_cloud)
     wanted = {f"{make.__name__}-{network.id}": make(network) for make in makers}
     wanted |= {each["id"]: load_balancer(each) for each in network.balancers if each["listeners"]}
     for floating_ip in network.floating_ips:

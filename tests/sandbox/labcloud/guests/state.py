@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ..direct import as_admin
-from .places import BEHIND_A_PROXY
+from .places import BEHIND_A_PROXY, TO_THE_FRONT
 
 Record = dict[str, Any]
 
@@ -21,6 +21,7 @@ class Network:
     balancers: list[Record]  # each with its `listeners`, and those with their `pool`, its `members` and `monitor`
     ovn_balancers: list[Record]
     is_behind_a_proxy: bool
+    front_ports: list[int]
 
 
 def is_ipv4(prefix: str) -> bool:
@@ -96,6 +97,7 @@ def read(servers: set[str]) -> list[Network]:
                 [each for each in balancers if each["provider"] != "ovn"],
                 [each for each in balancers if each["provider"] == "ovn"],
                 BEHIND_A_PROXY in record["tags"],
+                [int(tag.removeprefix(TO_THE_FRONT)) for tag in record["tags"] if tag.startswith(TO_THE_FRONT)],
             )
         )
     return networks

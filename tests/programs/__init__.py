@@ -1,0 +1,1 @@
+"""Tests of the built-in add-ons with their real programs. See CONTRIBUTING.md."""
