@@ -55,7 +55,9 @@ def test_it_is_adopted_and_its_worker_is_replaced_on_its_own_pod_network(site):
     assert {each["name"] for each in build(site, wanted)["changes"]} <= {"coredns"}
     site.kubectl("-n", "kube-system", "create", "secret", "generic", "cloud-config", "--from-literal=cloud.conf=theirs")
     controller = {"cloud_controller": {"application_credential": {"id": "an-id", "secret": "a-secret"}}}
-    site.kubernetes(**wanted | {"kubernetes": wanted["kubernetes"] | controller}, actions=["addons"])
+    for given, installed in ((controller, 1), ({"cloud_controller": False}, 0)):  # and no storage, which it did without
+        site.kubernetes(**wanted | {"kubernetes": wanted["kubernetes"] | given}, actions=["builtins"])
+        assert len(site.get("-n", "kube-system", "daemonsets", "--selector=capo.infra/builtin")["items"]) == installed
     assert base64.b64decode(site.get("-n", "kube-system", "secret/cloud-config")["data"]["cloud.conf"]) == b"theirs"
     roll(site, wanted | {"replace_machines": ["k-md-0-0"]})
     check_carried_over(site, ["k-control-plane-x7k2p"], "1.33.4")

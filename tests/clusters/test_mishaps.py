@@ -1,15 +1,17 @@
-"""Bad settings, a late disk, lost keys and restores that go wrong, on a lone control plane. None costs its data."""
+"""Killed builds, bad settings, a late disk, lost keys and bad restores, on a lone control plane. None costs data."""
 
 import base64
 import hashlib
 import time
 
 import pytest
+import yaml
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive import read_archive, write_archive
 from support.clusters import SANDBOX, cluster_site
 from support.runs import build, eventually, ids, killed_before, restore, roll
 
 from .breakages import fill_etcd
+from .kills import kill_when
 
 # A disk of etcd's own, which a test can take away.
 DISK = "#!/bin/sh\nmkdir /srv/disk /data; echo '/srv/disk /data none bind,nofail' >>/etc/fstab; mount /data\n"
@@ -20,6 +22,12 @@ ON_THE_DISK = {"kind": "ClusterConfiguration", "etcd": {"local": {"dataDir": "/d
 def site():
     with cluster_site() as site:
         site.host["lease_seconds"], site.version, site.settings = 6, "1.33.4", []
+        # Each run is killed inside kubeadm, and the next has to finish its work.
+        alone = definition(site, pool_sizes={"w": 0})
+        site.killed = [kill_when(site, alone, "k-cp-0", "/data/etcd/member/wal")]
+        site.sh("k-cp-0", "pkill -KILL -x kubeadm")
+        site.killed.append(kill_when(site, definition(site), "k-w-0", "/etc/kubernetes/bootstrap-kubelet.conf"))
+        site.sh("k-w-0", "pkill -KILL -x kubeadm")
         build(site, definition(site))
         site.look()
         site.kubectl("create", "configmap", "precious", "--from-literal=text=kept")
@@ -69,6 +77,12 @@ def processes(site):
 
 def variation(*values):
     return pytest.param(*values, marks=pytest.mark.variation)
+
+
+def test_runs_that_were_killed_during_init_and_a_join_are_finished(site):
+    assert site.killed == ["initialising", "joining"]
+    site.check_whole(["k-cp-0"], ["k-w-0"])
+    assert build(site, definition(site))["stages"] == []
 
 
 @pytest.mark.parametrize(
@@ -165,6 +179,34 @@ def test_host_keys_come_from_the_cloud_and_a_first_one_is_trusted_only_when_aske
     build(site, definition(site, trust_first_host_key=True))
     no_console.clear()
     assert stored() == keys
+
+
+def expire_certificates(site):
+    (login,) = yaml.safe_load(
+        site.sh(
+            "k-cp-0",
+            """sed 's/"kind": "ClusterC/"certificateValidityPeriod": "1s", &/' /var/lib/capo/kubeadm.yaml >/run/c
+            kubeadm kubeconfig user --client-name=system:node:k-w-0 --org=system:nodes --validity-period=1s
+            kubeadm certs renew all --config /run/c >&2
+            pkill -KILL -x 'kube-apiserver|etcd'""",
+        )
+    )["users"]
+    pem = b"".join(base64.b64decode(login["user"][f"client-{part}-data"]) for part in ("certificate", "key"))
+    site.sh("k-w-0", "cat >/var/lib/kubelet/pki/kubelet-client-current.pem; systemctl restart kubelet", pem.decode())
+
+
+def test_a_roll_mends_expired_certificates(site):
+    wanted, kubeconfig = definition(site), site.kubeconfig.read_text()
+    expire_certificates(site)
+    with pytest.raises(AssertionError, match=r"they expired on .* rolling_update"):
+        build(site, wanted)
+    roll(site, wanted)
+    site.check_whole(["k-cp-0"], ["k-w-0"])
+    assert site.kubeconfig.read_text() != kubeconfig
+    for name in ("k-cp-0", "k-w-0"):
+        site.sh(name, "openssl x509 -noout -checkend 30000000 -in /var/lib/kubelet/pki/kubelet-client-current.pem")
+    end = site.sh("k-cp-0", "openssl x509 -noout -enddate -dateopt iso_8601 -in /etc/kubernetes/pki/apiserver.crt")
+    assert f"The certificates last until {end.removeprefix('notAfter=')[:10]}" in site.play("status", wanted)
 
 
 def test_an_archive_that_fails_late_leaves_the_old_data_serving(site):

@@ -1,13 +1,16 @@
-"""A cluster on a VIP grows through killed runs, shrinks to one control-plane machine, and is mended there."""
+"""A cluster on a VIP grows through a killed run, shrinks to one control-plane machine, and is mended there."""
 
 import base64
-import multiprocessing
 
 import pytest
 import yaml
 from support.clusters import SANDBOX, as_if_not_ours, cluster_site
 from support.guests import KUBE
 from support.runs import build, eventually, ids, killed_after, roll
+
+from .kills import kill_when
+
+pytestmark = pytest.mark.variation  # test_mishaps.py kills a build, and test_upkeep.py changes etcd's members
 
 PLANE = ["k-cp-0", "k-cp-1"]
 
@@ -17,6 +20,7 @@ def site():
     with cluster_site() as site:
         site.host["lease_seconds"] = 6
         site.image, site.settings = "debian-12-kube-1.33", {"version": "1.33.4"}
+        build(site, definition(site, 1, 1))
         yield site
 
 
@@ -27,59 +31,16 @@ def definition(site, control_plane, workers, kubernetes=None, **more):
     return site.definition(site.image, pools, site.settings | (kubernetes or {}), **given)
 
 
-def kill_when(site, wanted, name, path):
-    """Kills a run and its kubeadm, as a power cut would, once kubeadm has written a file on a machine."""
-    context = multiprocessing.get_context("fork")
-    watched = context.Event()
-
-    def build_once_watched():  # or kubeadm may be done before the tester has logged in
-        site.host["log"] = lambda step: step.startswith(f"{name}: kubeadm") and watched.wait()
-        build(site, wanted)
-
-    run = context.Process(target=build_once_watched)
-    run.start()
-    try:
-        eventually(lambda: site.held("servers").get(name, {}).get("status") == "ACTIVE", 180)
-        site.look()
-        site.sh(name, f"systemd-run sh -c 'until test -e {path}; do sleep 0.05; done; pkill -STOP -x kubeadm'")
-        watched.set()
-        site.sh(name, "until pgrep --runstates T -x kubeadm; do sleep 0.2; done")
-    finally:
-        run.kill()
-        run.join()
-    return site.sh(name, "cut -d' ' -f2 /var/lib/capo/progress")
-
-
-def test_a_run_killed_during_init_is_finished_by_the_next(site):
-    wanted = definition(site, 1, 0)
-    assert kill_when(site, wanted, "k-cp-0", "/var/lib/etcd/member/wal") == "initialising"
-    site.sh("k-cp-0", "pkill -KILL -x kubeadm")
-    build(site, wanted)
-    assert site.ready_nodes() == ["k-cp-0"]
-    assert eventually(site.etcd_members) == ["k-cp-0"]
-
-
 def test_a_run_killed_during_a_control_plane_join_is_finished_by_the_next(site):
-    wanted = definition(site, 2, 0)
+    wanted = definition(site, 2, 1)
     assert kill_when(site, wanted, "k-cp-1", "/etc/kubernetes/manifests/etcd.yaml") == "joining"
     site.sh("k-cp-1", "pkill -KILL -x kubeadm")
     assert len(site.etcd_members()) == 2
     build(site, wanted)
-    assert site.ready_nodes() == PLANE
-    assert site.etcd_members() == PLANE
-
-
-def test_a_run_killed_during_a_workers_join_is_finished_by_the_next(site):
-    wanted = definition(site, 2, 1)
-    assert kill_when(site, wanted, "k-w-0", "/etc/kubernetes/bootstrap-kubelet.conf") == "joining"
-    site.sh("k-w-0", "pkill -KILL -x kubeadm")
-    build(site, wanted)
     assert site.ready_nodes() == [*PLANE, "k-w-0"]
     assert site.etcd_members() == PLANE
-    assert build(site, wanted)["stages"] == []
 
 
-@pytest.mark.variation
 def test_an_upgrade_with_a_new_image_replaces_the_machines(site):
     site.image, site.settings, servers = KUBE["image"], {"version": "1.34.3"}, ids(site)
     with site.writer() as writer:
@@ -91,7 +52,6 @@ def test_an_upgrade_with_a_new_image_replaces_the_machines(site):
     print(f"the longest gap was {writer.longest_gap:.1f} s")
 
 
-@pytest.mark.variation
 def test_a_deleted_bastion_and_a_deleted_node_object_are_put_back(site):
     wanted = definition(site, 2, 1)
     site.delete_by_hand(site.machines["k-bastion"]["id"])
@@ -102,7 +62,6 @@ def test_a_deleted_bastion_and_a_deleted_node_object_are_put_back(site):
     assert site.ready_nodes() == [*PLANE, "k-w-0"]
 
 
-@pytest.mark.variation
 def test_the_vip_moves_to_where_the_api_server_is_healthy(site):
     def holders():
         return [name for name in PLANE if f" {site.seen['api_private_address']}/" in site.sh(name, "ip address")]
@@ -114,7 +73,6 @@ def test_the_vip_moves_to_where_the_api_server_is_healthy(site):
     site.sh(holder, "systemctl start kubelet")
 
 
-@pytest.mark.variation
 def test_the_control_plane_grows_to_three_and_shrinks_with_only_a_kubeconfig(site):
     build(site, definition(site, 3, 1))
     site.check_whole([*PLANE, "k-cp-2"], ["k-w-0"])
@@ -130,7 +88,6 @@ def test_the_control_plane_shrinks_to_one(site):
     site.check_whole(["k-cp-0"], ["k-w-0"])
 
 
-@pytest.mark.variation
 def test_new_settings_reach_the_api_server_and_the_kubelets(site):
     provider = {"aescbc": {"keys": [{"name": "one", "secret": base64.b64encode(b"k" * 32).decode()}]}}
     encryption = {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration"}
@@ -150,7 +107,6 @@ def test_new_settings_reach_the_api_server_and_the_kubelets(site):
     assert roll(site, definition(site, 1, 1))["stages"] == []
 
 
-@pytest.mark.variation
 def test_a_lone_control_plane_is_replaced_through_a_backup_even_if_the_run_is_killed(site):
     wanted, old = definition(site, 1, 1, replace_machines=["k-cp-0"]), ids(site)["k-cp-0"]
     with pytest.raises(AssertionError, match=r"the API will be down.*capo_cluster_force and capo_cluster_backup_path"):
@@ -165,20 +121,6 @@ def test_a_lone_control_plane_is_replaced_through_a_backup_even_if_the_run_is_ki
     assert base64.b64decode(site.get("secret/sealed")["data"]["text"]) == b"readable"
 
 
-def expire_certificates(site):
-    (login,) = yaml.safe_load(
-        site.sh(
-            "k-cp-0",
-            """sed 's/"kind": "ClusterC/"certificateValidityPeriod": "1s", &/' /var/lib/capo/kubeadm.yaml >/run/c
-            kubeadm kubeconfig user --client-name=system:node:k-w-0 --org=system:nodes --validity-period=1s
-            kubeadm certs renew all --config /run/c >&2
-            pkill -KILL -x 'kube-apiserver|etcd'""",
-        )
-    )["users"]
-    pem = b"".join(base64.b64decode(login["user"][f"client-{part}-data"]) for part in ("certificate", "key"))
-    site.sh("k-w-0", "cat >/var/lib/kubelet/pki/kubelet-client-current.pem; systemctl restart kubelet", pem.decode())
-
-
 def lose_the_apis_addresses(site):
     before = site.seen
     (port,) = (
@@ -191,21 +133,6 @@ def lose_the_apis_addresses(site):
     site.sdk.network.create_port(network_id=port["network_id"], fixed_ips=port["fixed_ips"], name="squatter")
 
 
-def test_a_roll_mends_expired_certificates(site):
-    wanted, kubeconfig = definition(site, 1, 1), site.kubeconfig.read_text()
-    expire_certificates(site)
-    with pytest.raises(AssertionError, match=r"they expired on .* rolling_update"):
-        build(site, wanted)
-    roll(site, wanted)
-    site.check_whole(["k-cp-0"], ["k-w-0"])
-    assert site.kubeconfig.read_text() != kubeconfig
-    for name in ("k-cp-0", "k-w-0"):
-        site.sh(name, "openssl x509 -noout -checkend 30000000 -in /var/lib/kubelet/pki/kubelet-client-current.pem")
-    end = site.sh("k-cp-0", "openssl x509 -noout -enddate -dateopt iso_8601 -in /etc/kubernetes/pki/apiserver.crt")
-    assert f"The certificates last until {end.removeprefix('notAfter=')[:10]}" in site.play("status", wanted)
-
-
-@pytest.mark.variation
 def test_a_roll_follows_the_api_to_a_new_address_and_name(site):
     wanted = definition(site, 1, 1, api={"vip": True, "dns_name": "new.example.org"})
     address = site.seen["api_private_address"]

@@ -128,7 +128,7 @@ def test_a_bad_policy_stops_at_one_machine_and_hardening_can_be_turned_off_and_o
         roll(site, with_kubernetes(site, **off))
         assert (b"readable" in site.stored("toggled"), refuses_a_privileged_pod(site)) == (True, False)
         unmet = {each["name"] for each in site.act(site.wanted, "verify")["advice"]}
-        assert unmet > {"CIS-1.2.28", "CIS-3.2.1", "metadata", "pod-security"}
+        assert unmet > {"CIS-1.2.16", "CIS-1.2.19", "CIS-1.2.27", "CIS-1.2.28", "CIS-3.2.1", "metadata", "pod-security"}
         assert roll(site, with_kubernetes(site))["stages"] == []  # an omitted key keeps what stands
         roll(site, with_kubernetes(site, **dict.fromkeys(off, True) | {"pod_security": "baseline"}))
     assert (b"readable" in site.stored("toggled"), refuses_a_privileged_pod(site)) == (False, True)

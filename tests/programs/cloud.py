@@ -5,8 +5,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from labcloud.fronts import tls_front
-from labcloud.guests.places import TO_THE_FRONT
-from labcloud.guests.services import MIRROR
+from labcloud.guests.places import MIRROR, TO_THE_FRONT
 from support.clusters import cluster_site
 
 from .images import DRIVE, IMAGES, published

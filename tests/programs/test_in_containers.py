@@ -60,7 +60,8 @@ def volume_for(site, name):
     site.kubectl(
         "create", "-f-", body={"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": claim}
     )
-    return site.held("volumes")[eventually(lambda: site.get(f"pvc/{name}")["spec"].get("volumeName"), 180)]
+    volume = eventually(lambda: site.get(f"pvc/{name}")["spec"].get("volumeName"), 180)
+    return site.held("volumes")[volume]
 
 
 def test_nodes_are_initialised_with_a_restricted_credential_and_have_metrics(site):

@@ -96,18 +96,17 @@ _Row = tuple[str, str, list[Fault], bool]  # a number, what it wants, the faults
 def hold_against_cis(checks: Checks, cluster: Cluster, found: Mapping[str, Record], stored_secret: str | None) -> None:
     """`found` is by machine, with its kubelet's settings. `stored_secret` is the start of one as etcd holds it."""
     claims = _claims(cluster)
-    rows = [*_of_the_settings(cluster, found, claims), *_of_the_files(cluster, found, claimed=_CIS in claims)]
     is_sealed = (stored_secret or "").startswith(tuple(f"k8s:enc:{each}:" for each in ("secretbox", "aescbc", "kms")))
-    in_clear = (
-        []
-        if is_sealed
-        else [Fault("etcd", "holds a new Secret unencrypted" if stored_secret else "could not be tried with a Secret")]
-    )
-    rows.append(("1.2.28", "a new Secret is encrypted in etcd", in_clear, ENCRYPTION in claims))
+    why = "holds a new Secret unencrypted" if stored_secret else "could not be tried with a Secret"
     silent = (name for name, each in found.items() if each["flags"] and not _audits(each))
-    rows.append(
-        ("3.2.1", "an audit policy logs requests", [Fault(name, "logs no request") for name in silent], AUDIT in claims)
-    )
+    # A flag counts only if its file has an effect.
+    idle = {
+        ENCRYPTION: [] if is_sealed else [Fault("etcd", why)],
+        AUDIT: [Fault(name, "logs no request") for name in silent],
+    }
+    rows = [*_of_the_settings(cluster, found, claims, idle), *_of_the_files(cluster, found, claimed=_CIS in claims)]
+    rows.append(("1.2.28", "a new Secret is encrypted in etcd", idle[ENCRYPTION], ENCRYPTION in claims))
+    rows.append(("3.2.1", "an audit policy logs requests", idle[AUDIT], AUDIT in claims))
     for number, wants, faults, claimed in sorted(rows, key=lambda row: tuple(map(int, row[0].split(".")))):
         checks.hold_against(f"CIS-{number}", wants, faults, claimed=claimed)
 
@@ -126,7 +125,9 @@ def _audits(found: Record) -> bool:
     return found["audits"] and any(not each.strip().startswith("None") for each in levels)
 
 
-def _of_the_settings(cluster: Cluster, found: Mapping[str, Record], claims: set[str]) -> Iterator[_Row]:
+def _of_the_settings(
+    cluster: Cluster, found: Mapping[str, Record], claims: set[str], idle: Mapping[str, list[Fault]]
+) -> Iterator[_Row]:
     for check in _SETTINGS:
         name, faults = check.name if check.program == _KUBELET else f"--{check.name}", []
         for machine, each in found.items():
@@ -135,7 +136,12 @@ def _of_the_settings(cluster: Cluster, found: Mapping[str, Record], claims: set[
                     Fault(machine, f"runs its {check.program} with {f'{name}={value}' if value else f'no {name}'}")
                 )
         claimed = check.claimed_with in claims and not _is_the_users(cluster, check)
-        yield check.number, f"{name} of {check.program} {check.wants}", faults, claimed
+        yield (
+            check.number,
+            f"{name} of {check.program} {check.wants}",
+            faults or idle.get(check.claimed_with, []),
+            claimed,
+        )
 
 
 def _value_of(check: _Setting, found: Record) -> str | None:

@@ -75,7 +75,7 @@ def _flags(manifest: Manifest, field: Field) -> Iterator[tuple[str, Field]]:
             value.skip()
             manifest.note(
                 "the flag cloud-provider is left out: for OpenStack's cloud controller, set "
-                "capo_cluster_kubernetes.cloud_controller and install it as an add-on"
+                "capo_cluster_kubernetes.cloud_controller"
             )
         else:
             yield name, value

@@ -50,7 +50,10 @@ class Manifests(Addon):
 
     def is_current(self, control: Control, records: Records) -> bool:
         record, live = records.of(self.name), read_live(control, self.refs(control))
-        if self.name not in records.by_name or self._started(control, self._listed(control, record, live)) != record:
+        if (
+            self.name not in records.by_name
+            or self._started(control, listing(records, self.name, self.refs(control), live)) != record
+        ):
             return False
         if self.leftovers(control, records) or self.unlabelled(control, self._namespaces(control)):
             return False
@@ -63,7 +66,7 @@ class Manifests(Addon):
         """The record comes first, so that what a failed or killed run has made is pruned too."""
         uninstall(self, session, control, records)
         record, live = records.of(self.name), read_live(control, self.refs(control))
-        listed = self._listed(control, record, live)
+        listed = listing(records, self.name, self.refs(control), live)
         records.write(self.name, listed)
         self.label(control, self._namespaces(control))
         if due := self._due(control, record, live):
@@ -82,9 +85,6 @@ class Manifests(Addon):
             each.namespace or "default" for each in refs if each[:2] in _WORKLOADS or each.kind == "CronJob"
         }
         return of_workloads | {each.name for each in refs if each[:2] == ("v1", "Namespace")}
-
-    def _listed(self, control: Control, record: AddonRecord, live: Mapping[Ref, Json]) -> AddonRecord:
-        return listing(record, self.refs(control), live)
 
     def _started(self, control: Control, record: AddonRecord) -> AddonRecord:
         return replace(
@@ -109,16 +109,18 @@ class Manifests(Addon):
         return bool(why_failed(job)) or "field is immutable" in errors
 
 
-def listing(record: AddonRecord, wanted: Collection[Ref], live: Mapping[Ref, Json]) -> AddonRecord:
-    """The record with these objects too."""
+def listing(records: Records, name: str, wanted: Collection[Ref], live: Mapping[Ref, Json]) -> AddonRecord:
+    """That add-on's record with these objects too. One that moves here from another add-on is still ours."""
+    record = records.of(name)
     ours, theirs = {each.key: each for each in record.objects}, {each.key for each in record.borrowed}
+    made = {ref.key for each in records.by_name.values() for ref in each.objects}
     borrowed = set()
     for ref in wanted:
-        if ref.key not in ours and ref in live and (ref.key in theirs or not is_only_ours(live[ref])):
+        if ref.key not in made and ref in live and (ref.key in theirs or not is_only_ours(live[ref])):
             borrowed.add(ref)
         else:
             ours[ref.key] = ref
-    return replace(record, objects=frozenset(ours.values()), borrowed=frozenset(borrowed), release="")
+    return replace(record, objects=frozenset(ours.values()), borrowed=frozenset(borrowed), release="", declined=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,7 +139,7 @@ class Absent(Addon):
         if self.name not in records.by_name:
             refs = list(map(Ref.of, parse(control, self.text)))
             records.write(
-                self.name, replace(listing(AddonRecord(), refs, read_live(control, refs)), release=self.namespace)
+                self.name, replace(listing(records, self.name, refs, read_live(control, refs)), release=self.namespace)
             )
         uninstall(self, session, control, records)
         records.write(self.name, replace(records.of(self.name), borrowed=frozenset(), jobs={}))

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
+from ..._model.marks import flag
 from ..client.objects import Json
 from ..control import Control
 from .objects import MANAGER, Ref
@@ -25,14 +26,19 @@ class AddonRecord:
     jobs: Mapping[str, str] = field(default_factory=dict)  # by key, a digest of each that was started
     release: str = ""  # the namespace of its Helm release
 
+    declined: bool = False  # the user has turned this built-in one off
+
     @classmethod
     def parse(cls, data: Json) -> AddonRecord:
         objects, borrowed = (frozenset(Ref(*each) for each in json.loads(data[key])) for key in ("objects", "borrowed"))
-        return cls(objects, borrowed, json.loads(data["jobs"]), data["release"])
+        return cls(objects, borrowed, json.loads(data["jobs"]), data["release"], bool(data.get("declined")))
 
     def as_data(self) -> dict[str, str]:
         lists = {"objects": sorted(self.objects), "borrowed": sorted(self.borrowed), "jobs": self.jobs}
-        return {key: json.dumps(each) for key, each in lists.items()} | {"release": self.release}
+        return {key: json.dumps(each) for key, each in lists.items()} | {
+            "release": self.release,
+            "declined": flag(self.declined),
+        }
 
     @property
     def is_installed(self) -> bool:

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from ..._model.health import health_of
 from ..._model.host_settings import LIVE, OWN_FILES, RESTARTING, differing, while_changing
-from ..._model.observation import NodeState
+from ..._model.observation import NodeState, Observation
 from ..._node import host
 from ..cluster import Machine
 from ..kubeadm.host_files import for_the_node, preparation
@@ -40,7 +41,8 @@ def _set_up(call: PhaseCall, among: Collection[str]) -> None:
 
 
 def _takes_pods(machine: Machine, node: NodeState) -> bool:
-    return machine.proven and node.ready and not (node.blocking_taints or node.paused or node.unchecked)
+    health = health_of(machine.server, Observation({machine.id: node}, has_nodes=True))
+    return not (health.is_sick or health.is_paused)
 
 
 def change_host(call: PhaseCall, machine: Machine, node: NodeState, among: Collection[str]) -> dict[str, str | None]:

@@ -153,6 +153,9 @@ def restart_pods(call: PhaseCall) -> None:
     with doing(control.machine, "starting the DaemonSets' pods anew"):
         old = [pod for each in call.machines for pod in _daemons_on(call, each)]
         for pod in old:
+            if pod.labels.get("k8s-app") == "kube-proxy":
+                # With nftables, its successor would never fill a chain that it emptied as an API server restarted.
+                control.try_kubectl("exec", f"--namespace={pod.namespace}", pod.name, "--", "kube-proxy", "--cleanup")
             control.patiently(partial(control.api.remove, pod))
 
         def missing(_explain: bool) -> list[Fault]:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from ..._model.host_settings import CHANGING, note_of_keys
@@ -19,11 +20,12 @@ from ..machine.keys import key_pair_name, keys_note
 from ..machine.state import MachineDiff
 
 _KEY_OPTIONS = {"ssh_public_key", "key_name"}
+_BRINGS_KEYS = re.compile("(?i)authorized[_-]?keys|ssh[_-]import[_-]id|TrustedUserCAKeys|^#include|^Content-Type:")
 
 
 def _boot_key(ctx: Context, spec: MachineSpec) -> tuple[str, str] | None:
     """Its key pair's name, and the key. None if the user data may bring another way in."""
-    if "ssh" in str(spec.user_data or ""):
+    if _BRINGS_KEYS.search(str(spec.user_data or "")):
         return None
     if spec.ssh_public_key:
         return key_pair_name(ctx, spec.ssh_public_key), spec.ssh_public_key

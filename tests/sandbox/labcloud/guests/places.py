@@ -28,6 +28,7 @@ IMAGES = {
 }
 VIRTUAL_IMAGE = "debian-13-vm"  # by vm/build
 
+MIRROR = "192.0.2.1"  # on every network's bridge
 BEHIND_A_PROXY = "behind-a-proxy"  # a network's tag
 TO_THE_FRONT = "front-"  # a network's tag, with the port of a `tls_front`
 PROXY_LOGIN, REGISTRY_LOGIN = ("lab", "p@ss:of the/proxy"), ("pull", 'the "registry\'s" $word')

@@ -10,12 +10,11 @@ import bcrypt
 
 from . import proxy
 from .firewall import OUTSIDE, outside_part, protocol_of, sources
-from .places import BUILT, REGISTRY_LOGIN, RUN
+from .places import BUILT, MIRROR, REGISTRY_LOGIN, RUN
 from .programs import Daemon, inside, tool
 from .state import Network, Record, fixed_addresses
 
 BRIDGE = "br0"
-MIRROR = "192.0.2.1"  # on every network's bridge
 # A relay cannot listen on every port, so these stand for a range that is wider than the node ports'.
 USUAL_PORTS = (22, 80, 443, 6443)
 WIDEST_RANGE = 3000

@@ -33,10 +33,13 @@ _COLUMNS = "{.kind} {.metadata.namespace} {.metadata.name} {.spec.template.spec.
 
 @dataclass(frozen=True, kw_only=True)
 class _Off(Absent):
-    """Turned off by the user, which its empty record remembers."""
+    """Turned off by the user, which its record remembers."""
 
     def is_current(self, control: Control, records: Records) -> bool:
-        return self.name in records.by_name and super().is_current(control, records)
+        return records.of(self.name).declined and super().is_current(control, records)
+
+    def apply(self, session: Session, control: Control, records: Records) -> None:
+        records.write(self.name, replace(records.of(self.name), borrowed=frozenset(), declined=True))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,12 +68,12 @@ class Catalogue:
         """With a field manager of its own, it takes nothing from an add-on that has the same namespace."""
         return Manifests(name=name, items=items, manager=f"{MANAGER}/{name}")
 
-    def _is_on(self, name: str, given: bool | None) -> bool:
+    def _is_on(self, name: str, given: bool | None, *, otherwise: bool | None = None) -> bool:
         if given is not None:
             return given
-        if name in self._records.by_name:
-            return self._records.of(name).is_installed
-        return self._cluster.hardening.from_the_start
+        if (record := self._records.of(name)).declined or record.is_installed:
+            return not record.declined
+        return self._cluster.hardening.from_the_start if otherwise is None else otherwise
 
     def _without(self, name: str, given: bool | None = None) -> Addon:
         return _Off(name=name) if given is False else Absent(name=name)
@@ -184,8 +187,7 @@ class Catalogue:
         yield self._storage(setting, cloud, text_for_nodes(cloud, config), spec.storage)
 
     def _storage(self, setting: openstack.Setting, cloud: CloudFacts, of_nodes: str, given: bool | None) -> Addon:
-        is_off = STORAGE in self._records.by_name and not self._records.of(STORAGE).is_installed
-        if given is False or (given is None and is_off) or not cloud.has_cinder:
+        if not (cloud.has_cinder and self._is_on(STORAGE, given, otherwise=not self._cluster.was_adopted)):
             return self._without(STORAGE, given)
         driver = Ref("storage.k8s.io/v1", "CSIDriver", "", openstack.DRIVER)
         if self._is_listed("cinder-csi", "image.*cinder-csi-plugin") or self._is_anothers(driver):
