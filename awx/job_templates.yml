@@ -76,6 +76,11 @@ capo_awx_job_templates:
       - *flavor
       - *version
       - *cloud_only
+      - variable: capo_cluster_rotate
+        question_name: Keys to rotate
+        question_description: Any of authorities, service_account_key, encryption_key and cloud_credential, with commas.
+        type: text
+        required: false
 
   - name: capo status
     description: Show a cluster, and all that is missing, outdated or unhealthy.

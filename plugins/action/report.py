@@ -17,8 +17,7 @@ from ansible.utils.display import Display
 
 from ..module_utils._files import write_privately
 from ..module_utils._report.ssh import routes
-from ..module_utils._spec.fields import is_blank, to_flag
-from ..module_utils._spec.kubernetes import value_at
+from ..module_utils._spec.fields import is_blank, to_flag, value_at
 from ..plugin_utils._ending import (
     Ending,
     of_a_backup,

@@ -62,8 +62,7 @@ from ansible.utils.vars import load_extra_vars
 
 from ..module_utils._kubernetes.yaml_text import check_yaml
 from ..module_utils._spec.definition import installs_kubernetes
-from ..module_utils._spec.fields import is_blank, is_false, to_flag, without_blanks
-from ..module_utils._spec.kubernetes import value_at
+from ..module_utils._spec.fields import is_blank, is_false, to_flag, value_at, without_blanks
 from ..module_utils._spec.limits import MIB, check_shape, read_at_most, shape_of
 from ..module_utils._spec.problems import Failure, Refused
 from ..plugin_utils._arguments import (

@@ -13,7 +13,7 @@ from typing import Any
 from ..module_utils._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIONS
 from ..module_utils._spec.definition import installs_kubernetes, only, split_definition
 from ..module_utils._spec.fields import Fields, to_flag, to_text, without_blanks
-from ..module_utils._spec.kubernetes import InstallSpec
+from ..module_utils._spec.install import InstallSpec
 from ..module_utils._spec.modules import PLAN_VARIABLES
 from ..module_utils._spec.options import FLAG, PATH, TEXT, Option, any_mapping, list_of
 from ..module_utils._spec.problems import Problems

@@ -1,9 +1,10 @@
 """The role capo_cluster's argument specs and defaults, written from the options' declarations by `make generate`."""
 
+from copy import deepcopy
 from pathlib import Path
 
 import yaml
-from ansible_collections.capo.infra.plugins.module_utils._spec.modules import OS_CAPO_PLAN
+from ansible_collections.capo.infra.plugins.module_utils._spec.modules import OS_CAPO_KUBERNETES, OS_CAPO_PLAN
 from ansible_collections.capo.infra.plugins.plugin_utils._arguments import DESTROY_VARIABLES, PREFIX, VARIABLES
 
 ROLE = Path(__file__).resolve().parents[2] / "roles/capo_cluster"
@@ -23,7 +24,7 @@ ENTRY_POINTS = {
     "verify": ("Try all that a cluster's Kubernetes should be able to do", "It needs C(kubernetes)."),
     "kubeconfig": (
         "Write a login to a cluster's Kubernetes for a person",
-        "It needs C(kubernetes), C(capo_login_user) and C(capo_login_dest), and takes C(capo_login_hours).",
+        "It needs C(kubernetes), C(capo_login_user) and C(capo_login_dest).",
     ),
     "backup": ("Write a backup of a cluster's Kubernetes", "It needs C(kubernetes) and C(backup_path)."),
     "restore": ("Bring a cluster's Kubernetes back from a backup", "It first makes whatever the cloud lacks."),
@@ -64,12 +65,18 @@ def files():
     """Each file's text, by its path."""
     options = {PREFIX + name: _variable(name, declared) for name, declared in VARIABLES.items()}
     for_destroy = {PREFIX + name: _variable(name, VARIABLES[name]) for name in DESTROY_VARIABLES}
+    of_a_login = {
+        f"capo_{name}": _variable(name, OS_CAPO_KUBERNETES[name])
+        for name in ("login_user", "login_dest", "login_hours")
+    }
+    # Without the copy, YAML would give each variable an anchor.
+    own_options = {"destroy": for_destroy, "kubeconfig": deepcopy(options) | of_a_login}
     specs = {
         entry: {
             "short_description": title,
             "description": [text, WHY_RAW],
             "author": "capo.infra contributors (@capo-infra)",
-            "options": for_destroy if entry == "destroy" else options,
+            "options": own_options.get(entry, options),
         }
         for entry, (title, text) in ENTRY_POINTS.items()
     }

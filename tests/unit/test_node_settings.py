@@ -18,7 +18,7 @@ from ansible_collections.capo.infra.plugins.module_utils._model.observation impo
 from ansible_collections.capo.infra.plugins.module_utils._model.versions import etcd_on_the_way, support_note
 from ansible_collections.capo.infra.plugins.module_utils._spec.connection import masked
 from ansible_collections.capo.infra.plugins.module_utils._spec.fields import Fields
-from ansible_collections.capo.infra.plugins.module_utils._spec.kubernetes import InstallSpec
+from ansible_collections.capo.infra.plugins.module_utils._spec.install import InstallSpec
 from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Problems
 from support.memory_cluster import HOST
 from support.runs import ROLL

@@ -50,7 +50,7 @@ def _credentials(http: Http, query: Query) -> list[Record]:
     try:
         return _records(http, query)
     except CloudError as error:
-        if error.status not in (403, 404):
+        if error.status not in (401, 403, 404):
             raise
         return []
 

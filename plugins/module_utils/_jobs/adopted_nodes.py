@@ -21,7 +21,8 @@ from .._plan.common.infrastructure import DEFAULT_API_PORT
 from .._plan.definition import Definition
 from .._report.ssh import routes
 from .._spec.adoption import AdoptionSpec
-from .._spec.kubernetes import InstallSpec, KubernetesSpec
+from .._spec.install import InstallSpec
+from .._spec.kubernetes import KubernetesSpec
 from .._spec.nodes import NodeSettings
 from .._spec.pool import BASTION
 from .._spec.problems import Failure

@@ -11,7 +11,7 @@ from .._plan.definition import Definition, OwnKubeconfig
 from .._spec.cluster import ClusterSpec
 from .._spec.definition import MOST_MACHINES, installs_kubernetes, split_definition
 from .._spec.fields import Fields
-from .._spec.kubernetes import InstallSpec
+from .._spec.install import InstallSpec
 from .._spec.modules import PARTS, PlanCall, RolloutSpec
 from .._spec.nodes import NodeSettings
 from .._spec.pool import BASTION, PoolName, PoolSpec, check_name_length, read_bastion, read_pool

@@ -30,7 +30,7 @@ from .._plan.machine.keys import keys_note, plan_keys_note
 from .._plan.machine.server import plan_host_keys
 from .._report.machines import addresses_of, provider_id_of
 from .._report.ssh import routes
-from .._spec.kubernetes import InstallSpec
+from .._spec.install import InstallSpec
 from .._spec.nodes import NodeSettings
 from .._spec.pool import BASTION
 from .._spec.problems import Failure, Problems

@@ -15,15 +15,17 @@ from .._model.adoption import FoundKubernetes
 from .._model.host_settings import ALL
 from .._model.snapshot import Record
 from .._node import control_plane, kubelet
-from .._spec.kubernetes import KubernetesSpec, to_version, value_at
+from .._spec.fields import value_at
+from .._spec.kubernetes import KubernetesSpec, to_version
 from .._spec.problems import Refused
+from .addons.records import ALL_RECORDS
 from .client.objects import Json, Node
 from .cluster import Machine
 from .control import Control
 from .kubeadm.recorded_settings import RECORD, annotation, recorded, to_record, version_in, write_record
 from .kubeadm.unrecorded import unrecorded_settings
 from .labels import relabel
-from .node_state import OURS, SETTINGS, host_annotations, is_ours
+from .node_state import OURS, ROTATED, SETTINGS, SIGNED_UNTIL, host_annotations, is_ours
 from .pausing import annotate, nodes_by_server
 from .session import Session, doing
 from .yaml_text import load, load_all
@@ -185,7 +187,12 @@ def mark(session: Session, control: Control) -> None:
 def unmark(session: Session, control: Control) -> None:
     nodes = nodes_by_server(control)
     for machine in (each for each in session.cluster.machines if each.id in nodes):
-        annotate(control, machine, {OURS: None, SETTINGS: None} | host_annotations(dict.fromkeys(ALL)))
+        annotate(
+            control,
+            machine,
+            dict.fromkeys((OURS, SETTINGS, SIGNED_UNTIL, ROTATED)) | host_annotations(dict.fromkeys(ALL)),
+        )
     with doing(control.machine, "removing the note of the cluster's settings"):
         request = ("delete", "configmap", RECORD, "--namespace=kube-system", "--ignore-not-found")
         control.patiently(partial(control.kubectl, *request))
+        control.patiently(partial(control.kubectl, "delete", "--raw", ALL_RECORDS))

@@ -13,7 +13,7 @@ from fnmatch import fnmatch
 from .._model.hardening import AUDIT, ENCRYPTION
 from .._model.observation import Fault
 from .._model.snapshot import Record
-from .._spec.kubernetes import value_at
+from .._spec.fields import value_at
 from .checks import Checks
 from .cluster import Cluster
 from .kubeadm.config import SECTIONS, etcd_folder

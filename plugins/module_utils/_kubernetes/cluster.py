@@ -14,7 +14,8 @@ from .._model.hardening import Hardening
 from .._model.health import Server
 from .._model.resources import CONTROL_PLANE
 from .._report.ssh import Route
-from .._spec.kubernetes import InstallSpec, KubernetesSpec
+from .._spec.install import InstallSpec
+from .._spec.kubernetes import KubernetesSpec
 from .._spec.nodes import CONTROL_PLANE_TAINT, NodeSettings, Taint
 from .kubeconfig import Kubeconfig
 

@@ -15,7 +15,7 @@ from typing import Any
 from .._model.marks import Note
 from .._plan.common.infrastructure import Infrastructure
 from .._spec.addons import AddonSpec
-from .._spec.kubernetes import InstallSpec
+from .._spec.install import InstallSpec
 from .._spec.problems import Problems
 from .addons.addon import Addon, UnreadAddon
 from .addons.charts import digest_of

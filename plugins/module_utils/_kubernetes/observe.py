@@ -14,7 +14,8 @@ from .._model.etcd import Etcd
 from .._model.observation import MachineFacts, NodeState, Observation, Patches
 from .._model.versions import refuses_cgroup_v1
 from .._node import certificates, disks, packages
-from .._spec.kubernetes import OWN_ADDONS, value_at
+from .._spec.fields import value_at
+from .._spec.kubernetes import OWN_ADDONS
 from .._spec.problems import Failure
 from .addons.addon import Addon
 from .addons.state import with_addons

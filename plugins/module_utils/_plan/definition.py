@@ -12,7 +12,7 @@ from .._model.gates import GATE_OPTIONS, READY, Gates
 from .._model.marks import Slot
 from .._model.resources import CONTROL_PLANE
 from .._spec.cluster import ClusterSpec
-from .._spec.kubernetes import InstallSpec
+from .._spec.install import InstallSpec
 from .._spec.nodes import NodeSettings
 from .._spec.pool import BASTION, BastionSpec, PoolSpec
 from .._spec.problems import nearest

@@ -224,3 +224,9 @@ class Fields:
         except ValueError as error:
             self.problems.add(where, str(error))
             return None
+
+
+def value_at(document: Any, path: str) -> Any:
+    for key in path.split("."):
+        document = document.get(key) if isinstance(document, Mapping) else None
+    return document

@@ -10,14 +10,36 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from .._model.hardening import AUDIT, ENCRYPTION, PRIVILEGED, Hardening
+from .._model.hardening import (
+    ADMISSION,
+    AUDIT,
+    AUTHENTICATION,
+    ENCRYPTED,
+    ENCRYPTION,
+    FLAGS,
+    NONE,
+    POLICIES,
+    POLICY_FILES,
+    PRIVILEGED,
+    RESERVE,
+    Hardening,
+)
+from .._model.marks import digest
 from .access import MOST_GRANTS, GrantSpec, OidcSpec
 from .addons import LEVELS
 from .fields import Fields, is_false, to_choice, to_flag
-from .options import FLAG, Spec, Type, mapping, mappings, option, scalar
+from .kubeadm import KubeadmSpec
+from .options import FLAG, Type, mapping, mappings, option, scalar
 
 _AUDIT_LEVELS = ("None", "Metadata", "Request", "RequestResponse")
 _OIDC = mapping(OidcSpec)
+# The flags with which the user gives the API server a file of their own, in place of ours.
+OWN_FILE_FLAGS = {
+    ENCRYPTION: ("encryption-provider-config",),
+    AUDIT: ("audit-policy-file",),
+    ADMISSION: ("admission-control-config-file",),
+    AUTHENTICATION: ("authentication-config", "oidc-issuer-url"),
+}
 
 
 def _read_audit(fields: Fields, key: str) -> bool | Mapping[str, Any] | None:
@@ -40,7 +62,7 @@ def _read_oidc(fields: Fields, key: str) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class HardeningSpec(Spec):
+class HardeningSpec(KubeadmSpec):
     encrypt_secrets: bool | None = option(
         FLAG, "Whether Secrets are encrypted in etcd. It is on by default.", secret=False
     )
@@ -79,3 +101,40 @@ class HardeningSpec(Spec):
     def over(self, standing: Hardening) -> Hardening:
         keys = ("encrypt_secrets", "audit", "pod_security", "oidc", "block_metadata", "reserve")
         return replace(standing, **{key: getattr(self, key) for key in keys if getattr(self, key) is not None})
+
+    def _own_flag(self, file: str) -> str | None:
+        return next(iter(self.flag_names("apiServer.extraArgs").intersection(OWN_FILE_FLAGS[file])), None)
+
+    def policy_files(self, hardening: Hardening) -> list[str]:
+        """Ours that the API servers read. One that is off stays, so that turning it on takes only a restart."""
+        decided = (each for each in POLICY_FILES if hardening.cis or getattr(hardening, each) is not None)
+        return [each for each in decided if not self._own_flag(each)]
+
+    def hardening_notes(self, hardening: Hardening) -> dict[str, str]:
+        """As the cluster's record has them once all is in force. A stored format."""
+        files = self.policy_files(hardening)
+        flags = [*(each for each in ("cis", "own_signer") if getattr(hardening, each)), *files]
+        return {
+            FLAGS: ",".join(flags) or NONE,
+            RESERVE: "yes" if hardening.reserve else NONE,
+            POLICIES: digest({each: getattr(hardening, each) for each in files}) if files else NONE,
+        }
+
+    def against_losing_the_key(self, record: Mapping[str, str], hardening: Hardening) -> str | None:
+        if record.get(ENCRYPTED, NONE) == NONE or ENCRYPTION in self.policy_files(hardening):
+            return None
+        return (
+            "has its own encryption-provider-config, with which the Secrets that the collection encrypted could not be "
+            "read. First run rolling_update with encrypt_secrets: false, and without that flag"
+        )
+
+    @property
+    def has_own_kubelet_certificates(self) -> bool:
+        """Then the API servers cannot check them against the cluster's authority."""
+        flags = self.flag_names("nodeRegistration.kubeletExtraArgs")
+        return bool(self.last_value("KubeletConfiguration", "tlsCertFile")) or "tls-cert-file" in flags
+
+    def check_hardening(self, fields: Fields) -> None:
+        for file in POLICY_FILES:
+            if getattr(self, file) and (flag := self._own_flag(file)):
+                fields.refuse(file, f"cannot go with the API server's flag {flag} in kubeadm_config: give only one")

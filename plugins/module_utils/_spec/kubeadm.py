@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Any
 
-from .fields import Fields, is_blank, is_false, to_choice, to_flag, to_text
+from .fields import Fields, is_blank, is_false, to_choice, to_flag, to_text, value_at
 from .kubeadm_keys import ANY, ARGUMENTS, DURATION, FLAG, KEYS, NUMBER
+from .options import Spec, Type, option
 from .problems import Problems, nearest
 
 API_VERSIONS = {
@@ -54,6 +56,24 @@ _DURATION = re.compile(r"[+-]?(0|((\d+\.?\d*|\.\d+)(ns|us|\u00b5s|ms|s|m|h))+)")
 def read_documents(fields: Fields, key: str) -> tuple[dict[str, Any], ...]:
     found = (_Document(where, fields.problems).read(item) for where, item in fields.items(key))
     return tuple(filter(None, found))
+
+
+@dataclass(frozen=True)
+class KubeadmSpec(Spec):
+    kubeadm_config: tuple[dict[str, Any], ...] = option(
+        Type("list", read_documents, "dict"),
+        "kubeadm, kubelet and kube-proxy documents, each merged over the collection's own of the same C(kind).",
+        default=(),
+    )
+
+    def last_value(self, kind: str, path: str) -> Any:
+        values = (value_at(each, path) for each in reversed(self.kubeadm_config) if each["kind"] == kind)
+        return next((each for each in values if each is not None), None)
+
+    def flag_names(self, path: str) -> set[str]:
+        """Of those that any document has at that path."""
+        lists = (value_at(each, path) or () for each in self.kubeadm_config)
+        return {each["name"] if isinstance(each, Mapping) else each for flags in lists for each in flags}
 
 
 def read_kubelet(fields: Fields, key: str) -> dict[str, Any] | None:

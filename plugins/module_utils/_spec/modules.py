@@ -17,7 +17,7 @@ from .cluster import ClusterSpec
 from .connection import CONNECTION_OPTIONS
 from .definition import CLUSTER_NAME, DEFINITION_OPTIONS
 from .fields import Fields, is_false, to_label, to_text
-from .kubernetes import InstallSpec
+from .install import InstallSpec
 from .machine import MachineSpec
 from .options import FLAG, PATH, TEXT, Option, Spec, choice, integer, list_of, option, scalar
 from .pool import BASTION, BASTION_OPTIONS, LARGEST_POOL, LONGEST_NAME, PoolSpec

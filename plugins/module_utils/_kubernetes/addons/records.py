@@ -16,7 +16,7 @@ from ..control import Control
 from .objects import MANAGER, Ref
 
 _LABEL = "capo.infra/addon"
-_PATH = "/api/v1/namespaces/kube-system/configmaps"
+ALL_RECORDS = f"/api/v1/namespaces/kube-system/configmaps?labelSelector={_LABEL}"
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class AddonRecord:
 class Records:
     def __init__(self, control: Control) -> None:
         self._control = control
-        items = control.patiently(partial(control.get, f"{_PATH}?labelSelector={_LABEL}"))["items"]
+        items = control.patiently(partial(control.get, ALL_RECORDS))["items"]
         self.by_name = {each["data"]["name"]: AddonRecord.parse(each["data"]) for each in items}
 
     def of(self, name: str) -> AddonRecord:

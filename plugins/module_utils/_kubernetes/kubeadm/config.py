@@ -15,8 +15,8 @@ from ..._model.snapshot import Record
 from ..._node.control_plane import PKI
 from ..._node.kubeadm import DISCOVERY
 from ..._node.kubelet import POOL_FOLDER
+from ..._spec.fields import value_at
 from ..._spec.kubeadm import API_VERSIONS
-from ..._spec.kubernetes import value_at
 from ..._spec.nodes import LABEL_WORD
 from ..cluster import Cluster, Machine
 from .hardening import api_server_volumes, component_flags, kubelet_settings

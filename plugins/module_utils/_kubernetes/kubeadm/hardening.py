@@ -14,7 +14,8 @@ from ..._model.snapshot import Record
 from ..._node.control_plane import PKI
 from ..._node.policies import ENCRYPTION_FILE, FOLDER, SIGNER
 from ..._spec.access import RESERVED_PREFIXES, RESERVED_USERS
-from ..._spec.kubernetes import OWN_FILE_FLAGS, KubernetesSpec
+from ..._spec.hardening import OWN_FILE_FLAGS
+from ..._spec.kubernetes import KubernetesSpec
 
 PATHS = {
     ENCRYPTION: ENCRYPTION_FILE,

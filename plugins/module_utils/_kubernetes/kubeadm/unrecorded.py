@@ -9,7 +9,7 @@ import json
 
 from ..._model.snapshot import Record
 from ..._node import kubeadm
-from ..._spec.kubernetes import value_at
+from ..._spec.fields import value_at
 from ..control import SYSTEM_MOUNT, Control
 from ..session import Connection, Session, doing
 from ..yaml_text import load

@@ -16,7 +16,8 @@ from ..._model.observation import NodeState
 from ..._model.snapshot import Record
 from ..._model.versions import OLDEST_CONTAINERD, least_containerd, oldest
 from ..._node import fallback, runtime, service, upgrade
-from ..._spec.kubernetes import JOIN, value_at
+from ..._spec.fields import value_at
+from ..._spec.kubernetes import JOIN
 from ..._spec.problems import Failure
 from ..cluster import Machine
 from ..control import Control

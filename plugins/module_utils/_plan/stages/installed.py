@@ -8,12 +8,11 @@ Each phase is one file in _kubernetes/phases.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ..._model.phases import Phase
 from ..._model.resources import CONTROL_PLANE
-from ..._model.rotation import RotationStep
 from ..._model.steps import Change
 from ..._spec.kubernetes import KubernetesSpec
 from ..._spec.nodes import NodeSettings
@@ -21,14 +20,14 @@ from ..._spec.pool import BASTION
 from ..common.context import Context
 from ..definition import Definition, DefinitionPlan
 from ..kubernetes.access import lacking_keys
-from ..kubernetes.hosts import HostBatch, in_batches, in_words, plan_hosts
+from ..kubernetes.hosts import HostBatch, in_words, plan_hosts
 from ..kubernetes.nodes import Arrival, KubernetesPlan
 from ..machine.state import MachineDiff
 from ..pool.pool import PoolPlan
 from ..pool.roll import Turn
 from .addons import AddonWork
-from .calls import CloudCalls
 from .lifecycle import Lifecycle, WayIn, WayOut
+from .security import Security
 from .steps import KubernetesStep, Stage, StageStep, some
 
 # After any of these, the cluster's components may have moved or be rolling.
@@ -49,6 +48,7 @@ class Installed(Lifecycle):
         self._has_started = not self._is_new  # by the stages so far
         self.is_unreached = not ctx.seen.version
         self.joins_late = self._is_new and bool(planned.turns)
+        self._security = Security(ctx, definition, planned, plan, self._step)
         routed = bool(planned.infrastructure.routed_pods)
         self._addons = AddonWork(ctx, definition, spec, is_new=self._is_new, routed=routed)
 
@@ -75,18 +75,10 @@ class Installed(Lifecycle):
             phases, changes = [Phase.RENEW, Phase.CONFIGURE], [*renewals, *steps[1].changes]
             steps = [replace(steps[0], title=title, phases=phases, changes=changes)]
         batches = plan_hosts(self.ctx, self.definition, self.planned, self._spec, self._plan.hardening.effective)
-        return [Stage(step.title, [step]) for step in (*self._harden(), *map(self._set_up_hosts, batches), *steps)]
-
-    def _harden(self) -> Iterator[KubernetesStep]:
-        """The kubelets are signed before any API server checks them."""
-        hardening = self._plan.hardening
-        if hardening.changes:
-            change = Change("update", "kubernetes", self.ctx.cluster, f"hardening: {', '.join(hardening.changes)}")
-            yield self._step("Note how the cluster is hardened", [Phase.HARDEN], changes=[change])
-        due = hardening.kubelets_to_sign(self.planned)
-        for names in in_batches(list(due), len(due)):
-            changes = [Change("update", "certificates", name, due[name]) for name in names]
-            yield self._step(f"Sign the kubelets of {some(names)}", [Phase.SIGN_KUBELETS], names, changes)
+        return [
+            Stage(step.title, [step])
+            for step in (*self._security.first_steps(), *map(self._set_up_hosts, batches), *steps)
+        ]
 
     def _set_up_hosts(self, batch: HostBatch) -> KubernetesStep:
         names, phase = list(batch.changes), Phase.SET_UP_RUNTIME if batch.restarts else Phase.WRITE_FILES
@@ -240,7 +232,7 @@ class Installed(Lifecycle):
     # The end of a run. These waits come last, so that a fault which they find holds up no repair.
 
     def closing(self, stages: Sequence[Stage]) -> list[Stage]:
-        seen, phases, changes, secured = self.ctx.seen, [], [], [*self._policies(), *self._rotation()]
+        seen, phases, changes, secured = self.ctx.seen, [], [], self._security.last_stages()
         steps = [step for stage in (*stages, *secured) for step in stage.steps if isinstance(step, KubernetesStep)]
         moves_dns = seen.crowded_dns and not seen.crowded_dns.lasting
         unsettled = bool(seen.faults or moves_dns or seen.unknown or seen.stale_nodes)
@@ -257,33 +249,6 @@ class Installed(Lifecycle):
         title = "See that the cluster works" if unsettled else "Finish the add-ons"
         step = self._step(title, phases, [each.name for each in self._plan.renewals], changes)
         return self._keys() + self._protection(stages) + secured + ([Stage(title, [step])] if phases else [])
-
-    def _policies(self) -> Iterator[Stage]:
-        if self._plan.hardening.applies_policies:
-            reason = (
-                "its policies; API servers restart one at a time, and Secrets are written anew if their key changes"
-            )
-            change = Change("update", "kubernetes", self.ctx.cluster, reason)
-            step = self._step("Put the policies in force", [Phase.APPLY_POLICIES], changes=[change])
-            yield Stage(step.title, [step])
-
-    def _rotation(self) -> Iterator[Stage]:
-        if not (plan := self._plan.rotation):
-            return
-        what, pools = ", ".join(plan.rotation.what), {pool.name: pool for pool in self.planned.pools}
-        if not (plan.rotation.id and plan.rotation.is_past(RotationStep.SIGN)):
-            change = Change("create", "keys", self.ctx.cluster, f"{what}; old and new hold side by side")
-            yield Stage(
-                "Trust the new keys", [self._step("Trust the new keys", [Phase.BEGIN_ROTATION], changes=[change])]
-            )
-        calls = CloudCalls(self.ctx, self.definition, self.planned)
-        for pool, names in plan.batches:
-            changes = [Change("update", "node", name, "drained, so that its pods get the new keys") for name in names]
-            step = self._step(f"Start the pods of {some(names)} anew", [Phase.RESTART_PODS], names, changes)
-            out, back = calls.out_of_balancers(pools[pool], names), calls.back_in_balancers(pools[pool], names)
-            yield Stage(step.title, [*out, step, *back])
-        change = Change("delete", "keys", self.ctx.cluster, f"the old {what}; all that rests on them stops working")
-        yield Stage("Drop the old keys", [self._step("Drop the old keys", [Phase.END_ROTATION], changes=[change])])
 
     def _keys(self) -> list[Stage]:
         if not (names := lacking_keys(self.ctx, self.definition, self.planned)):
