@@ -86,18 +86,19 @@ def test_one_rolling_update_hardens_it_and_hurts_no_workload(site):
 def test_all_keys_are_rotated_through_a_kill_at_each_step(site):
     site.act(site.wanted, "backup")
     site.admin = shutil.copy(site.kubeconfig, site.desk.home / "leaked.yaml")
-    token, key, killed = (
-        site.kubectl("create", "token", "default", "--duration=8h").strip(),
-        site.stored("old")[:32],
-        [],
-    )
-    wanted = site.wanted | {"rotate": ["authorities", "service_account_key", "encryption_key"]}
+    token = site.kubectl("create", "token", "default", "--duration=8h").strip()
+    key, killed = site.stored("old")[:32], []
+
+    def rotate():  # once it has begun, any roll ends it
+        has_begun = any("restarting to trust" in each for each in killed)
+        what = [] if has_begun else ["authorities", "service_account_key", "encryption_key"]
+        roll(site, site.wanted | {"rotate": what})
 
     def is_new(step):  # on the second member, so that the three differ at each kill
         return "k-cp-0" not in step and "k-cp-2" not in step and step not in killed
 
     with site.writer() as writer, reading_secrets(site) as answers:
-        while step := killed_before(site, is_new, lambda: roll(site, wanted)):
+        while step := killed_before(site, is_new, rotate):
             killed.append(step)
     print(f"killed before {len(killed)} steps: {killed}")
     print(

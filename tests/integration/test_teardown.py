@@ -26,6 +26,9 @@ def test_foreign_things_survive_and_blockers_are_named(op):
     sdk.block_storage.wait_for_status(volume, "in-use", interval=0.3)
     balancer = sdk.load_balancer.create_load_balancer(name="kube_service_web", vip_subnet_id=cluster["subnet_ids"][0])
     sdk.load_balancer.wait_for_load_balancer(balancer.id, interval=0.3)
+    assert "capo_cluster_purge_services=true would delete" in op.refused("cluster", name="c", state="absent")
+    sdk.load_balancer.update_load_balancer(balancer, name="theirs")
+    sdk.load_balancer.wait_for_load_balancer(balancer.id, interval=0.3)
 
     message = op.fails("cluster", name="c", state="absent")
     assert "the network c" in message
@@ -36,7 +39,7 @@ def test_foreign_things_survive_and_blockers_are_named(op):
         "volumes": ["pvc"],
         "networks": ["c", "own"],
         "subnets": ["c-ipv4", "own"],
-        "loadbalancers": ["kube_service_web"],
+        "loadbalancers": ["theirs"],
     }
 
     sdk.load_balancer.delete_load_balancer(balancer)

@@ -57,8 +57,7 @@ def test_a_policy_blocks_a_pod_until_it_is_deleted(site):
 
 def test_verify_writes_to_a_claim_gets_a_balancer_and_leaves_nothing(site):
     checks = site.act(site.wanted, "verify")["checks"]
-    assert {each["name"] for each in checks if each["passed"]} > {"claims", "balancers", "metrics"}
-    # The control plane is a container, whose kernel cannot enforce a policy.
+    assert {each["name"] for each in checks if each["passed"]} > {"claims", "balancers", "metrics", "network-policy"}
     assert [(each["name"], each["subject"]) for each in checks if not each["passed"]] == []
     assert site.project.census("volumes", "loadbalancers") == {}
 

@@ -23,11 +23,14 @@ from ..session import Session
 _MOVE_SECONDS = 120
 
 
+def is_movable(seen: Components) -> bool:
+    """All stand on one node, and all serve."""
+    return bool(seen.crowded_dns()) and len(seen.serving_dns) == len(seen.dns_pods) > 1
+
+
 def move_a_pod(session: Session, seen: Components) -> bool:
-    """If all stand on one node, and all serve. Returns whether it moved one."""
-    if not (seen.crowded_dns() and len(seen.serving_dns) == len(seen.dns_pods) > 1):
-        return False
-    return _evict(session, seen, seen.dns_pods[0], "so that DNS stands on two nodes")
+    """Returns whether it did."""
+    return is_movable(seen) and _evict(session, seen, seen.dns_pods[0], "so that DNS stands on two nodes")
 
 
 def move_off_dead_nodes(session: Session, seen: Components) -> None:

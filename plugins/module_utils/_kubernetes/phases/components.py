@@ -5,9 +5,11 @@
 
 from __future__ import annotations
 
+import time
+
 from ..._model.observation import Fault
 from ..._model.phases import Phase
-from ..addons.dns import move_a_pod, move_off_dead_nodes
+from ..addons.dns import is_movable, move_a_pod, move_off_dead_nodes
 from ..cluster import Machine
 from ..components import Components
 from ..node_state import UNCHECKED, annotation_of, by_server
@@ -16,7 +18,8 @@ from ..waiting import await_no_fault
 from .call import PhaseCall
 from .gate import see_working
 
-_MOST_MOVES = 3
+# Seconds after the first try. For up to a minute after an API server's restart, the scheduler may not see an uncordon.
+_MOVES_AFTER = (0, 5, 20, 40, 60)
 
 
 def await_components(call: PhaseCall) -> None:
@@ -33,7 +36,8 @@ class _Rollout:
     seen: Components
 
     def __init__(self, call: PhaseCall) -> None:
-        self._call, self._moves = call, 0
+        self._call, self._first_move = call, 0.0
+        self._moves = [each for each in _MOVES_AFTER if each <= call.cluster.install.node_timeout / 2]
         self._proxy_has_rolled = Phase.CONFIGURE in call.phases
 
     def find_faults(self, explain: bool) -> list[Fault]:
@@ -43,10 +47,17 @@ class _Rollout:
         move_off_dead_nodes(session, seen)
         _roll_past_dead_nodes(seen)
         faults = seen.faults(session.cluster, explain=explain) + seen.stale_taints()
-        if self._moves < _MOST_MOVES and move_a_pod(session, seen):
-            self._moves += 1
+        if self._moves and is_movable(seen) and self._move_dns():
             faults.append(Fault("CoreDNS", "is moving a pod to another node"))
         return faults
+
+    def _move_dns(self) -> bool:
+        """Returns whether to look again."""
+        self._first_move = self._first_move or time.monotonic()
+        if time.monotonic() - self._first_move < self._moves[0]:
+            return True
+        del self._moves[0]
+        return move_a_pod(self._call.session, self.seen)
 
     def to_probe(self) -> list[Machine]:
         """Those that have not been seen to work with the kube-proxy that they now have."""
