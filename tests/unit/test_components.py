@@ -7,6 +7,7 @@ import pytest
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.client.objects import Pod
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.client.rollout import pod_fault, why_not_rolled
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.components import Components
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.phases import components
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.phases.table import _FUNCTIONS
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.user_data import mount_points
 from ansible_collections.capo.infra.plugins.module_utils._model.phases import DESCRIPTIONS, Phase
@@ -159,3 +160,21 @@ def test_which_mounts_a_machine_must_have(fstab, mounts, expected):
 
 def test_every_phase_has_its_description_and_its_function():
     assert list(DESCRIPTIONS) == list(_FUNCTIONS) == list(Phase)
+
+
+@pytest.mark.parametrize(("node_timeout", "expected"), [(300, [0, 5, 20, 40, 60]), (12, [0, 5])])
+def test_dns_that_keeps_coming_back_is_moved_for_a_minute_and_never_into_the_timeout(
+    monkeypatch, node_timeout, expected
+):
+    moved, second = [], 0
+    api = SimpleNamespace(evict=lambda _pod: moved.append(second), system_workload=lambda kind, name: None)
+    seen = Components(api, [node("cp"), node("w")], [dns("a", "w"), dns("b", "w")])
+    monkeypatch.setattr(Components, "read", lambda _api: seen)
+    monkeypatch.setattr(components, "time", SimpleNamespace(monotonic=lambda: 1000 + second))
+    cluster = SimpleNamespace(install=SimpleNamespace(node_timeout=node_timeout), machines=[], routed=False)
+    session = SimpleNamespace(cluster=cluster, record=lambda *_change: None)
+    call = SimpleNamespace(cluster=cluster, session=session, control=SimpleNamespace(api=api), phases=[])
+    rollout = components._Rollout(call)
+    while rollout.find_faults(False):
+        second += 1
+    assert (moved, second) == (expected, expected[-1] + 1)
