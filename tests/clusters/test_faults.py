@@ -275,6 +275,7 @@ def test_a_roll_takes_the_sick_worker_first_and_never_the_last_that_works(site):
     site.check_whole(["k-cp-0"], WORKERS)
 
 
+@pytest.mark.variation  # tests/compatibility restores a backup on a new machine
 def test_a_lone_control_plane_is_handed_over_and_a_pool_that_is_marked_absent_is_left_as_it_is(site):
     wanted = copy.deepcopy(site.wanted) | {"force": True, "backup_path": str(site.desk.home / "k.tar.gz")}
     wanted["pools"][0]["generation"], wanted["pools"][2]["state"] = 1, "absent"
