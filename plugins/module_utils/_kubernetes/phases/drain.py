@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import partial
 
 from ..._model.local_volumes import against_discarding
@@ -22,6 +23,7 @@ from ..session import doing
 from .call import PhaseCall
 
 _DETACH_SECONDS = 300
+_ATTACHMENTS = ("get", "volumeattachments", "--output=jsonpath={.items[*].spec.nodeName}")
 
 
 def drain_for_good(call: PhaseCall) -> None:
@@ -41,16 +43,22 @@ def _await_detachment(call: PhaseCall) -> None:
     for _attempt in Deadline(min(call.cluster.install.node_timeout, _DETACH_SECONDS), longest_pause=2).attempts():
         nodes = nodes_by_server(control)
         with doing(control.machine, "reading the nodes' volumes"):
-            holding = [each for each in holding if each.id in nodes and _holds_a_moved_volume(control, nodes[each.id])]
+            # A Node's own list drops a volume as its detachment starts, and these go when that has ended.
+            attached = Counter(control.patiently(partial(control.kubectl, *_ATTACHMENTS)).split())
+            holding = [
+                each
+                for each in holding
+                if each.id in nodes and _holds_a_moved_volume(control, nodes[each.id], attached[each.node_name])
+            ]
         if not holding:
             return
         call.session.log(f"still waiting for the volumes of {holding[0].name} to detach")
     call.session.warn(f"{holding[0].name} still has volumes attached. Deleting its server detaches them.")
 
 
-def _holds_a_moved_volume(control: Control, item: Json) -> bool:
+def _holds_a_moved_volume(control: Control, item: Json, attached: int) -> bool:
     """Only a kubelet that runs lets go of one, and a DaemonSet's pod keeps its own."""
-    node, attached = Node.parse(item), item["status"].get("volumesAttached", ())
+    node = Node.parse(item)
     if not (attached and node.ready):
         return False
     daemons = (pod for pod in control.patiently(partial(control.api.pods, node.name)) if pod.is_daemon)
@@ -60,7 +68,7 @@ def _holds_a_moved_volume(control: Control, item: Json) -> bool:
         for each in pod.spec.get("volumes", ())
         if each.keys() & {"persistentVolumeClaim", "ephemeral"}
     ]
-    return len(attached) > len(kept)
+    return attached > len(kept)
 
 
 def drain(call: PhaseCall) -> None:
