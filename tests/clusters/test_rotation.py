@@ -25,6 +25,8 @@ def site():
         site.wanted["kubernetes"], site.host["lease_seconds"] = OF_THE_LAST_RELEASE, 6
         site.playbook("cluster", variables(site.wanted), env=with_programs(site.desk) | released(LATEST))
         site.look()
+        for verb in ("restart", "status"):  # that release leaves CoreDNS on one node, which verify does not pass
+            site.kubectl("-n", "kube-system", "rollout", verb, "deployment/coredns")
         site.kubectl("create", "secret", "generic", "old", "--from-literal=text=readable")
         yield site
 
