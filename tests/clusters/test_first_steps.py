@@ -3,7 +3,6 @@
 import re
 import subprocess
 import sys
-import threading
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import requests
 import yaml
 from support.clusters import SANDBOX, cluster_site, with_programs
 from support.driver import ROOT, environment
+from support.watcher import repeating
 
 OF_THE_SANDBOX = {
     "export OS_CLOUD=mycloud": "",
@@ -55,27 +55,18 @@ def shell(site):
         yield run
 
 
-@contextmanager
 def fetching(address):
     """Yields the list of all answers. No request is tried twice."""
-    answers, done = [], threading.Event()
 
-    def fetch():
-        while not done.wait(0.1):
-            try:
-                with requests.Session() as session:
-                    session.trust_env = False
-                    answers.append(session.get(f"http://{address}/", timeout=20).text)
-            except requests.RequestException as error:
-                answers.append(repr(error))
+    def fetch(answers):
+        try:
+            with requests.Session() as session:
+                session.trust_env = False
+                answers.append(session.get(f"http://{address}/", timeout=20).text)
+        except requests.RequestException as error:
+            answers.append(repr(error))
 
-    thread = threading.Thread(target=fetch)
-    thread.start()
-    try:
-        yield answers
-    finally:
-        done.set()
-        thread.join()
+    return repeating(fetch, 0.1)
 
 
 @pytest.fixture

@@ -2,14 +2,13 @@
 
 import re
 import shutil
-import threading
-from contextlib import contextmanager
 
 import pytest
 from support.clusters import OF_THE_LAST_RELEASE, cluster_site, with_programs
 from support.releases import LATEST, released
 from support.runs import eventually, ids, killed_before, restore, roll, variables
 from support.traffic import workload
+from support.watcher import repeating
 
 pytestmark = pytest.mark.variation  # tests/compatibility does the same to a lone control plane
 
@@ -31,25 +30,16 @@ def site():
         yield site
 
 
-@contextmanager
 def reading_secrets(site):
     """Yields the answers of the API servers themselves. One that is restarting gives none."""
-    answers, done = [], threading.Event()
 
-    def read():
-        while not done.wait(0.5):
-            site.try_kubectl("create", "secret", "generic", f"new-{len(answers)}", "--from-literal=text=readable")
-            listed = site.try_kubectl("get", "secrets", "--output=name")
-            if not listed.returncode or re.search("transform|decrypt|corrupt", listed.stderr):
-                answers.append("secret/old" in listed.stdout or listed.stderr)
+    def read(answers):
+        site.try_kubectl("create", "secret", "generic", f"new-{len(answers)}", "--from-literal=text=readable")
+        listed = site.try_kubectl("get", "secrets", "--output=name")
+        if not listed.returncode or re.search("transform|decrypt|corrupt", listed.stderr):
+            answers.append("secret/old" in listed.stdout or listed.stderr)
 
-    thread = threading.Thread(target=read)
-    thread.start()
-    try:
-        yield answers
-    finally:
-        done.set()
-        thread.join()
+    return repeating(read, 0.5)
 
 
 def unmet(site):
