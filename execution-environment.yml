@@ -20,6 +20,8 @@ additional_build_steps:
     # For add-ons that are Helm charts.
     - ARG HELM=https://get.helm.sh/helm-v4.2.0-linux-amd64.tar.gz
     - RUN curl -fsSL "$HELM" | tar -xzC /usr/local/bin --strip-components=1 linux-amd64/helm
+    # For backups in a store.
+    - RUN dnf install -y epel-release && dnf install -y age rclone && dnf clean all
     # For draining the nodes of a Kubernetes that the collection did not install.
     # Keep it within one minor version of those clusters.
     - ARG KUBECTL=https://dl.k8s.io/release/v1.33.0/bin/linux/amd64/kubectl

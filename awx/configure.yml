@@ -7,6 +7,7 @@
   vars:
     capo_awx_organization: Default
     capo_awx_scm_branch: main
+    capo_awx_maintain_minutes: 2
     capo_awx_definition: "{{ playbook_dir }}/definition.yml"
   vars_files:
     - credential_types.yml
@@ -113,3 +114,12 @@
       loop: "{{ capo_awx_job_templates }}"
       loop_control:
         label: "{{ item.name }}"
+
+    - name: Have the fleet looked after
+      awx.awx.schedule:
+        name: capo maintain
+        organization: "{{ capo_awx_organization }}"
+        unified_job_template: capo maintain
+        rrule: DTSTART:20260101T000000Z RRULE:FREQ=MINUTELY;INTERVAL={{ capo_awx_maintain_minutes }}
+        credentials: "{{ capo_awx_maintain_credentials }}"
+      when: capo_awx_maintain_credentials is defined

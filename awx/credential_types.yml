@@ -34,3 +34,15 @@ capo_awx_credential_types:
         template: !unsafe "{{ kubeconfig }}"
       extra_vars:
         capo_cluster_kubeconfig: !unsafe "{{ tower.filename }}"
+
+  - name: Backup key for capo.infra
+    description: Lets a restore or a rehearsal open the backups in a store.
+    inputs:
+      fields:
+        - {id: identity, type: string, label: The private key of age, secret: true, multiline: true}
+      required: [identity]
+    injectors:
+      file:
+        template: !unsafe "{{ identity }}"
+      extra_vars:
+        capo_cluster_backup_identity_file: !unsafe "{{ tower.filename }}"

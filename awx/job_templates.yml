@@ -99,7 +99,7 @@ capo_awx_job_templates:
         required: true
 
   - name: capo backup
-    description: Write a cluster's etcd and keys to one archive.
+    description: Write a cluster's etcd and keys to its store, or to one archive.
     playbook: playbooks/backup.yml
     inventory: capo clusters
     survey:
@@ -115,9 +115,9 @@ capo_awx_job_templates:
       - &archive
         variable: capo_cluster_backup_path
         question_name: Archive
-        question_description: A file on a volume that outlasts the job, such as /backups/demo.tar.gz.
+        question_description: A file on a volume that outlasts the job. Leave it blank for the definition's store.
         type: text
-        required: true
+        required: false
 
   - name: capo verify
     description: Try all that a cluster should be able to do, on every node.
@@ -174,7 +174,7 @@ capo_awx_job_templates:
         required: true
 
   - name: capo restore
-    description: Bring a cluster's control plane back from an archive.
+    description: Bring a cluster's control plane back from a backup.
     playbook: playbooks/restore.yml
     inventory: capo clusters
     survey:
@@ -183,6 +183,12 @@ capo_awx_job_templates:
       - *flavor
       - *running_version
       - *archive
+      - &stored
+        variable: capo_cluster_restore_from
+        question_name: Backup in the store
+        question_description: Its name. Leave this and the archive blank for the latest.
+        type: text
+        required: false
       - variable: capo_cluster_force
         question_name: Restore even if the control plane is healthy?
         question_description: All that has happened in Kubernetes since the backup is undone.
@@ -190,6 +196,22 @@ capo_awx_job_templates:
         choices: ["false", "true"]
         default: "false"
         required: true
+
+  - name: capo rehearse
+    description: Try a backup and an upgrade on a throwaway copy.
+    playbook: playbooks/rehearse.yml
+    inventory: capo clusters
+    survey:
+      - *name
+      - *image
+      - *flavor
+      - variable: capo_cluster_kubernetes_version
+        question_name: Kubernetes version
+        question_description: The one to upgrade to. With the one that the cluster runs, only the backup is tried.
+        type: text
+        required: true
+      - *archive
+      - *stored
 
   - name: capo destroy
     description: Remove a cluster.
@@ -209,4 +231,10 @@ capo_awx_job_templates:
     playbook: playbooks/cluster.yml
     inventory: capo fleet
     job_slice_count: 2
+    survey: []
+
+  - name: capo maintain
+    description: Heal, scale and back up every cluster of the fleet, in one pass.
+    playbook: playbooks/maintain.yml
+    inventory: capo fleet
     survey: []

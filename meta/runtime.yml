@@ -10,4 +10,5 @@ action_groups:
     - os_capo_kubernetes
     - os_capo_lease
     - os_capo_plan
+    - os_capo_rehearsal
     - os_server_group

@@ -37,7 +37,9 @@ class ActionModule(EngineAction):
             self._keep_alive(connection | {"cluster": result["cluster"]["name"], "run_id": result["run_id"]}, task_vars)
         # A fact, since the later calls of the same task need it.
         left = result["plan_lines"] if result["writes"] else []
-        return result | {"ansible_facts": {"capo_seen": only(result, ("cluster", "findings")) | {"left": left}}}
+        return result | {
+            "ansible_facts": {"capo_seen": only(result, ("cluster", "findings", "alarms")) | {"left": left}}
+        }
 
     def _show(self, plan: dict[str, Any]) -> None:
         """A real run names its stages, and shows more only in diff mode."""

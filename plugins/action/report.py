@@ -24,6 +24,8 @@ from ..plugin_utils._ending import (
     of_a_destroy,
     of_a_failed_call,
     of_a_login,
+    of_a_pass,
+    of_a_rehearsal,
     of_a_run,
     of_a_status,
     of_a_verification,
@@ -31,6 +33,7 @@ from ..plugin_utils._ending import (
     report_of,
 )
 from ..plugin_utils._hosts import configured_key_file
+from ..plugin_utils._metrics import against_metrics, write_metrics
 from ..plugin_utils._own_files import SshConfig, against_reporting
 from ..plugin_utils._ssh_config import ssh_config_text
 from ..plugin_utils._text import as_text
@@ -53,6 +56,8 @@ class ActionModule(ActionBase):
                 self._keep_ssh_config(given, location, ending, task_vars or {})
             if given.get("path"):
                 self._write_report(given, location, ending)
+            if given.get("metrics_path") and not self._task.check_mode:
+                self._write_metrics(Path(given["metrics_path"]).expanduser(), name, ending)
         except OSError as error:
             ending.failure = f"Cannot write {error.filename}: {error.strerror}. {ending.failure or ''}".strip()
         if ending.lines and not given.get("quiet"):
@@ -64,7 +69,7 @@ class ActionModule(ActionBase):
         playbook, result = given["playbook"], given["result"]
         modes = {"check_mode": bool(self._task.check_mode)}
         if result.get("failed") or not result:
-            return of_a_failed_call(result, writes=playbook in ("destroy", "adopt"))
+            return of_a_failed_call(result, writes=playbook in ("destroy", "adopt", "rehearse"))
         if playbook == "status":
             fail_on_drift = to_flag(given.get("fail_on_drift") or False)
             return of_a_status(result, fail_on_drift=fail_on_drift, with_values=bool(self._task.diff))
@@ -78,7 +83,10 @@ class ActionModule(ActionBase):
             return of_a_login(result)
         if playbook == "backup":
             return of_a_backup(result)
-        return of_a_run(result, given["seen"], finished=given["finished"] == result["run_id"], **modes)
+        if playbook == "rehearse":
+            return of_a_rehearsal(result)
+        of_it = of_a_pass if playbook == "maintain" else of_a_run
+        return of_it(result, given["seen"], finished=given["finished"] == result["run_id"], **modes)
 
     def _release(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> None:
         task = self._task.copy()
@@ -130,6 +138,11 @@ class ActionModule(ActionBase):
         report = report_of(given["name"], location, given["playbook"], result, ending, next(failed, None))
         report |= {"time": datetime.now(UTC).isoformat(timespec="seconds")}
         write_privately(path, json.dumps(report, indent=2) + "\n")
+
+    def _write_metrics(self, path: Path, name: str, ending: Ending) -> None:
+        if not against_metrics(path, name):  # else the run was refused for that
+            succeeded = ending.outcome in ("changed", "unchanged") and not ending.failure
+            write_metrics(path, name, ending.cluster, succeeded=succeeded, now=datetime.now(UTC))
 
     def _artifacts(self, name: str, playbook: str, ending: Ending) -> dict[str, Any]:
         """For later jobs, with one entry for each cluster of a fleet."""

@@ -48,8 +48,13 @@ def write_privately(path: Path, text: str) -> None:
         if path.stat().st_mode & 0o077:
             path.chmod(0o600)
         return
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_whole(path, text, mode=0o600)
+
+
+def write_whole(path: Path, text: str, *, mode: int) -> None:
+    path.parent.mkdir(mode=0o755 if mode & 0o004 else 0o700, parents=True, exist_ok=True)
     target = path.resolve()
     with tempfile.NamedTemporaryFile("w", dir=target.parent, delete=False, encoding="utf-8") as draft:
         draft.write(text)
+    Path(draft.name).chmod(mode)
     Path(draft.name).replace(target)

@@ -22,6 +22,7 @@ extends_documentation_fragment:
   - capo.infra._options.os_capo_kubernetes
 requirements:
   - OpenSSH's client
+  - rclone and age, for backups in a store
   - Helm 3.13 or newer, for an add-on that is a chart
 attributes:
   check_mode:
@@ -57,8 +58,10 @@ backup:
   description:
     - The archive's C(path), and what its C(backup.json) says, such as C(version), C(created) and C(revision).
     - C(earlier) is the new name of the backup that stood at that path, or null.
+    - With C(backups), C(name) is its name in the store and C(stored) its whole place. C(path) is then null, unless
+      C(backup_path) was written too.
   type: dict
-  returned: success, with the action V(backup)
+  returned: success, with the action V(backup) or V(store)
 checks:
   description:
     - One entry for each check that passed, and one for each fault. The module succeeds either way, and the playbook

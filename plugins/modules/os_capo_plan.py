@@ -168,6 +168,17 @@ findings:
   elements: str
   returned: success
   version_added: 0.2.0
+alarms:
+  description: With O(maintain), the faults that need a person. The playbook does what it can, and then fails with them.
+  type: list
+  elements: str
+  returned: success
+  version_added: 0.2.0
+busy:
+  description: With O(maintain), who holds the lease if the pass has stepped aside. Otherwise null.
+  type: str
+  returned: success
+  version_added: 0.2.0
 exists:
   description: Whether the project holds anything of the cluster.
   type: bool

@@ -54,6 +54,9 @@ options:
   path:
     description: Where the report is written.
     type: str
+  metrics_path:
+    description: Where the metrics of a pass are written.
+    type: str
   ssh_config_path:
     description: Where the SSH config is kept.
     type: str

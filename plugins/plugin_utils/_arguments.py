@@ -18,6 +18,7 @@ from ..module_utils._spec.modules import PLAN_VARIABLES
 from ..module_utils._spec.options import FLAG, PATH, TEXT, Option, any_mapping, list_of
 from ..module_utils._spec.problems import Problems
 from ..module_utils._spec.run import Run
+from ._metrics import against_metrics
 from ._own_files import against_reporting
 
 PREFIX = "capo_cluster_"
@@ -37,6 +38,7 @@ VARIABLES = PLAN_VARIABLES | {
         list_of(TEXT), ("Your own variables that start like the collection's. C(*) stands for any text.",)
     ),
     "report_path": Option(PATH, ("Where the playbook writes its plan and its result as JSON, on the controller.",)),
+    "metrics_path": Option(PATH, ("Where C(maintain) writes metrics in Prometheus's text format, on the controller.",)),
 }
 _PACE = ("timeout", "concurrency")
 DESTROY_VARIABLES = ("name", "connection", *_PACE, "protected", "purge_volumes", "purge_services", "report_path")
@@ -48,10 +50,8 @@ _KUBE_NODE = {
     "node_timeout": "timeout",
     "drain_unmanaged_pods": "force",
 }
-_FOR_KUBERNETES = InstallSpec.options().keys() - {
-    "ssh_authorized_keys",
-    "rotate",
-}  # they must not be passed over in silence
+# Less those that must not be passed over in silence.
+_FOR_KUBERNETES = InstallSpec.options().keys() - {"ssh_authorized_keys", "rotate", "backups"}
 _POOL_SIZE = re.compile("(.+)_size")
 
 
@@ -114,7 +114,8 @@ def check_role_variables(variables: Mapping[str, Any]) -> None:
     fields = Fields({PREFIX + name: value for name, value in variables.items()}, "", None, Problems())
     for name in ("add_hosts", "fail_on_drift"):
         fields.value(PREFIX + name, to_flag)
-    path = fields.value(f"{PREFIX}report_path", lambda value: Path(to_text(value, 4096)).expanduser())
-    if path and (why := against_reporting(path, str(variables.get("name") or ""))):
-        fields.refuse(f"{PREFIX}report_path", why)
+    for key, against in ((f"{PREFIX}report_path", against_reporting), (f"{PREFIX}metrics_path", against_metrics)):
+        path = fields.value(key, lambda value: Path(to_text(value, 4096)).expanduser())
+        if path and (why := against(path, str(variables.get("name") or ""))):
+            fields.refuse(key, why)
     fields.problems.raise_any()

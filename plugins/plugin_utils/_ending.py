@@ -60,6 +60,18 @@ def of_a_run(plan: Mapping[str, Any], seen: Mapping[str, Any], *, finished: bool
     return Ending("changed" if changes else "unchanged", lines, cluster=cluster, findings=findings)
 
 
+def of_a_pass(plan: Mapping[str, Any], seen: Mapping[str, Any], *, finished: bool, check_mode: bool) -> Ending:
+    if holder := plan["busy"]:
+        return Ending("unchanged", [f"This pass steps aside, since a run is at work on the cluster: {holder}."])
+    ending = of_a_run(plan, seen, finished=finished, check_mode=check_mode)
+    if ending.outcome == "unchanged":
+        ending.lines = [headline(seen["cluster"]), "Nothing to do.", *(f"Note: {each}" for each in ending.findings)]
+    if alarms := list(dict.fromkeys([*plan["alarms"], *seen["alarms"]])):
+        ending.outcome, ending.failure = "failed", "\n".join(alarms)
+        ending.lines = [each for each in ending.lines if each != "Nothing to do."]
+    return ending
+
+
 def _ways_in(cluster: Record) -> list[str]:
     if kubeconfig := (cluster["kubernetes"] or {}).get("kubeconfig"):
         return [f"kubectl --kubeconfig {kubeconfig} get nodes"]
@@ -100,11 +112,12 @@ def of_a_destroy(result: Mapping[str, Any], *, check_mode: bool, with_values: bo
 def of_a_backup(result: Mapping[str, Any]) -> Ending:
     if not (backup := result.get("backup")):
         return Ending("planned", ["Nothing was written. Run again without --check to write the backup."])
-    advice = "Next: it holds the cluster's keys and all its Secrets, so encrypt it, and keep it elsewhere."
-    done = f"Done: the backup is in {backup['path']}."
-    if backup["earlier"]:
-        done += f" The one that stood there is now {backup['earlier']}."
-    return Ending("changed", [done, advice], more={"backup": backup})
+    lines = [f"Done: the backup is in {backup['stored']}, and was read back."] if backup.get("stored") else []
+    if backup["path"]:
+        earlier = f" The one that stood there is now {backup['earlier']}." if backup["earlier"] else ""
+        lines.append(f"Done: the backup is in {backup['path']}.{earlier}")
+        lines.append("Next: it holds the cluster's keys and all its Secrets, so encrypt it, and keep it elsewhere.")
+    return Ending("changed", lines, more={"backup": backup})
 
 
 def of_a_login(result: Mapping[str, Any]) -> Ending:
@@ -127,6 +140,31 @@ def of_a_verification(name: str, result: Mapping[str, Any]) -> Ending:
     names, subjects = (", ".join(dict.fromkeys(each[key] for each in failed)) for key in ("name", "subject"))
     failure = f"The cluster {name} does not work as it should. Failed checks: {names}. At fault: {subjects}."
     return Ending("failed", lines, failure, findings=[each["detail"] for each in failed], more=more)
+
+
+def of_a_rehearsal(result: Mapping[str, Any]) -> Ending:
+    told, checks = result["rehearsal"], result["checks"]
+    what = told["backup"] + (f" and the upgrade to {told['to']}" if told["to"] != told["from"] else "")
+    if not checks:
+        return Ending(
+            "planned", [f"It would try {what} on a copy. Run again without --check."], more={"rehearsal": told}
+        )
+    rows = [
+        [
+            each["name"],
+            "ok" if each["passed"] else "FAILED",
+            f"{told['seconds'].get(each['name'], 0):.0f}",
+            " ".join(each["detail"].split()),
+        ]
+        for each in checks
+    ]
+    lines, more = [*table("CHECK RESULT SECONDS DETAIL", rows)[1:], ""], {"checks": checks, "rehearsal": told}
+    if told["webhooks"]:
+        lines.append(f"Note: these webhooks were turned off, and so not tried: {', '.join(told['webhooks'])}.")
+    lines.append(f"The copy is gone. All took {told['seconds']['all']:.0f} s.")
+    if not (failed := [each["detail"] for each in checks if not each["passed"]]):
+        return Ending("unchanged", [*lines, f"The rehearsal of {what} has passed."], more=more)
+    return Ending("failed", lines, f"The rehearsal of {what} has failed. {failed[0]}", findings=failed, more=more)
 
 
 def of_an_adoption(result: Mapping[str, Any], dest: str | None, *, check_mode: bool) -> Ending:
@@ -176,4 +214,5 @@ def report_of(
         "checks": None,
         "advice": None,
         "login": None,
+        "rehearsal": None,
     } | ending.more

@@ -1,13 +1,13 @@
 """Killed builds, bad settings, a late disk, lost keys and bad restores, on a lone control plane. None costs data."""
 
 import base64
-import hashlib
 import time
 
 import pytest
 import yaml
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive import read_archive, write_archive
 from support.clusters import SANDBOX, cluster_site
+from support.memory_cluster import contents_of
 from support.runs import build, eventually, ids, killed_before, restore, roll
 
 from .breakages import fill_etcd
@@ -215,7 +215,7 @@ def test_an_archive_that_fails_late_leaves_the_old_data_serving(site):
     site.kubectl("create", "configmap", "after")
     files = good.files | {"/etc/kubernetes/pki/ca.key": [base64.b64encode(b"no key").decode(), 0o600]}
     snapshot = b"".join(good.snapshot())
-    write_archive(spoilt, good.backup, files, [snapshot], hashlib.sha256(snapshot).hexdigest())
+    write_archive(spoilt, contents_of(good.backup, files, snapshot))
     assert "The restore is undone" in failure(restore, site, definition(site, backup_path=str(spoilt), force=True))
     check_serving(site)
     assert site.get("configmap/after")
@@ -225,7 +225,7 @@ def test_an_archive_that_fails_late_leaves_the_old_data_serving(site):
 def test_an_archive_that_etcd_refuses_stops_nothing(site):
     good, spoilt = read_archive(site.desk.home / "k.tar.gz"), site.desk.home / "spoilt.tar.gz"
     snapshot, before = b"".join(good.snapshot())[:-100], processes(site)
-    write_archive(spoilt, good.backup, good.files, [snapshot], hashlib.sha256(snapshot).hexdigest())
+    write_archive(spoilt, contents_of(good.backup, good.files, snapshot))
     assert "proving the snapshot failed" in failure(
         restore, site, definition(site, backup_path=str(spoilt), force=True)
     )

@@ -10,8 +10,7 @@ from http.server import SimpleHTTPRequestHandler
 import pytest
 from labcloud.fronts import Server, serving
 from support.runs import build
-
-BUSYBOX = "registry.lab.test/busybox:latest"
+from support.traffic import BUSYBOX
 
 
 def thing(kind, name, api="v1", **body):

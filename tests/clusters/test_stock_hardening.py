@@ -9,9 +9,9 @@ import yaml
 from support.awx import BIN, Awx
 from support.guests import Desk
 from support.runs import build, eventually, roll, variables
+from support.traffic import BUSYBOX
 
 PLANE = ["k-cp-0", "k-cp-1", "k-cp-2"]
-BUSYBOX = "registry.lab.test/busybox:latest"
 # Of the benchmark's scored checks, those that kubeadm's defaults fail, less the one that would break clients.
 BEYOND_KUBEADM = "1.1.12 1.2.5 1.2.15 1.2.16 1.2.17 1.2.18 1.2.19 1.3.2 1.4.1 4.1.1 4.1.9"
 
@@ -94,7 +94,7 @@ def test_people_get_exactly_what_access_grants_until_their_entry_goes(site, tmp_
     awx.machine_credential("debian", site.key)
     awx.environment["PATH"] = f"{desk.env['PATH']}:{BIN}"
     awx.inventory({"all": {"hosts": ["localhost"], "vars": variables(site.wanted)}, "_meta": {"hostvars": {}}})
-    answers = variables({"name": "k", "image": "debian-12", "flavor": "m1.small", "kubernetes_version": "1.33.4"})
+    answers = variables({"name": "k", "image": "debian-12", "flavor": "m1.medium", "kubernetes_version": "1.33.4"})
     job = awx.launch("capo kubeconfig", **answers, capo_login_user="on call", capo_login_dest=str(login))
     key = yaml.safe_load(login.read_text())["users"][0]["user"]["client-key-data"]
     assert (key[40:90] in job.events, stat.S_IMODE(login.stat().st_mode)) == (False, 0o600)

@@ -15,11 +15,11 @@ from support.clusters import condition, taints
 from support.driver import changed_count
 from support.guests import Desk
 from support.runs import eventually, variables
+from support.traffic import BUSYBOX
 
 from .conftest import HERE, PASSWORD
 
 PLANE, WORKERS = ["k-cp-0", "k-cp-1", "k-cp-2"], ["k-w-0", "k-w-1"]
-BUSYBOX = "registry.lab.test/busybox:latest"
 
 
 def with_workers(site, **changes):
@@ -172,7 +172,7 @@ def test_an_awx_job_needs_only_a_machine_credential(site, tmp_path):
     kubernetes = site.wanted["kubernetes"] | {"version": None, "addons": []}
     wanted = site.wanted | {"kubernetes": kubernetes, "bastion": {"image": "debian-12"}}
     awx.inventory({"all": {"hosts": ["localhost"], "vars": variables(wanted)}, "_meta": {"hostvars": {}}})
-    answers = {"name": "k", "image": "debian-12", "flavor": "m1.small", "kubernetes_version": "v1.33.4 "}
+    answers = {"name": "k", "image": "debian-12", "flavor": "m1.medium", "kubernetes_version": "v1.33.4 "}
     job = awx.launch("capo status", **variables(answers))
     nodes = [each["node"] for each in job.artifacts["capo_results"]["k"]["machines"] if each["pool"]]
     assert nodes == [{"name": name, "ready": True, "version": "1.33.4"} for name in PLANE + WORKERS]

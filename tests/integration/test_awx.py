@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from labcloud.fronts import tls_front
-from support.awx import APPLICATION_CREDENTIAL, KUBECONFIG, TEMPLATES, Awx, load, run
+from support.awx import APPLICATION_CREDENTIAL, BACKUP_KEY, KUBECONFIG, TEMPLATES, Awx, load, run
 from support.driver import ROOT, SMALL
 
 MACHINES = {"capo_cluster_image": SMALL["image"], "capo_cluster_flavor": SMALL["flavor"]}
@@ -98,8 +98,9 @@ def test_the_application_credential_logs_in(op, awx):
         assert front.seen
 
 
-def test_the_kubeconfig_credential_gives_the_role_a_file(awx):
-    awx.custom_credential(KUBECONFIG, kubeconfig="kind: Config")
+@pytest.mark.parametrize(("kind", "field"), [(KUBECONFIG, "kubeconfig"), (BACKUP_KEY, "identity")])
+def test_a_credential_gives_the_role_a_file(awx, kind, field):
+    awx.custom_credential(kind, **{field: "kind: Config"})
     ((variable, path),) = awx.credential_vars.items()
     assert variable in load("roles/capo_cluster/defaults/main.yml")
     assert Path(path).read_text() == "kind: Config"

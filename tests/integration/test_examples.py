@@ -7,8 +7,10 @@ import pytest
 import yaml
 from support.driver import KEY, ROOT, SMALL
 
-# That one's example needs a real cluster, and runs in tests/clusters.
-MODULES = sorted({path.stem for path in ROOT.glob("plugins/modules/os_*.py")} - {"os_capo_kubernetes"})
+# Their examples need a real cluster. tests/clusters calls those modules.
+MODULES = sorted(
+    {path.stem for path in ROOT.glob("plugins/modules/os_*.py")} - {"os_capo_kubernetes", "os_capo_rehearsal"}
+)
 TYPES = {"str": str, "int": int, "float": (int, float), "bool": bool, "list": list, "dict": dict}
 ANSIBLE_KEYS = {"changed", "failed", "warnings", "invocation", "diff"}
 # These have the keys of another module's result too, and document only their own.

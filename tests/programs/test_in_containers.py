@@ -66,7 +66,7 @@ def volume_for(site, name):
 
 def test_nodes_are_initialised_with_a_restricted_credential_and_have_metrics(site):
     for node in site.nodes().values():
-        assert node["metadata"]["labels"]["node.kubernetes.io/instance-type"] == "m1.small"
+        assert node["metadata"]["labels"]["node.kubernetes.io/instance-type"] == "m1.medium"
         assert UNINITIALIZED not in json.dumps(node["spec"])
     (id_, secret), held = login(site), credentials(site)
     assert (list(held), held[id_].unrestricted, secret in site.output) == ([id_], False, False)
@@ -117,7 +117,7 @@ def test_it_follows_a_cloud_with_ovn_and_one_without_octavia_or_a_zone(site):
     wanted = copy.deepcopy(site.wanted)
     wanted["pools"].append(wanted["pools"][1] | {"name": "far", "availability_zones": ["az3"]})  # which Cinder lacks
     build(site, wanted)
-    assert site.nodes()["k-far-0"]["metadata"]["labels"]["node.kubernetes.io/instance-type"] == "m1.small"
+    assert site.nodes()["k-far-0"]["metadata"]["labels"]["node.kubernetes.io/instance-type"] == "m1.medium"
     volume = volume_for(site, "anywhere")
     assert "nodeAffinity" not in site.get(f"pv/{volume['name']}")["spec"]
     site.project.calm()

@@ -8,7 +8,7 @@ capo_cluster_kubernetes:
   network_policy: false  # nor of this, and the guests' kernel lacks what it needs
   ignore_preflight_errors:
     - SystemVerification  # a guest may be unable to read the kernel's configuration
-    - NumCPU  # it has this machine's, whatever its flavor says
+    - NumCPU  # kubeadm counts this machine's, whatever the flavor says
   kubeadm_config:
     - kind: ClusterConfiguration
       etcd: {local: {imageTag: 3.5.16-0}}  # the newest that Debian packages

@@ -21,7 +21,7 @@ def load(path):
 
 
 TEMPLATES = {each["name"]: each for each in load("awx/job_templates.yml")["capo_awx_job_templates"]}
-APPLICATION_CREDENTIAL, KUBECONFIG = load("awx/credential_types.yml")["capo_awx_credential_types"]
+APPLICATION_CREDENTIAL, KUBECONFIG, BACKUP_KEY = load("awx/credential_types.yml")["capo_awx_credential_types"]
 
 
 def run(home, tool, *arguments, **variables):

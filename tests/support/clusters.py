@@ -33,7 +33,7 @@ class ClusterSite(Site):
         return {
             "name": "k",
             "ssh_public_key": self.public_key,
-            "machine_defaults": {"image": image, "flavor": "m1.small"},
+            "machine_defaults": {"image": image, "flavor": "m1.medium"},
             "network": {"cidr": "10.6.0.0/24"},
             "bastion": {"image": "debian-12", "ssh_user": "debian"},
             "pools": pools,

@@ -17,6 +17,7 @@ from ansible_collections.capo.infra.plugins.module_utils._jobs import (
     lease,
     machines,
     plan,
+    rehearsal,
 )
 from ansible_collections.capo.infra.plugins.module_utils._jobs.call import call
 
@@ -31,6 +32,7 @@ MODULES = {
     "kubernetes": kubernetes.KUBERNETES,
     "lease": lease.LEASE,
     "plan": plan.PLAN,
+    "rehearsal": rehearsal.REHEARSAL,
     "info": info.INFO,
     "adopt": adopt.ADOPT,
 }

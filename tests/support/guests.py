@@ -19,7 +19,7 @@ from support.driver import Operator, environment
 from support.runs import eventually
 
 STOCK = {"image": "debian-12", "flavor": "m1.small"}
-KUBE = {"image": "debian-12-kube-1.34", "flavor": "m1.small"}
+KUBE = {"image": "debian-12-kube-1.34", "flavor": "m1.medium"}
 
 
 def greeting(address, port, source="127.0.0.1"):

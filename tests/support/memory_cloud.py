@@ -25,6 +25,7 @@ _CATALOG = {
     "flavor": [
         {"id": "m1.small", "name": "m1.small", "disk": 10, "ram": 2048, "vcpus": 2},
         {"id": "m1.tiny", "name": "m1.tiny", "disk": 10, "ram": 1024, "vcpus": 1},
+        {"id": "m1.large", "name": "m1.large", "disk": 10, "ram": 8192, "vcpus": 4},
     ],
     "extension": [{"alias": "allowed-address-pairs", "id": "allowed-address-pairs"}],
 }
@@ -34,6 +35,7 @@ class MemoryCloud:
     def __init__(self):
         self.records = {kind: {each["id"]: each for each in _CATALOG.get(kind, ())} for kind in KINDS}
         self.deleted_servers = []
+        self.most_servers, self.boots_fail, self.actions, self.writes = -1, False, {}, 0
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
 
@@ -53,6 +55,7 @@ class MemoryCloud:
     def send(self, method, url, body, headers):
         address = urlsplit(url)
         with self._lock:
+            self.writes += method != "GET"
             answer = self._answer(method, address.path, dict(parse_qsl(address.query)), body)
             text = json.dumps(answer)
         status = 404 if answer is None else 200
@@ -61,7 +64,11 @@ class MemoryCloud:
     def _answer(self, method, path, filters, body):
         collection, record_id = [*path.removesuffix("/detail").split("/"), ""][1:3]
         if collection == "os-availability-zone":
-            return {"availabilityZoneInfo": [{"zoneName": "az1", "zoneState": {"available": True}}]}
+            return {
+                "availabilityZoneInfo": [
+                    {"zoneName": each, "zoneState": {"available": True}} for each in ("az1", "az2")
+                ]
+            }
         if collection in ("limits", "quotas"):
             names = ["Instances", "Cores", "RAMSize", "Keypairs"]
             limits = [
@@ -70,7 +77,10 @@ class MemoryCloud:
                 "maxServerGroupMembers",
                 "maxServerMeta",
             ]
-            return {"quota": {}, "limits": {"absolute": dict.fromkeys(limits, -1)}}
+            servers = {"maxTotalInstances": self.most_servers, "totalInstancesUsed": len(self.records["server"])}
+            return {"quota": {}, "limits": {"absolute": dict.fromkeys(limits, -1) | servers}}
+        if path.endswith("/os-instance-actions"):
+            return {"instanceActions": self.actions.get(record_id, [])}
         kind = _KIND_AT[f"/{collection}"]
         api, held = KINDS[kind], self.records[kind]
         if not record_id and method == "GET":
@@ -88,7 +98,7 @@ class MemoryCloud:
             held[record_id]["metadata"] |= body["metadata"]
         elif method == "PUT":
             held[record_id] |= body[api.one]
-        return {api.one: held[record_id]}
+        return {api.one: held[record_id]} if api.one else held[record_id]
 
     def _create(self, kind, body, request):
         number = next(self._numbers)
@@ -111,6 +121,9 @@ class MemoryCloud:
             record |= {"fixed_ips": fixed, "allowed_address_pairs": pairs}
         elif kind == "server":
             record |= {"status": "ACTIVE", "flavor": {"original_name": body["flavorRef"]}}
+            record |= {"image": {"id": body["imageRef"]}, "OS-EXT-AZ:availability_zone": body.get("availability_zone")}
+            if self.boots_fail:
+                record |= {"status": "ERROR", "fault": {"message": "No valid host was found."}}
             for each in body["networks"]:
                 self.records["port"][each["port"]] |= {"device_id": record["id"], "device_owner": "compute:nova"}
             if group := request.get("os:scheduler_hints", {}).get("group"):
@@ -135,7 +148,7 @@ class MemoryOperator(Operator):
         login = SimpleNamespace(
             project_id=PROJECT, region=None, is_admin=False, is_restricted=False, endpoints=endpoints, secrets=set()
         )
-        login.auth_url = "http://memory"
+        login.auth_url, login.for_swift = "http://memory", None
         login.send, login.authenticate, login.close = self.cloud.send, lambda: None, lambda: None
         monkeypatch.setattr(http, "Login", lambda spec, on_response: login)
         monkeypatch.setattr(runner, "_FIRST_POLL", 0)

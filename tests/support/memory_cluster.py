@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from ansible_collections.capo.infra.plugins.module_utils._jobs import observe as job
-from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive import Backup, write_archive
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive import Backup, Contents, write_archive
 from ansible_collections.capo.infra.plugins.module_utils._model.hardening import OF_A_NEW_CLUSTER
 from ansible_collections.capo.infra.plugins.module_utils._model.host_settings import (
     OWN_FILES,
@@ -27,6 +27,10 @@ SNAPSHOT = bytes(16) + bytes.fromhex("edda0ced")  # how a database of etcd start
 HARDENED = KubernetesSpec().hardening_notes(OF_A_NEW_CLUSTER) | {"encrypted": "yes"}
 SETTINGS = KubernetesSpec().settings | HARDENED
 HOST = {OWN_FILES: note_of(OWN_FILES, OWN_FILES_VERSION, "c"), "block_metadata": note_of("block_metadata", True, "c")}
+
+
+def contents_of(backup, files, snapshot):
+    return Contents(backup, files, [snapshot[:9], snapshot[9:]], len(snapshot), hashlib.sha256(snapshot).hexdigest())
 
 
 class Cluster:
@@ -97,9 +101,7 @@ class Cluster:
 
     def back_up(self, path, **changes):
         backup = Backup("c", self.life, "1.33.4", "100.64.0.0/10", "10.96.0.0/12", NOW.isoformat(), 1, "")
-        write_archive(
-            path / "backup.tgz", replace(backup, **changes), {}, [SNAPSHOT], hashlib.sha256(SNAPSHOT).hexdigest()
-        )
+        write_archive(path / "backup.tgz", contents_of(replace(backup, **changes), {}, SNAPSHOT))
 
     def plan(self, options=ROLL, **variables):
         """Each call on Kubernetes as `actions:machines`, with `|` between the stages. Or else the refusal.

@@ -26,7 +26,15 @@ ENTRY_POINTS = {
         "Write a login to a cluster's Kubernetes for a person",
         "It needs C(kubernetes), C(capo_login_user) and C(capo_login_dest).",
     ),
-    "backup": ("Write a backup of a cluster's Kubernetes", "It needs C(kubernetes) and C(backup_path)."),
+    "backup": ("Write a backup of a cluster's Kubernetes", "It needs C(kubernetes), and C(backups) or C(backup_path)."),
+    "maintain": (
+        "Heal, scale, renew certificates, defragment etcd and back up, in one pass",
+        "It needs C(kubernetes), and is made to run every minute or few.",
+    ),
+    "rehearse": (
+        "Try a backup and an upgrade on a throwaway copy",
+        "It needs C(kubernetes), and C(backups) or C(backup_path).",
+    ),
     "restore": ("Bring a cluster's Kubernetes back from a backup", "It first makes whatever the cloud lacks."),
     "destroy": ("Remove a cluster", "Kept volumes stay unless they are purged."),
 }

@@ -68,6 +68,11 @@ def patch(op, definition):
     return walk(op, definition, {"parts": ["pools"], "patch": True})
 
 
+def maintain(op, definition):
+    """One pass of the `maintain` playbook. Its alarms do not fail it here."""
+    return walk(op, definition, {"parts": ["pools"], "maintain": True})
+
+
 def restore(op, definition):
     """The `restore` playbook."""
     return walk(op, definition, {"restore": True})

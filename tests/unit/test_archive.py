@@ -16,6 +16,7 @@ from ansible_collections.capo.infra.plugins.module_utils._kubernetes.archive imp
     why_not_replaceable,
     write_archive,
 )
+from support.memory_cluster import contents_of
 
 SNAPSHOT, KEY = bytes(16) + bytes.fromhex("edda0ced") + random.Random(0).randbytes(3000), b"hush\xff\r\n"
 CHECKSUM = hashlib.sha256(SNAPSHOT).hexdigest()
@@ -39,7 +40,7 @@ MEMBERS = {"files/etc/kubernetes/pki/ca.key": KEY, "etcd.db": SNAPSHOT}
 @pytest.fixture
 def path(tmp_path):
     path = tmp_path / "new folder/é.tgz"
-    write_archive(path, BACKUP, FILES, [SNAPSHOT[:9], SNAPSHOT[9:]], CHECKSUM)
+    write_archive(path, contents_of(BACKUP, FILES, SNAPSHOT))
     return path
 
 
@@ -55,7 +56,7 @@ def test_format_1_is_written(path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     with tarfile.open(path) as archive:
         assert archive.getnames() == ["backup.json", *MEMBERS]
-        assert json.load(archive.extractfile("backup.json")) == FORMAT_1
+        assert json.load(archive.extractfile("backup.json")) == FORMAT_1 | {"settings": []}
         assert {name: archive.extractfile(name).read() for name in MEMBERS} == MEMBERS
 
 
@@ -96,10 +97,11 @@ def test_a_cut_or_a_flipped_bit_is_noticed(path, seed):
     assert "hush" not in str(raised.value)
 
 
-def test_a_snapshot_that_arrives_damaged_leaves_the_old_backup(path):
+@pytest.mark.parametrize(("arrived", "message"), [(SNAPSHOT[::-1], "its checksum"), (SNAPSHOT[:-1], "end of data")])
+def test_a_snapshot_that_arrives_damaged_leaves_the_old_backup(path, arrived, message):
     before = path.read_bytes()
-    with pytest.raises(ValueError, match="does not match its checksum"):
-        write_archive(path, BACKUP, FILES, [SNAPSHOT[:-1]], CHECKSUM)
+    with pytest.raises(ValueError, match=message):
+        write_archive(path, replace(contents_of(BACKUP, FILES, SNAPSHOT), snapshot=[arrived]))
     assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
 
 
@@ -114,7 +116,7 @@ def test_only_this_clusters_own_backup_is_overwritten(path):
 
 def test_each_earlier_backup_is_kept(path):
     for revision in (8, 9):
-        write_archive(path, replace(BACKUP, revision=revision), FILES, [SNAPSHOT], CHECKSUM)
+        write_archive(path, contents_of(replace(BACKUP, revision=revision), FILES, SNAPSHOT))
     assert {each.name: read_archive(each).backup.revision for each in path.parent.iterdir()} == {
         "é-20260102T030405Z.tgz": 7,
         "é-20260102T030405Z-1.tgz": 8,

@@ -19,6 +19,7 @@ MAY_IMPORT = {
     "_plan/pool": (*COMMON, "_plan.cluster", "_plan.machine", "_plan.pool"),
     "_plan/adoption": (*COMMON, "_plan.cluster", "_plan.machine", "_plan.adoption"),
     "_plan/kubernetes": ("_model", "_spec", "_plan"),
+    "_plan/maintenance": ("_model", "_spec", "_plan"),
     "_plan/stages": ("_model", "_spec", "_plan"),
     "_kubernetes/client": ("_model", "_provider_id", "_kubernetes.client"),
     "_node": ("_node",),

@@ -3,17 +3,22 @@
 Clusters in the field hold these very strings. If a test here fails, mend the code, never the expected value.
 """
 
+from datetime import UTC, datetime
 from typing import ClassVar
 
 import pytest
 from ansible_collections.capo.infra.plugins.module_utils._jobs.definition import read_definition
+from ansible_collections.capo.infra.plugins.module_utils._model.backups import name_of_a_backup
+from ansible_collections.capo.infra.plugins.module_utils._model.care import Care, Remedy
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import LEASE, Mark, Note, Slot, digest, parse_mark
+from ansible_collections.capo.infra.plugins.module_utils._model.resources import CurrentMachine, Resource
 from ansible_collections.capo.infra.plugins.module_utils._model.snapshot import Query, Snapshot
 from ansible_collections.capo.infra.plugins.module_utils._model.steps import Create
 from ansible_collections.capo.infra.plugins.module_utils._plan.common.context import Context
 from ansible_collections.capo.infra.plugins.module_utils._plan.common.ledger import settle
 from ansible_collections.capo.infra.plugins.module_utils._plan.definition import plan_definition
 from ansible_collections.capo.infra.plugins.module_utils._plan.machine.keys import key_prefix
+from ansible_collections.capo.infra.plugins.module_utils._plan.rehearsal import name_of_the_copy
 from ansible_collections.capo.infra.plugins.module_utils._spec.fields import Fields
 from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Problems
 from ansible_collections.capo.infra.plugins.module_utils._spec.run import Run
@@ -273,3 +278,17 @@ def test_a_bastion_and_the_rules():
         found["security_group_rule demo-bastion: IPv4 tcp 22 from anywhere"]
         == "SSH [capo/1 c=demo k=rule r=0123456789 d=7fKrV2 for=bastion]"
     )
+
+
+def test_what_maintain_notes_on_a_port():
+    mark = parse_mark("[capo/1 c=demo p=w i=0 k=port:0 care=69573e00 try=r69573e00n69573f2c]")
+    care = Care.of(CurrentMachine(mark.slot, [], [Resource("port", mark, {})], []))
+    first, second = (datetime(2026, 1, 2, 3, minute, 44, tzinfo=UTC) for minute in (39, 44))
+    assert care == Care(((Remedy.REBOOT, first), (Remedy.REPLACE, second)), first)
+    assert care.notes == mark.notes
+
+
+def test_the_names_of_a_stored_backup_and_of_a_rehearsals_copy():
+    created = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
+    assert name_of_a_backup("demo", "0123abcd", created, encrypted=True) == "demo-20260102T030405Z-0123abcd.tar.gz.age"
+    assert name_of_the_copy("demo") == "demo-rehearsal-2a9751"

@@ -182,9 +182,25 @@ class Engine:
         """One round, under the lease that is held."""
         ctx = self.plan(job, capacity=False)[0]
         self._refuse_or_warn(ctx)
+        self._one_round(job, ctx.plan.steps)
+
+    def settle(self, job: Job[T]) -> None:
+        """As many rounds as it takes, under the lease that is held."""
+        history = History()
+        for round_number in itertools.count():
+            ctx = self.plan(job, capacity=False)[0]
+            self._refuse_or_warn(ctx)
+            history.check_progress(ctx.plan.steps, last_round=round_number == _MOST_ROUNDS)
+            if not (steps := history.still_to_try(ctx.plan.steps)):
+                break
+            self._one_round(job, steps)
+            history.add(steps)
+        self.journal.warnings += [f"This stays: {each}." for each in ctx.plan.leftovers]
+
+    def _one_round(self, job: Job[T], steps: list[Step]) -> None:
         self.cloud.http.deadline = time.monotonic() + self.run.timeout
         try:
-            outcome = self._apply(ctx.plan.steps, "ready")
+            outcome = self._apply(steps, "ready")
         finally:
             self.cloud.http.deadline = math.inf
         if outcome.failed or outcome.halt:
@@ -276,11 +292,11 @@ class Engine:
         self.acquire(lease)
         return True
 
-    def acquire(self, lease: Lease) -> None:
+    def acquire(self, lease: Lease, *, waits: bool = True) -> str | None:
         """A stage's call only ever goes on with the lease that its run holds: without it, the plan is out of date."""
         if self.run.stage and not lease.among(self.groups())[0]:
             raise Failure("This run lost its lease for a while, so another may have changed the cluster. Run it again.")
-        lease.acquire(self.groups())
+        return lease.acquire(self.groups(), waits=waits)
 
     def _read_again(self, kinds: set[str] | None = None) -> None:
         stale = self.snapshot.forget(kinds)

@@ -70,10 +70,12 @@ class Lease:
         threading.Thread(target=self._keep, daemon=True).start()
         return True
 
-    def acquire(self, groups: list[Record]) -> None:
-        """Wait for any other run to end or expire."""
+    def acquire(self, groups: list[Record], *, waits: bool = True) -> str | None:
+        """Wait for any other run to end or expire. Without `waits`, return who is at work instead."""
         pauses = self._http.pauses()
         while True:
+            if not waits and (holder := self.live_rival(groups)):
+                return holder
             if self.among(groups)[1]:  # losing to another run is no reason to give up; only the timeout is
                 pauses = self._http.pauses()
             self.outlast(groups)
@@ -85,7 +87,7 @@ class Lease:
             if len(own) == 1 and not rivals:
                 self._own, self._renewed = own[0], min(sent, time.monotonic() - self._age(own[0]))
                 threading.Thread(target=self._keep, daemon=True).start()
-                return
+                return None
             for claim in own:
                 self._remove(claim)
             self._http.sleep(random.uniform(0.1, 1.5))

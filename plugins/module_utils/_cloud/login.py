@@ -11,11 +11,12 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from .._model.cloud_access import SwiftLogin
 from .._model.kinds import BALANCER, COMPUTE, IDENTITY, IMAGE, NETWORK, SERVICE_NAMES, VOLUME
 from .._spec.connection import ConnectionSpec, secrets_in
 from .._spec.problems import Failure
@@ -47,6 +48,9 @@ OLDEST_SDK = (1, 0)
 USER_AGENT = "capo.infra/0.1.0"
 DEFAULT_HTTP_TIMEOUT = 180  # Neutron can take minutes over a bulk request
 _MOST_CONNECTIONS = 80
+
+
+_SWIFT = "object-store"
 
 
 def sdk_is_usable() -> bool:
@@ -112,6 +116,13 @@ class Login:
     def verify(self) -> bool | str:
         """The path of the cloud's authorities, or whether the system's are checked."""
         return self._session.verify
+
+    def for_swift(self) -> SwiftLogin:
+        access, url = self._session.auth.get_access(self._session), self._region.get_endpoint(_SWIFT)
+        with suppress(auth_errors.ClientException, ValueError):
+            url = url or access.service_catalog.url_for(_SWIFT, self.interface, self.region)
+        self.secrets.add(access.auth_token)
+        return SwiftLogin(url or "", access.auth_token, self.verify)
 
     def accepts(self, credential_id: str, secret: str) -> bool:
         identity = {

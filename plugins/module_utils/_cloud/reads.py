@@ -27,6 +27,8 @@ def answer(http: Http, query: Query) -> list[Record]:
         return _balancer_outage(http)
     if query.kind == "device_tag":
         return _device_tags(http, str(query.id))
+    if query.kind == "server_action":
+        return http.get(COMPUTE, f"/servers/{query.id}/os-instance-actions")["instanceActions"]
     if query.kind == "image_name":
         return _image_name(http, str(query.id))
     if query.kind == "application_credential":

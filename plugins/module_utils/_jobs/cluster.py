@@ -5,13 +5,18 @@
 
 from __future__ import annotations
 
-from .._apply.engine import Job, Report
-from .._model.marks import Slot
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from .._apply.engine import Engine, Job, Report
+from .._model.marks import Slot, mark_of
 from .._model.snapshot import Query, Record
 from .._plan.cluster.cluster import plan_cluster
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
 from .._plan.orphans import plan_prune
+from .._plan.rehearsal import name_of_the_copy
 from .._plan.service_balancers import claims_volumes
 from .._plan.teardown import plan_teardown
 from .._report.changes import describe_changes
@@ -22,6 +27,7 @@ from .._spec.cluster import ClusterSpec
 from .._spec.fields import Fields, to_flag
 from .._spec.modules import OS_CAPO_CLUSTER, NamedCluster
 from .._spec.pool import BASTION, check_name_length
+from .._spec.problems import Problems
 from .._spec.run import Run
 from .call import Module, converging
 from .machines import stop_unless_named
@@ -84,4 +90,34 @@ def _claim_of(volume: Record) -> str:
     return "/".join(parts) if all(parts) else volume["name"]
 
 
-CLUSTER = Module(OS_CAPO_CLUSTER, converging(_cluster_job))
+def has_a_copy(engine: Engine, cluster: str) -> bool:
+    """All else of a rehearsal's copy comes after its lease and its groups, and goes before them."""
+    marks = (mark_of("security_group", each) for each in engine.groups())
+    return any(each and each.slot.cluster == name_of_the_copy(cluster) for each in marks)
+
+
+def clearing_the_copy(engine: Engine, cluster: str) -> Job[None]:
+    run = replace(engine.run, state="absent", purge_volumes=True, purge_services=False, stage=None)
+    owner = Slot(name_of_the_copy(cluster))
+    return Job(owner, Query("server"), True, run, Problems(), lambda ctx: plan_teardown(ctx, read_infrastructure(ctx)))
+
+
+def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
+    converge, name = converging(_cluster_job)(fields, run), NamedCluster.read(fields).name
+
+    def work(engine: Engine) -> Record:
+        """A destroy also clears what a killed rehearsal has left."""
+        result = converge(engine)
+        if run.present or not has_a_copy(engine, name):
+            return result
+        job = clearing_the_copy(engine, name)
+        changes = engine.reading(partial(describe_changes, engine.plan(job, capacity=False)[0]))
+        if not engine.host.check_mode:
+            with engine.holding(job.owner, needed=True):
+                engine.settle(job)
+        return result | {"changes": [*result["changes"], *changes]}
+
+    return work
+
+
+CLUSTER = Module(OS_CAPO_CLUSTER, _prepare)

@@ -6,10 +6,9 @@
 from __future__ import annotations
 
 from .._model.gates import GATE_OPTIONS, SAFEGUARDS, Gates
-from .._model.snapshot import Record
 from .._plan.definition import Definition, OwnKubeconfig
 from .._spec.cluster import ClusterSpec
-from .._spec.definition import MOST_MACHINES, installs_kubernetes, split_definition
+from .._spec.definition import MOST_MACHINES, ModuleArguments, installs_kubernetes, split_definition
 from .._spec.fields import Fields
 from .._spec.install import InstallSpec
 from .._spec.modules import PARTS, PlanCall, RolloutSpec
@@ -26,7 +25,7 @@ def read_definition(fields: Fields, run: Run) -> Definition:
         fields.raw.setdefault(BASTION, {})
     split = split_definition(fields)
     check_name_length(fields, f"{given.name}-{BASTION}")
-    pools, absent = _read_pools(fields, split.pools, given.name)
+    pools, absent = _read_pools(fields, split, given.name)
     names = [*(pool.name for pool in pools), *absent]
     for unknown in sorted(set(rollout.only_pools or ()) - {*names, BASTION}):
         fields.refuse("only_pools", f"there is no pool {unknown!r}; {nearest(unknown, [*names, BASTION])}")
@@ -89,6 +88,7 @@ def read_definition(fields: Fields, run: Run) -> Definition:
         kubeconfig=kubeconfig,
         left_to_cluster=cluster if run.replace and "cluster" not in parts else None,
         patch=given.patch,
+        maintain=given.maintain,
         spared_pools=absent if run.replace else (),
     )
 
@@ -104,15 +104,15 @@ def _check_references(fields: Fields, cluster: ClusterSpec, names: list[str], *,
             fields.problems.add(f"{balancer.where}.pools", f"there is no pool {name!r}; {nearest(name, names)}")
 
 
-def _read_pools(fields: Fields, arguments: list[Record], cluster: str) -> tuple[list[PoolSpec], list[str]]:
+def _read_pools(fields: Fields, split: ModuleArguments, cluster: str) -> tuple[list[PoolSpec], list[str]]:
     """Returns those that are present, and the names of those that are absent."""
     present, absent = [], []
-    for raw in arguments:
+    for raw in split.pools:
         pool = Fields(raw, f"pools[{raw.get('name') or ''}]", None, fields.problems)
         if raw["state"] == "absent":
             absent.append(PoolName.read(pool).name)
         else:
-            present.append(read_pool(pool, cluster))
+            present.append(read_pool(pool, cluster, split.autoscaled.get(str(raw.get("name")))))
     if (total := sum(pool.size or 0 for pool in present)) > MOST_MACHINES:
         fields.refuse("pools", f"have {total} machines in all; the most is {MOST_MACHINES}")
         fields.problems.raise_any()

@@ -13,10 +13,12 @@ from datetime import UTC, datetime
 from ipaddress import IPv4Network
 
 from .._apply.engine import Engine, Job
+from .._cloud import reads
 from .._kubernetes.callbacks import Callbacks
 from .._kubernetes.cluster import Cluster, Machine
 from .._kubernetes.session import Session
 from .._kubernetes.ssh.connections import Connections
+from .._kubernetes.store.store import Store
 from .._model.health import Server
 from .._model.host_keys import stored_key
 from .._model.marks import Note, Slot
@@ -28,6 +30,7 @@ from .._plan.common.infrastructure import BY_NAME, FLOATING, PRIVATE, VIP, Infra
 from .._plan.machine.drift import ZONE
 from .._plan.machine.keys import keys_note, plan_keys_note
 from .._plan.machine.server import plan_host_keys
+from .._plan.machine.upkeep import plan_port_notes, plan_power
 from .._report.machines import addresses_of, provider_id_of
 from .._report.ssh import routes
 from .._spec.install import InstallSpec
@@ -121,6 +124,10 @@ def _machines_of(
     return machines
 
 
+def store_of(engine: Engine, cluster: str, install: InstallSpec) -> Store | None:
+    return Store(cluster, install.backups, engine.cloud.http.login.for_swift) if install.backups else None
+
+
 def job_on(engine: Engine, cluster: str, add_steps: Callable[[Context], None]) -> Job[None]:
     return Job(Slot(cluster), Query("server"), False, replace(engine.run, stage=None), Problems(), add_steps)
 
@@ -147,10 +154,9 @@ def open_session(engine: Engine, cluster: Cluster, *, stores_keys: bool = False)
         with turn:
             engine.carry_out(job_on(engine, cluster.name, add_steps))
 
-    def is_gone(server_id: str) -> bool:
-        with turn:
-            server = engine.reading(lambda: engine.snapshot.get("server", server_id))
-        return not server or server["status"] in ("DELETED", "SOFT_DELETED")
+    def status(server_id: str) -> str:
+        server = reads.get(engine.cloud.http, "server", server_id)
+        return str(server["status"]) if server else "DELETED"
 
     def balance(names: Collection[str], serving: bool) -> None:
         carry_out(lambda ctx: plan_serving(ctx, read_infrastructure(ctx), names, serving=serving))
@@ -174,7 +180,10 @@ def open_session(engine: Engine, cluster: Cluster, *, stores_keys: bool = False)
     callbacks = Callbacks(
         cloud=CloudAccess(engine, cluster.name, lambda: context_of(engine, cluster.name)),
         console=engine.cloud.console_log,
-        is_gone=is_gone,
+        is_gone=lambda server_id: status(server_id) in ("DELETED", "SOFT_DELETED"),
+        status=status,
+        power=lambda name, action: carry_out(lambda ctx: plan_power(ctx, name, action)),
+        note_ports=lambda notes: carry_out(lambda ctx: plan_port_notes(ctx, notes)),
         balance=balance,
         offer=offer,
         note_initialised=note_initialised,

@@ -5,13 +5,22 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from .._apply.engine import Engine
 from .._kubernetes.addons.addon import Addon
 from .._kubernetes.archive import why_not_replaceable
-from .._kubernetes.inputs import against_restoring, check_controller, out_of_reach, read_addons, read_backup
+from .._kubernetes.inputs import (
+    against_restoring,
+    check_controller,
+    out_of_reach,
+    read_addons,
+    read_backup,
+    read_stored_backup,
+)
 from .._kubernetes.observe import Scope, observe
+from .._model.backups import last_good
 from .._model.marks import Note
 from .._model.observation import BackupFacts, Observation
 from .._plan.common.context import Context
@@ -19,7 +28,7 @@ from .._plan.common.infrastructure import Infrastructure, read_infrastructure
 from .._plan.definition import Definition, DefinitionPlan
 from .._plan.kubernetes.checks import opens_the_way
 from .._spec.problems import Problems
-from .nodes import cluster_of, open_session
+from .nodes import cluster_of, open_session, store_of
 
 
 class Observer:
@@ -29,7 +38,9 @@ class Observer:
         """Notes what the controller lacks, before the cloud is asked anything."""
         self._name, self._definition = name, definition
         check_controller(definition.install, problems)
-        self._archive = read_backup(definition.install, problems) if definition.restore else None
+        self._archive = None
+        if definition.restore and not definition.install.restores_from_the_store:
+            self._archive = read_backup(definition.install, problems)
         self._addons: list[Addon] | None = None
         self.notes: list[str] = []  # for the plan to pass on
         self.refusal: str | None = None  # of the backup
@@ -41,12 +52,25 @@ class Observer:
             unread = out_of_reach(self._addons or ())
             self.notes = [f"An add-on could not be compared with the cluster: {each}" for each in unread]
 
-    def observe(self, engine: Engine, ctx: Context, planned: DefinitionPlan, scope: Scope) -> Observation:
+    def observe(
+        self, engine: Engine, ctx: Context, planned: DefinitionPlan, scope: Scope, *, lists_backups: bool
+    ) -> Observation:
         """`planned` holds the network and the bastion."""
+        install, infra = self._definition.install, planned.infrastructure
+        store = store_of(engine, self._name, install)
+        if self._definition.restore and install.restores_from_the_store:
+            self._archive = read_stored_backup(store, install, infra)
         if self._archive:
-            self.refusal = against_restoring(self._archive, self._name, planned.infrastructure)
-        seen = self._of_the_cluster(engine, ctx, planned, scope)
-        backup = self._of_the_backup(planned.infrastructure, lost=bool(seen.lost))
+            self.refusal = against_restoring(self._archive, self._name, infra)
+        with ThreadPoolExecutor(1) as beside:
+            listing = beside.submit(store.backups) if store and lists_backups and infra.note(Note.INITIALISED) else None
+            seen = self._of_the_cluster(engine, ctx, planned, scope)
+        backup = self._of_the_backup(infra, lost=bool(seen.lost) and not self._definition.maintain)
+        if listing:
+            try:
+                backup = replace(backup, is_listed=True, last=last_good(listing.result(), infra.identity, seen.time))
+            except ValueError as error:
+                backup = replace(backup, is_listed=True, unlisted=str(error))
         return replace(seen, backup=backup, unread_addons=out_of_reach(self._addons or ()))
 
     def _of_the_cluster(self, engine: Engine, ctx: Context, planned: DefinitionPlan, scope: Scope) -> Observation:
@@ -75,4 +99,6 @@ class Observer:
             obstacle = why_not_replaceable(install.archive_path, self._name, infra.identity)
         if not archive or against_restoring(archive, self._name, infra):
             return BackupFacts(obstacle=obstacle)
-        return BackupFacts(archive.backup.version, archive.backup.handover, obstacle)
+        is_stored = self._definition.restore and install.restores_from_the_store
+        name = archive.path.rpartition("/")[2] if is_stored else ""
+        return BackupFacts(archive.backup.version, archive.backup.handover, obstacle, archive.path, name)

@@ -17,7 +17,7 @@ from .._model.observation import Observation
 from .._model.snapshot import Query, Record
 from .._plan.common.context import Context
 from .._plan.common.infrastructure import read_infrastructure
-from .._plan.definition import CLUSTER, Definition, plan_network_and_bastion
+from .._plan.definition import CLUSTER, Definition, DefinitionPlan, plan_network_and_bastion
 from .._plan.kubernetes.access import keys_in_doubt
 from .._plan.patch import plan_patch
 from .._plan.run import RunPlan, plan_run
@@ -44,7 +44,7 @@ _NOT_ASKED = "The collection installed it, and the definition lacks capo_cluster
 def _prepare(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     planner = _Planner(fields, run)
     if planner.given.in_role and not run.stage:
-        return partial(_under_the_lease, Slot(planner.given.name), planner.plan)
+        return partial(_under_the_lease, Slot(planner.given.name), planner.plan, waits=not planner.given.maintain)
     return planner.plan
 
 
@@ -63,11 +63,17 @@ class _Planner:
             from .observe import Observer  # only now, since Ansible compiles it anew for each run
 
             self._observer = Observer(self.given.name, self._definition, fields.problems)
-        elif self.given.restore or self.given.patch:
+        elif self.given.restore or self.given.patch or self.given.maintain:
             fields.require("kubernetes")
 
     def plan(self, engine: Engine) -> Record:
         lenient = self._is_status or self._run.stage is not None
+        if (
+            self.given.maintain
+            and not (self._run.stage or self._faulty_input.lines())
+            and (aside := self._aside(engine))
+        ):
+            return aside
         seen = Observation() if self._faulty_input.lines() else self._observe(engine)
         ctx, planned = self._with_the_cloud(engine, partial(self._plan_run, seen), capacity=not lenient)
         problems = ctx.plan.all_problems()
@@ -95,6 +101,15 @@ class _Planner:
             "leased": bool(lease.among(engine.groups())[1]),
         }
 
+    def _aside(self, engine: Engine) -> Record | None:
+        """The result of a pass that finds another run at work."""
+        ctx = self._with_the_cloud(engine, lambda ctx: None)[0]
+        if not (holder := engine.lease(Slot(self.given.name)).live_rival(engine.groups())):
+            return None
+        nothing = RunPlan(DefinitionPlan(read_infrastructure(ctx)), [])
+        result = engine.reading(lambda: _describe(ctx, self._definition, nothing, self._run.run_id or self._run.id))
+        return _stepping_aside(engine, result, holder)
+
     def _with_the_cloud(
         self, engine: Engine, plan: Callable[[Context], T], *, capacity: bool = False
     ) -> tuple[Context, T]:
@@ -108,9 +123,13 @@ class _Planner:
     def _plan_run(self, seen: Observation, ctx: Context) -> RunPlan:
         ctx.seen = seen
         if self._observer and self._observer.refusal:
-            ctx.plan.refuse("backup_path", self._observer.refusal)
+            ctx.plan.refuse(self._definition.install.backup_option, self._observer.refusal)
         if self._observer and (why := _kubeconfig_of(ctx, self._definition).obstacle()):
             ctx.plan.refuse("kubeconfig_dest", why)
+        if self._definition.maintain:
+            from .._plan.maintenance.order import plan_maintenance
+
+            return plan_maintenance(ctx, self._definition)
         return (plan_patch if self._definition.patch else plan_run)(ctx, self._definition)
 
     def _observe(self, engine: Engine) -> Observation:
@@ -118,6 +137,13 @@ class _Planner:
         if not (self._observer or definition.kubeconfig or self._is_status):
             return Observation()
         ctx, planned = self._with_the_cloud(engine, lambda ctx: plan_network_and_bastion(ctx, definition))
+        if self._observer and definition.maintain:
+            from .._kubernetes.observe import Scope
+
+            is_first = not definition.under_way
+            scales = is_first and any(each.autoscale for each in definition.pools)
+            scope = Scope(thorough=is_first, local_volumes=is_first, patient=not is_first, upkeep=True, demand=scales)
+            return self._observer.observe(engine, ctx, planned, scope, lists_backups=True)
         takes_down = not (definition.under_way or definition.patch) and (
             definition.roll or engine.reading(lambda: shrinks(ctx, definition))
         )
@@ -135,7 +161,7 @@ class _Planner:
                 patching=definition.patch and not definition.under_way,
                 boot_keys=() if self._is_status else engine.reading(lambda: keys_in_doubt(ctx, definition)),
             )
-            return self._observer.observe(engine, ctx, planned, scope)
+            return self._observer.observe(engine, ctx, planned, scope, lists_backups=self._is_status)
         nodes = (each for each in engine.reading(ctx.owned.machines) if each.slot.pool != BASTION)
         servers = [each.server.id for each in nodes if each.server]
         if definition.kubeconfig and servers and (takes_down or self._is_status):
@@ -165,13 +191,14 @@ def _kubeconfig_of(ctx: Context, definition: Definition) -> Kubeconfig:
     return Kubeconfig(ctx.cluster, ctx.snapshot.location, hosts, definition.install.kubeconfig_dest)
 
 
-def _under_the_lease(cluster: Slot, plan: Callable[[Engine], Record], engine: Engine) -> Record:
+def _under_the_lease(cluster: Slot, plan: Callable[[Engine], Record], engine: Engine, *, waits: bool) -> Record:
     """A plan with work ends with the lease held, and with nobody else's work between the two."""
     result = plan(engine)
     if engine.host.check_mode or not (result["stages"] or result["leased"]):
         return result
     lease = engine.lease(cluster)
-    engine.acquire(lease)
+    if holder := engine.acquire(lease, waits=waits):
+        return _stepping_aside(engine, result, holder)
     try:
         if result["leased"] or lease.met_a_rival:
             engine.journal.warnings.clear()
@@ -185,14 +212,24 @@ def _under_the_lease(cluster: Slot, plan: Callable[[Engine], Record], engine: En
     return result | {"holds_lease": lease.held}
 
 
+def _stepping_aside(engine: Engine, result: Record, holder: str) -> Record:
+    engine.journal.planned, engine.journal.changes = [], []
+    nothing: Record = {
+        key: [] for key in ("stages", "stage_lines", "changes", "plan", "plan_lines", "alarms", "findings")
+    }
+    return result | nothing | {"writes": False, "leased": False, "busy": holder}
+
+
 def _describe(ctx: Context, definition: Definition, planned: RunPlan, run_id: str) -> Record:
     infra, stages = read_infrastructure(ctx), planned.stages
     cluster = describe_cluster(ctx, infra, planned.cloud.diffs, {pool.name: pool for pool in definition.pools})
     if definition.install.kubernetes:
-        cluster = with_kubernetes(cluster, ctx.seen, _kubeconfig_of(ctx, definition).path, planned.lacks)
+        cluster = with_kubernetes(
+            cluster, ctx.seen, _kubeconfig_of(ctx, definition).path, planned.lacks, definition.install.backups
+        )
     changes = describe_changes(ctx, stages, with_optional=not definition.under_way)
     exists = bool(infra.anchor or any(cluster[key] for key in ("machines", "kept_volumes", "orphans")))
-    findings = [*findings_of(ctx, cluster, changes, definition.pools), *ctx.plan.deferred, *ctx.plan.all_problems()]
+    findings = [*findings_of(ctx, cluster, changes, definition), *ctx.plan.deferred, *ctx.plan.all_problems()]
     return {
         "run_id": run_id,
         "stages": [stage.as_record(run_id) for stage in stages],
@@ -202,6 +239,8 @@ def _describe(ctx: Context, definition: Definition, planned: RunPlan, run_id: st
         "cluster": cluster,
         "exists": exists,
         "findings": findings if exists else [no_such_cluster(ctx)],
+        "alarms": planned.alarms,
+        "busy": None,
         "holds_lease": False,
         "table": cluster_table(cluster) if exists else [no_such_cluster(ctx)],
     }

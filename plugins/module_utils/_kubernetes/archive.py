@@ -1,7 +1,7 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The backup archive on the controller. Its format is in docs/stored-format.md."""
+"""The backup archive, as a stream and as a file on the controller. Its format is in docs/stored-format.md."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ import os
 import tarfile
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from .._files import can_be_written
 from .._model.snapshot import Record
@@ -48,18 +48,52 @@ class Backup:
 
 
 @dataclass(frozen=True)
+class Contents:
+    """All that goes into an archive."""
+
+    backup: Backup
+    files: Record  # as a node takes them
+    snapshot: Iterable[bytes]
+    size: int
+    checksum: str
+    settings: Sequence[Record] = ()  # kubeadm's documents, as the cluster held them
+
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+@dataclass(frozen=True)
 class Archive:
     """One that has been read to its end and is whole."""
 
-    path: Path
+    path: str  # or its place in a store
+    open: Opener
     backup: Backup
-    files: Record  # as a node takes them
+    files: Record
+    settings: Sequence[Record]
 
     def snapshot(self) -> Iterator[bytes]:
-        with _opened(self.path) as members:
+        with _opened(self.path, self.open) as members:
             for member, content in members:
                 while member.name == _SNAPSHOT and (piece := content.read(_PIECE)):
                     yield piece
+
+
+class _Pieces(io.RawIOBase):
+    """A snapshot as it arrives, for tarfile to read."""
+
+    def __init__(self, pieces: Iterable[bytes]) -> None:
+        self._pieces, self._rest, self.checksum = iter(pieces), memoryview(b""), hashlib.sha256()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._pieces, b""))
+        piece, self._rest = self._rest[: len(buffer)], self._rest[len(buffer) :]
+        buffer[: len(piece)] = piece
+        self.checksum.update(piece)
+        return len(piece)
 
 
 class _Metered(io.RawIOBase):
@@ -79,10 +113,14 @@ Members = Iterator[tuple[tarfile.TarInfo, IO[bytes]]]
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Members]:
+def _opened(path: str, opener: Opener) -> Iterator[Members]:
     """Nothing is ever unpacked onto the controller."""
     try:
-        with gzip.open(path) as stream, tarfile.open(fileobj=(metered := _Metered(stream)), mode="r|") as archive:
+        with (
+            opener() as file,
+            gzip.open(file) as stream,
+            tarfile.open(fileobj=(metered := _Metered(stream)), mode="r|") as archive,
+        ):
             yield _members(path, archive, metered)
     except (gzip.BadGzipFile, tarfile.TarError, zlib.error, EOFError, RecursionError):
         raise ValueError(f"{path} is damaged, still encrypted, or no backup") from None
@@ -90,7 +128,7 @@ def _opened(path: Path) -> Iterator[Members]:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _members(path: Path, archive: tarfile.TarFile, stream: _Metered) -> Members:
+def _members(path: str, archive: tarfile.TarFile, stream: _Metered) -> Members:
     room = {_CONTENTS: _LARGEST_CONTENTS, _SNAPSHOT: _LARGEST_SNAPSHOT, _FILES: _LARGEST_FILES}
     limits = dict(room)
     for count, member in enumerate(archive, 1):
@@ -107,7 +145,8 @@ def _members(path: Path, archive: tarfile.TarFile, stream: _Metered) -> Members:
         pass
 
 
-def _contents(path: Path, members: Members) -> tuple[Backup, Record]:
+def _contents(path: str, members: Members) -> tuple[Backup, Record, list[Record]]:
+    """With the checksums and the settings."""
     member, content = next(members, (tarfile.TarInfo(), io.BytesIO()))
     try:
         held = load_json(content.read().decode() if member.name == _CONTENTS else "")
@@ -115,17 +154,21 @@ def _contents(path: Path, members: Members) -> tuple[Backup, Record]:
         if number == FORMAT:
             backup = Backup(**{each.name: held[each.name] for each in fields(Backup)})
             datetime.fromisoformat(backup.created)
-            return backup, dict(held["sha256"])
+            return backup, dict(held["sha256"]), list(held.get("settings", ()))
     except (ValueError, LookupError, TypeError):
         raise ValueError(f"{path} is damaged, or no backup: it does not start with a valid {_CONTENTS}") from None
     raise ValueError(f"{path} has the format {number}, and this release of the collection reads only {FORMAT}")
 
 
 def read_archive(path: Path) -> Archive:
+    return read_stream(str(path), lambda: path.open("rb"))
+
+
+def read_stream(path: str, opener: Opener) -> Archive:
     """Raises ValueError with the cause."""
     files, found = {}, {}
-    with _opened(path) as members:
-        backup, expected = _contents(path, members)
+    with _opened(path, opener) as members:
+        backup, expected, settings = _contents(path, members)
         for member, content in members:
             place = PurePosixPath(member.name)
             if member.name == _SNAPSHOT:
@@ -138,10 +181,10 @@ def read_archive(path: Path) -> Archive:
                 raise ValueError(f"{path} is damaged: {member.name!r} has no place in a backup")
     if faulty := sorted(name for name in {*found, *expected, _SNAPSHOT} if found.get(name, 0) != expected.get(name)):
         raise ValueError(f"{path} is damaged: {faulty[0]} is missing or does not match its checksum")
-    return Archive(path, backup, files)
+    return Archive(path, opener, backup, files, settings)
 
 
-def _checksum_of_the_snapshot(path: Path, content: IO[bytes]) -> str:
+def _checksum_of_the_snapshot(path: str, content: IO[bytes]) -> str:
     start, (place, magic) = content.read(_PIECE), _ETCD_MAGIC
     if start[place] != magic:
         raise ValueError(f"{path} is damaged: its {_SNAPSHOT} is no database of etcd")
@@ -151,14 +194,18 @@ def _checksum_of_the_snapshot(path: Path, content: IO[bytes]) -> str:
     return checksum.hexdigest()
 
 
+def _backup_in(path: Path) -> Backup:
+    with _opened(str(path), lambda: path.open("rb")) as members:
+        return _contents(str(path), members)[0]
+
+
 def why_not_replaceable(path: Path, cluster: str, identity: str) -> str | None:
     if not can_be_written(path):
         return f"{path} cannot be written as a file"
     if not path.exists() or not path.stat().st_size:
         return None
     try:
-        with _opened(path) as members:
-            held = _contents(path, members)[0]
+        held = _backup_in(path)
     except ValueError as error:
         return f"{error}. It would be lost, so move it or choose another file"
     if (held.cluster, held.identity) != (cluster, identity):
@@ -166,30 +213,38 @@ def why_not_replaceable(path: Path, cluster: str, identity: str) -> str | None:
     return None
 
 
-def write_archive(path: Path, backup: Backup, files: Record, snapshot: Iterable[bytes], checksum: str) -> Path | None:
-    """Returns the new name of the backup that stood there. Raises ValueError with the cause."""
-    members = {f"{_FILES}{name}": (base64.b64decode(content), mode) for name, (content, mode) in files.items()}
+def pack(contents: Contents, file: IO[bytes]) -> None:
+    """Raises ValueError if the snapshot does not arrive whole."""
+    members = {f"{_FILES}{name}": (base64.b64decode(text), mode) for name, (text, mode) in contents.files.items()}
     checksums = {name: hashlib.sha256(data).hexdigest() for name, (data, _mode) in members.items()}
-    contents = {"format": FORMAT, **asdict(backup), "sha256": checksums | {_SNAPSHOT: checksum}}
-    members = {_CONTENTS: (json.dumps(contents, indent=1).encode(), 0o600), **members}
-    target, created = path.resolve(), datetime.fromisoformat(backup.created).timestamp()
+    listing = {"format": FORMAT, **asdict(contents.backup), "sha256": checksums | {_SNAPSHOT: contents.checksum}}
+    listing["settings"] = list(contents.settings)
+    members = {_CONTENTS: (json.dumps(listing, indent=1, default=str).encode(), 0o600), **members}
+    snapshot, created = _Pieces(contents.snapshot), int(datetime.fromisoformat(contents.backup.created).timestamp())
+    with gzip.open(file, "wb", compresslevel=3) as stream, tarfile.open(fileobj=stream, mode="w|") as archive:
+
+        def add(name: str, content: IO[bytes], size: int, mode: int) -> None:
+            member = tarfile.TarInfo(name)
+            member.size, member.mode, member.mtime = size, mode, created
+            archive.addfile(member, content)
+
+        for name, (data, mode) in members.items():
+            add(name, io.BytesIO(data), len(data), mode)
+        add(_SNAPSHOT, io.BufferedReader(snapshot), contents.size, 0o600)
+        if snapshot.checksum.hexdigest() != contents.checksum:
+            raise ValueError(f"{_SNAPSHOT} was damaged on its way, and does not match its checksum")
+
+
+def write_archive(path: Path, contents: Contents) -> Path | None:
+    """Returns the new name of the backup that stood there. Raises ValueError with the cause."""
+    target = path.resolve()
     try:
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (
-            tempfile.TemporaryFile(dir=target.parent) as database,
-            tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as folder,
-        ):
-            database.writelines(snapshot)
-            parts = [(name, io.BytesIO(data), mode) for name, (data, mode) in members.items()]
+        with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as folder:
             draft = Path(folder, target.name)
             draft.touch(0o600)
             with draft.open("wb") as file:
-                with tarfile.open(fileobj=file, mode="w:gz", compresslevel=3) as archive:
-                    for name, content, mode in (*parts, (_SNAPSHOT, database, 0o600)):
-                        member = tarfile.TarInfo(name)
-                        member.size, member.mode, member.mtime = content.seek(0, os.SEEK_END), mode, int(created)
-                        content.seek(0)
-                        archive.addfile(member, content)
+                pack(contents, file)
                 file.flush()
                 os.fsync(file.fileno())
             read_archive(draft)
@@ -199,7 +254,7 @@ def write_archive(path: Path, backup: Backup, files: Record, snapshot: Iterable[
         os.fsync(parent)  # a server may be deleted on the strength of it
         os.close(parent)
     except OSError as error:
-        raise ValueError(f"cannot write {path}: {error.strerror}") from None
+        raise ValueError(f"cannot write {path}: {error.strerror or error}") from None
     return earlier
 
 
@@ -207,8 +262,7 @@ def _keep(path: Path) -> Path | None:
     """It may be the only one from before a fault that nobody has noticed yet."""
     if not path.exists() or not path.stat().st_size:
         return None
-    with _opened(path) as members:
-        created = datetime.fromisoformat(_contents(path, members)[0].created)
+    created = datetime.fromisoformat(_backup_in(path).created)
     stem, dot, ending = path.name.partition(".")
     names = (f"{stem}-{created:%Y%m%dT%H%M%SZ}{f'-{n}' if n else ''}{dot}{ending}" for n in itertools.count())
     return path.rename(next(each for each in map(path.with_name, names) if not each.exists()))

@@ -5,11 +5,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
 from .._model.cloud_access import CloudFacts, Credential
+from .._model.snapshot import Record
 
 
 class CloudAccess(Protocol):
@@ -36,6 +37,9 @@ class Callbacks:
     cloud: CloudAccess
     console: Callable[[str], str]  # by server id; empty where the cloud shows none
     is_gone: Callable[[str], bool]  # by server id, as Nova itself says
+    status: Callable[[str], str]  # by server id, as Nova says now
+    power: Callable[[str, Record], None]  # sends that action to a machine's server
+    note_ports: Callable[[Mapping[str, Mapping[str, str]]], None]  # by machine, notes for its first port
     balance: Callable[[Collection[str], bool], None]  # whether the API's balancer, if any, sends to these machines
     offer: Callable[[Collection[str], bool], None]  # whether these machines are members of their pools' balancers
     note_initialised: Callable[[str], None]  # with the cluster's identity

@@ -25,7 +25,7 @@ from .client.etcd import EtcdClient
 from .client.kubectl import REQUEST_TIMEOUT, failure_of
 from .client.objects import Json
 from .cluster import Cluster, Machine
-from .kubeadm.config import TOKEN_MINUTES
+from .kubeadm.config import TOKEN_MINUTES, quota_in
 from .ssh.remote import Remote
 from .yaml_text import load
 
@@ -90,6 +90,11 @@ class Control:
     @property
     def etcd_image(self) -> str:
         return self.static_pod("etcd")["containers"][0]["image"]
+
+    @property
+    def etcd_quota(self) -> int:
+        flags = dict(each.partition("=")[::2] for each in self.static_pod("etcd")["containers"][0]["command"])
+        return quota_in(flags.get("--quota-backend-bytes", ""))
 
     @property
     def etcd_folder(self) -> str:

@@ -12,17 +12,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .._model.backups import LATEST
 from .._model.marks import Note
 from .._plan.common.infrastructure import Infrastructure
 from .._spec.addons import AddonSpec
 from .._spec.install import InstallSpec
-from .._spec.problems import Problems
+from .._spec.problems import Problems, Refused
 from .addons.addon import Addon, UnreadAddon
 from .addons.charts import digest_of
 from .addons.helm import Release
 from .addons.manifests import Absent, Manifests
 from .addons.sources import OutOfReach, read_manifests
 from .archive import Archive, read_archive
+from .store.store import Store
 
 
 def check_controller(install: InstallSpec, problems: Problems) -> None:
@@ -70,13 +72,24 @@ def out_of_reach(addons: Iterable[Addon]) -> list[str]:
 
 
 def read_backup(install: InstallSpec, problems: Problems) -> Archive | None:
+    """The one at `backup_path`."""
     try:
         if install.archive_path:
             return read_archive(install.archive_path)
-        problems.add("backup_path", "is required")
+        problems.add("backup_path", "is required, or else backups")
     except ValueError as error:
         problems.add("backup_path", str(error))
     return None
+
+
+def read_stored_backup(store: Store | None, install: InstallSpec, infra: Infrastructure) -> Archive:
+    if not store:
+        raise Refused(["backups: is required"])
+    identity = infra.identity if infra.note(Note.INITIALISED) else None
+    try:
+        return store.read(install.restore_from or LATEST, identity, install.backup_identity_file)
+    except ValueError as error:
+        raise Refused([f"restore_from: {error}"]) from None
 
 
 def against_restoring(archive: Archive, cluster: str, infra: Infrastructure) -> str | None:

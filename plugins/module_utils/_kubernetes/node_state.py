@@ -15,6 +15,7 @@ from .._model.host_settings import ALL, note_of
 from .._model.observation import NodeState
 from .._model.versions import numbers
 from .._node.authority import DAYS
+from .._spec.fields import is_false
 from .client.objects import Json, Node
 
 # Annotations, and a stored format: see docs/stored-format.md.
@@ -24,6 +25,8 @@ PAUSED = "capo.infra/paused"
 UNCHECKED = "capo.infra/unchecked"
 SIGNED_UNTIL = "capo.infra/signed-until"
 ROTATED = "capo.infra/rotated"
+IDLE_SINCE = "capo.infra/idle-since"
+_HEAL = "capo.infra/heal"  # the user sets this one
 _HOST = "capo.infra/host-"  # and a setting's name
 WAS_SCHEDULABLE, WAS_CORDONED = "schedulable", "cordoned"
 
@@ -65,6 +68,7 @@ def state_of(item: Json) -> NodeState:
         containerd=_containerd_version(item),
         signed_until=datetime.fromisoformat(end) if (end := annotation_of(item, SIGNED_UNTIL)) else None,
         rotated=annotation_of(item, ROTATED) or "",
+        may_be_healed=not is_false(annotation_of(item, _HEAL)),
     )
 
 

@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 from .._model.etcd import Etcd
 from .._model.observation import MachineFacts, NodeState, Observation, Patches
 from .._model.versions import refuses_cgroup_v1
-from .._node import certificates, disks, packages
+from .._node import certificates, disks, packages, service
 from .._spec.fields import value_at
 from .._spec.kubernetes import OWN_ADDONS
 from .._spec.problems import Failure
@@ -23,6 +23,7 @@ from .client.errors import KubeError
 from .cluster import Machine
 from .components import Components
 from .control import Control
+from .demand import read_demand
 from .kubeadm.config import against_moving_data, certified_names, etcd_folder
 from .kubeadm.node_data import Holds, left_alone
 from .kubeadm.recorded_settings import has_own_addon_settings, image_version, recorded, to_record, version_in
@@ -50,6 +51,8 @@ class Scope:
 
     upgrading: bool = False  # connect to each node whose next kubelet may refuse its cgroups
     patching: bool = False  # ask each machine of the run for its updates
+    upkeep: bool = False  # read etcd's size, and take the time from the cluster's own clock
+    demand: bool = False  # read what the pods ask for
     boot_keys: Sequence[str] = ()  # try whether a server with one of these would admit the controller
 
 
@@ -78,7 +81,7 @@ def observe(session: Session, scope: Scope) -> Observation:
         seen = replace(seen, patches=_patches_of(session))
     if scope.boot_keys:
         seen = replace(seen, useless_keys=useless_keys(session, control, scope.boot_keys))
-    if scope.thorough:
+    if scope.thorough and not scope.upkeep:
         seen = replace(seen, unrecorded=unrecorded_settings(session, control))
     return _with_host_keys(session, seen) if scope.host_keys else seen
 
@@ -197,6 +200,12 @@ def _read(session: Session, control: Control, scope: Scope) -> Observation:
         moved_data=against_moving_data(cluster, configuration),
         moved=configuration["controlPlaneEndpoint"] != cluster.endpoint,
     )
+    if scope.upkeep:
+        now = datetime.fromtimestamp(control.remote.ask(service.clock), UTC)
+        sizes = control.etcd.sizes(etcd) if etcd else ()
+        seen = replace(seen, time=now, etcd_sizes=sizes, etcd_quota=control.etcd_quota)
+    if scope.demand:
+        seen = replace(seen, demand=read_demand(control, components.node_items))
     return seen if scope.addons is None else with_addons(seen, session, control, scope.addons)
 
 

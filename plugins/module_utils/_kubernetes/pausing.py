@@ -130,6 +130,17 @@ def restart_node(session: Session, control: Control, machine: Machine, *, compon
     return await_report(session, control, machine, ended)
 
 
+def reported_since(control: Control, machine: Machine, time: float, version: str | None = None) -> Json:
+    """Its Node, if that is Ready. It stays so for most of a minute after its kubelet has died, so the lease decides."""
+    lease = control.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{machine.node_name}")
+    if datetime.fromisoformat(lease["spec"]["renewTime"]).timestamp() < time:
+        raise Unavailable("its kubelet has not reported since its restart")
+    node = control.get(f"/api/v1/nodes/{machine.node_name}")
+    if not Node.parse(node).ready or version not in (None, kubelet_version(node)):
+        raise Unavailable(f"it runs {kubelet_version(node)}, and says: {Node.parse(node).condition}")
+    return node
+
+
 def await_report(
     session: Session,
     control: Control,
@@ -145,14 +156,7 @@ def await_report(
     def reported() -> Json:
         if watching:
             session.connect(machine).remote.ask(service.check_kubelet)
-        # A Node stays Ready for most of a minute after its kubelet has died, so its lease must be a new one.
-        lease = control.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{machine.node_name}")
-        if datetime.fromisoformat(lease["spec"]["renewTime"]).timestamp() < ended:
-            raise Unavailable("its kubelet has not reported since its restart")
-        node = control.get(f"/api/v1/nodes/{machine.node_name}")
-        if not Node.parse(node).ready or version not in (None, kubelet_version(node)):
-            raise Unavailable(f"it runs {kubelet_version(node)}, and says: {Node.parse(node).condition}")
-        return node
+        return reported_since(control, machine, ended, version)
 
     session.log(f"still waiting for the kubelet of {machine.name} to report")
     try:

@@ -27,3 +27,10 @@ class CloudFacts:
     provider: str | None = ""  # Octavia's. Empty where there is none, and None where it does not answer
     has_cinder: bool = False
     zones_agree: bool = False  # Cinder has the zone of each machine
+
+
+@dataclass(frozen=True)
+class SwiftLogin:
+    url: str  # empty where the catalog has none
+    token: str = field(repr=False)
+    verify: bool | str  # the path of the cloud's authorities, or whether the system's are checked

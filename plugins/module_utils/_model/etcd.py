@@ -23,6 +23,17 @@ class EtcdMember:
 
 
 @dataclass(frozen=True)
+class EtcdSize:
+    """Of one member's database, in bytes."""
+
+    total: int
+    in_use: int
+
+    def is_worth_defragmenting(self, quota: int) -> bool:
+        return self.total > quota / 2 and self.in_use < self.total * 3 / 4
+
+
+@dataclass(frozen=True)
 class Etcd:
     members: tuple[EtcdMember, ...]
     alarms: tuple[str, ...] = ()
@@ -30,6 +41,11 @@ class Etcd:
     @property
     def voters(self) -> list[EtcdMember]:
         return [each for each in self.members if not each.learner]
+
+    @property
+    def is_full(self) -> bool:
+        """And has no other fault, whose alarm would be cleared with this one."""
+        return self.alarms == ("NOSPACE",)
 
     def of(self, machine: str, address: str | None) -> list[EtcdMember]:
         """A machine's members: its own, and any that its predecessor or an unfinished join left."""

@@ -69,7 +69,7 @@ KINDS = {
         failed=("ERROR",),
         deleting=("DELETED",),
         changes_unasked=True,
-        also_changes=("port", "volume", "server_group"),
+        also_changes=("port", "volume", "server_group", "server_action"),
         quota="instances",
     ),
     "server_group": Kind(

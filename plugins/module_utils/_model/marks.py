@@ -73,6 +73,9 @@ class Note(StrEnum):
     SERVER_GROUPS = "sg"
     ENDPOINT = "ep"
     NOVAS = "nv"  # Nova made the port, and deletes it with its server
+    DESTROYING = "end"  # a destroy has begun
+    TRIES = "try"  # the last things that `maintain` did to a machine
+    IN_CARE = "care"  # since when it has had the machine in its care
     HOLDER = "by"
     LEASE_SECONDS = "ttl"
     BEAT = "beat"

@@ -9,8 +9,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from .etcd import Etcd
+from .backups import StoredBackup
+from .etcd import Etcd, EtcdSize
 from .hardening import Hardening
+from .scheduling import Demand
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class NodeState:
 
     signed_until: datetime | None = None  # when its kubelet's serving certificate ends, if we made that
     rotated: str = ""  # the last rotation for which its pods started anew
+
+    may_be_healed: bool = True
 
 
 @dataclass(frozen=True)
@@ -63,11 +67,17 @@ class Patches:
 
 @dataclass(frozen=True)
 class BackupFacts:
-    """What is at `backup_path`, where the plan has a use for it."""
+    """Of the archive to restore and of the store, where the plan has a use for them."""
 
     version: str | None = None
     handover: str = ""  # the server that made it as the last thing it did
     obstacle: str | None = None  # why no backup can be written there
+
+    place: str = ""
+    name: str = ""  # in the store
+    is_listed: bool = False  # the store was asked
+    last: StoredBackup | None = None  # its last good one
+    unlisted: str | None = None  # why it could not be listed
 
 
 @dataclass(frozen=True)
@@ -99,6 +109,9 @@ class Observation:
     machines: dict[str, MachineFacts] = field(default_factory=dict)  # by server id, of those that were connected to
     etcd: Etcd | None = None
     etcd_unknown: str | None = None  # why it could not be read, although the API could
+    etcd_sizes: Sequence[EtcdSize] = ()
+    etcd_quota: int = 0
+    demand: Demand = field(default_factory=Demand)
     etcd_images: Mapping[str, str] = field(default_factory=dict)  # by node
     patches: Mapping[str, Patches] = field(default_factory=dict)  # by server id
     useless_keys: Sequence[

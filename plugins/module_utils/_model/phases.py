@@ -11,6 +11,9 @@ from enum import StrEnum
 class Phase(StrEnum):
     """In the order in which one call runs them. The values are the choices of the module's `actions`."""
 
+    NOTE = "note"
+    DEFRAGMENT = "defragment"
+    STORE_BACKUP = "store"
     HARDEN = "harden"
     SIGN_KUBELETS = "kubelets"
     WRITE_FILES = "files"
@@ -23,6 +26,9 @@ class Phase(StrEnum):
     DRAIN = "drain"
     LEAVE = "leave"
     BACK_UP = "backup"
+    REBOOT = "reboot"
+    FENCE = "fence"
+    RELEASE = "release"
     UPGRADE_IN_PLACE = "update"
     PATCH = "patch"
     FORGET = "forget"
@@ -45,6 +51,9 @@ class Phase(StrEnum):
 
 
 DESCRIPTIONS = {
+    Phase.NOTE: "writes what a pass of the playbook C(maintain) has to remember, as its plan says",
+    Phase.DEFRAGMENT: "defragments etcd, a member at a time and the leader last, and then clears NOSPACE",
+    Phase.STORE_BACKUP: "writes a backup to the destination of C(backups), reads it back, and thins the older ones",
     Phase.HARDEN: "notes on the control plane how it is to be hardened, which later actions put in force",
     Phase.SIGN_KUBELETS: "gives the machines' kubelets new serving certificates from the cluster's authority",
     Phase.WRITE_FILES: "gives the machines the definition's C(files), and the collection's own",
@@ -56,14 +65,17 @@ DESCRIPTIONS = {
     Phase.SET_VERSION: "makes new control-plane nodes join at the definition's version",
     Phase.DRAIN: "drains the machines' nodes",
     Phase.LEAVE: "stops their API servers and takes them out of etcd. The last member needs C(force) and V(backup)",
-    Phase.BACK_UP: "writes C(backup_path)",
+    Phase.BACK_UP: "writes C(backup_path), and implies V(store) where C(backups) is given",
+    Phase.REBOOT: "has Nova reboot or start the machines, undrained, and waits until their kubelets report",
+    Phase.FENCE: "saves their console logs, has Nova stop them, undrained, and lets their pods and volumes move",
+    Phase.RELEASE: "lets the pods and volumes of servers that are gone move",
     Phase.UPGRADE_IN_PLACE: (
         "drains them, gives them the definition's version and the cluster's settings in place, and puts them through "
         "the gate"
     ),
     Phase.PATCH: "upgrades their distribution's packages, and drains and reboots those that need it",
     Phase.FORGET: "removes the Node objects and etcd members of servers that are gone",
-    Phase.RESTORE: "starts the control plane anew from C(backup_path)",
+    Phase.RESTORE: "starts the control plane anew from a backup",
     Phase.JOIN: "makes nodes of the machines or puts them back in service, and sets every node's labels and taints",
     Phase.AUTHORIZE_KEYS: "gives them the definition's C(ssh_authorized_keys)",
     Phase.APPLY_BUILTINS: "applies the built-in add-ons and C(access)",

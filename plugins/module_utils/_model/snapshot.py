@@ -23,7 +23,7 @@ class Query:
     """A filtered list, or one resource by id.
 
     The kinds `version`, `quota` and `outage` take a service as their id, `image_name` takes an image's, and
-    `device_tag` a server's.
+    `device_tag` and `server_action` a server's.
     """
 
     kind: str

@@ -15,6 +15,7 @@ import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,20 @@ def probe(pod: str | None, targets: list[dict[str, Any]]) -> list[str | None] | 
     _await_proxy()
     with ThreadPoolExecutor(16) as pool:  # these threads end here, so none stays in the pod's namespace
         return list(pool.map(partial(_try, process), targets))
+
+
+def answering(places: list[list[Any]]) -> list[list[Any]]:
+    """Of these hosts and ports, the addresses and ports to which the node itself gets a connection."""
+
+    def reached(place: list[Any]) -> list[Any] | None:
+        try:
+            with socket.create_connection(tuple(place), _TIMEOUT) as connection:
+                return list(connection.getpeername()[:2])
+        except OSError:
+            return None
+
+    with ThreadPoolExecutor(16) as pool:
+        return [each for each in pool.map(reached, places) if each and not ip_address(each[0]).is_loopback]
 
 
 def use_claim(pod: str, text: str | None) -> str:

@@ -50,6 +50,11 @@ def fetch_program(program: str, version: str, download_url: str) -> Path | None:
     return checked
 
 
+def keep_program(program: str, version: str, download_url: str) -> None:
+    """For a node that is about to lose its way out."""
+    fetch_program(program, version, download_url)
+
+
 def install_program(program: str, version: str, download_url: str) -> None:
     if not (fetched := fetch_program(program, version, download_url)):
         return

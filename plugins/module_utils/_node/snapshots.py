@@ -98,6 +98,17 @@ def unpack_snapshot(name: str, address: str, bump: int, quota: int) -> str:
         return prove(programs, RESTORED, quota)
 
 
+def edit_snapshot(prefix: str, deleted: list[str], put: dict[str, str]) -> None:
+    """Of the one that is unpacked. A key that ends in a slash stands for all under it. No old value stays."""
+    with programs_of(image_of("etcd")) as programs, spare_etcd(programs, RESTORED) as etcdctl:
+        for key in deleted:
+            etcdctl("del", f"{prefix}/{key}", *(["--prefix"] if key.endswith("/") else []))
+        for key, text in put.items():
+            etcdctl("put", f"{prefix}/{key}", text)
+        etcdctl("compact", "--physical", str(status_of(etcdctl)["header"]["revision"]))
+        etcdctl("defrag")
+
+
 def rehearse(image: str, quota: int) -> None:
     """Takes a snapshot and proves it, and keeps nothing."""
     path = _FOLDER / "etcd.db"

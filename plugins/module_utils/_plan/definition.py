@@ -72,6 +72,7 @@ class Definition:
     only_pools: Collection[str] | None = None
 
     patch: bool = False  # the run does nothing else
+    maintain: bool = False  # nor does this one
 
     @property
     def before_delete(self) -> bool:

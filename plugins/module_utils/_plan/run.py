@@ -27,6 +27,7 @@ class RunPlan:
     cloud: DefinitionPlan
     stages: list[Stage]
     lacks: list[str] = field(default_factory=list)  # the hardening that an adopted cluster does without
+    alarms: list[str] = field(default_factory=list)  # why a pass of `maintain` fails once it has done what it can
 
 
 def plan_run(ctx: Context, definition: Definition) -> RunPlan:

@@ -15,7 +15,7 @@ from .._model.resources import CONTROL_PLANE, CurrentMachine
 from .common.context import Context
 from .definition import Definition, DefinitionPlan
 from .pool.pool import PoolPlan
-from .pool.slots import is_surge, members_of
+from .pool.slots import as_it_applies, is_surge, members_of
 
 
 def shrinks(ctx: Context, definition: Definition) -> bool:
@@ -24,7 +24,7 @@ def shrinks(ctx: Context, definition: Definition) -> bool:
 
 
 def _growth(ctx: Context, definition: Definition) -> Iterator[int]:
-    for pool in definition.pools:
+    for pool in (as_it_applies(ctx, each) for each in definition.pools):
         members = members_of(ctx, pool.name)
         size = pool.size if pool.size is not None else sum(bool(each.server) for each in members)
         yield size - sum(each.launched for each in members)

@@ -10,7 +10,7 @@ from functools import cached_property
 from ipaddress import ip_address, ip_network
 
 from .._model.kinds import BALANCER, KINDS, delete_order
-from .._model.marks import LEASE, Note
+from .._model.marks import LEASE, LONGEST_TEXT, Note
 from .._model.resources import CurrentMachine, Resource
 from .._model.snapshot import Query, Record
 from .._model.steps import Amend, Delete, Send
@@ -40,6 +40,7 @@ def plan_teardown(ctx: Context, infra: Infrastructure, *, protected: bool = Fals
         )
     owned.need("server", "volume", "server_group", "keypair", "router")
     machines = owned.machines()
+    _note_the_start(ctx, infra)
     # First of all, or the cloud controller would make its balancers again.
     services = plan_service_balancers(ctx, infra, remove_credentials(ctx, _REASON))
     teardown = _Teardown(ctx, infra, services)
@@ -55,6 +56,13 @@ def plan_teardown(ctx: Context, infra: Infrastructure, *, protected: bool = Fals
             teardown.remove(group)
     if infra.anchor:  # last, since it may carry the lease, and tells the next run what is left to do
         teardown.remove(infra.anchor, [*teardown.unplugged, *ctx.plan.since(0)])
+
+
+def _note_the_start(ctx: Context, infra: Infrastructure) -> None:
+    """Or `maintain` would make again what a stopped destroy has deleted. A mark with no room must not prevent one."""
+    if infra.anchor and infra.note(Note.INITIALISED) and len(infra.anchor.record["description"]) < LONGEST_TEXT - 6:
+        marked.update(ctx, infra.anchor, notes={Note.DESTROYING: "1"}, reason="the destroy has begun")
+        ctx.plan.first = ctx.plan.since(0)
 
 
 def _remove_machines(ctx: Context, machines: list[CurrentMachine], after: list[int]) -> None:

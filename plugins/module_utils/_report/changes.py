@@ -70,7 +70,7 @@ def _machines_that_lose_data(ctx: Context, stages: Sequence[Stage]) -> dict[Slot
         return {}
     rolled = {name for stage in stages for name in stage.proven}  # each has etcd's data before the next goes
     plane = [each.slot for each in ctx.owned.control_plane() if each.launched]
-    is_backed_up = any(change.kind == "backup" for stage in stages for change in stage.changes)
+    is_backed_up = any(change.kind == "backup" for stage in stages if stage.leaving for change in stage.changes)
     etcd_lives = is_backed_up or any(slot not in doomed or (slot.name in rolled and len(plane) > 1) for slot in plane)
     loses = {}
     for slot, server in doomed.items():

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from .._model.health import State
 from .._model.marks import Note, Slot, mark_of
-from .._model.observation import Observation
+from .._model.observation import BackupFacts, Observation
 from .._model.resources import CONTROL_PLANE
 from .._model.snapshot import Record
 from .._model.versions import support_note
@@ -24,6 +24,7 @@ from .._plan.common.infrastructure import BALANCED, EXTERNAL, ON_MACHINE, VIP, I
 from .._plan.machine.state import MachineDiff
 from .._plan.orphans import orphans
 from .._plan.pool.server_group import groups_of, per_host
+from .._spec.backups import BackupsSpec
 from .._spec.pool import BASTION, PoolSpec
 from .._spec.problems import nearest
 from .._spec.rules import Rule
@@ -69,7 +70,9 @@ def _describe_kubernetes(infra: Infrastructure) -> Record:
     }
 
 
-def with_kubernetes(cluster: Record, seen: Observation, kubeconfig: Path, lacks: list[str]) -> Record:
+def with_kubernetes(
+    cluster: Record, seen: Observation, kubeconfig: Path, lacks: list[str], backups: BackupsSpec | None
+) -> Record:
     """Adds what only Kubernetes itself can tell."""
     nodes = {id_: {"name": each.name, "ready": each.ready, "version": each.version} for id_, each in seen.nodes.items()}
     facts = seen.machines.values()
@@ -81,12 +84,27 @@ def with_kubernetes(cluster: Record, seen: Observation, kubeconfig: Path, lacks:
         "unreadable": seen.unknown,
         "certificates_expire": _first(each.certificates_expire for each in facts),
         "authorities_expire": _first(each.authority_expires for each in facts),
-        "etcd": seen.etcd and {"members": list(map(asdict, seen.etcd.members)), "alarms": list(seen.etcd.alarms)},
+        "kubelet_certificates_expire": _first(each.signed_until for each in seen.nodes.values()),
+        "etcd": seen.etcd
+        and {
+            "members": list(map(asdict, seen.etcd.members)),
+            "alarms": list(seen.etcd.alarms),
+            "size": max((each.total for each in seen.etcd_sizes), default=None),
+            "quota": seen.etcd_quota or None,
+        },
+        "backups": _describe_backups(seen.backup, backups),
     }
     return cluster | {
         "kubernetes": cluster["kubernetes"] and cluster["kubernetes"] | known,
         "machines": [machine | {"node": nodes.get(machine["id"])} for machine in cluster["machines"]],
     }
+
+
+def _describe_backups(held: BackupFacts, spec: BackupsSpec | None) -> Record | None:
+    if not (spec and held.is_listed) or held.unlisted:
+        return None
+    last, every = held.last, int(spec.every.total_seconds())
+    return {"last": last and last.name, "created": last and last.created.isoformat(), "every": every}
 
 
 def _first(times: Iterable[datetime | None]) -> str | None:
@@ -105,7 +123,7 @@ def describe_pool(ctx: Context, name: str, machines: list[Record], spec: PoolSpe
         "max_server_per_host": per_host(group) if group.get("policy") == "anti-affinity" else None,
         "role": next((machine["role"] for machine in machines), spec.role if spec else None),
         "size": sum(bool(machine["id"]) for machine in machines),
-        "target_size": spec.size if spec else None,
+        "target_size": spec.size if spec and not spec.autoscale else None,
         "min_size": spec.min_size if spec else None,
         "max_size": spec.max_size if spec else None,
         "ready": sum(machine["healthy"] for machine in machines),

@@ -13,10 +13,13 @@ from .._model.host_keys import WITHOUT_A_KEY
 from .._model.resources import CONTROL_PLANE
 from .._model.snapshot import Record
 from .._plan.common.context import Context
+from .._plan.definition import Definition
 from .._plan.stages.steps import some
+from .._spec.backups import BackupsSpec
 from .._spec.pool import PoolSpec
 
 _SHOWN = 5
+_OVERDUE = 1.5  # times the interval, so that one which is just due is none
 _ADVICE = {
     Cause.OFF: "Start each, or name it in capo_cluster_replace_machines for a roll.",
     Cause.IN_TRANSITION: "Wait for Nova, and see `openstack server event list` if it lasts.",
@@ -31,13 +34,14 @@ _ADVICE = {
 }
 
 
-def findings_of(ctx: Context, cluster: Record, changes: Sequence[Record], specs: Sequence[PoolSpec]) -> list[str]:
+def findings_of(ctx: Context, cluster: Record, changes: Sequence[Record], definition: Definition) -> list[str]:
     """Rules that others added are none."""
     return [
         *_of_the_cloud(cluster, changes),
         *_of_the_machines(ctx),
-        *_of_the_hosts(cluster, specs),
+        *_of_the_hosts(cluster, definition.pools),
         *_of_kubernetes(ctx),
+        *_of_the_backups(ctx, definition.install.backups),
         *cluster["faults"],
     ]
 
@@ -114,6 +118,18 @@ def _of_kubernetes(ctx: Context) -> Iterator[str]:
     if seen.ignored_policies:
         names = some(seen.ignored_policies)
         yield f"Nothing enforces the NetworkPolicy {names}. Set kubernetes.network_policy to true."
+
+
+def _of_the_backups(ctx: Context, spec: BackupsSpec | None) -> Iterator[str]:
+    held, advice = ctx.seen.backup, "Run the playbook backup, and see that maintain runs on a schedule."
+    if not (spec and held.is_listed):
+        return
+    if held.unlisted:
+        yield f"The backups could not be listed. {held.unlisted}."
+    elif not held.last:
+        yield f"A backup is overdue: {spec.destination} holds none of this cluster. {advice}"
+    elif ctx.seen.time - held.last.created > spec.every * _OVERDUE:
+        yield f"A backup is overdue: the last good one is {held.last.name}. {advice}"
 
 
 def _of_etcd(ctx: Context) -> Iterator[str]:

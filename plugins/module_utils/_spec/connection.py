@@ -13,8 +13,11 @@ from typing import Any
 from .fields import to_choice, to_text
 from .options import FLAG, PATH, TEXT, Spec, any_mapping, integer, option, scalar
 
-_SECRET_KEY = re.compile(r"(.*_)?(password|passcode|secret|token|user_data)")
-_MAY_HOLD_SECRETS = ("addons", "kubeadm_config", "cloud_controller", "download_url", "proxy", "registries", "files")
+_SECRET_KEY = re.compile(r"(.*_)?(password|passcode|secret|secret_key|token|user_data)")
+_MAY_HOLD_SECRETS = (
+    *("addons", "kubeadm_config", "cloud_controller", "download_url"),
+    *("proxy", "registries", "files", "backups"),
+)
 _INTERFACES = ("public", "internal", "admin")
 
 
@@ -139,6 +142,6 @@ def masked(value: Any) -> Any:
 
 def _is_secret(key: str, value: Any) -> bool:
     """Also what is one only by mistake: a private key pasted in, or text where a mapping with secrets belongs."""
-    if isinstance(value, str) and (key in ("auth", "template") or "PRIVATE KEY" in value):
+    if isinstance(value, str) and (key in ("auth", "template") or re.search("PRIVATE KEY|AGE-SECRET-KEY", value)):
         return True
     return (key in _MAY_HOLD_SECRETS or bool(_SECRET_KEY.fullmatch(key))) and value is not None

@@ -7,15 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from .cluster import ClusterSpec
 from .fields import Fields, repeated, to_choice, to_label, to_text, without_blanks
 from .kubernetes import PodNetworkSpec
 from .machine import MachineSpec
 from .nodes import NodeSettings
-from .options import AS_IT_IS, FLAG, Option, Spec, Type, any_mapping, choice, integer, option, scalar
-from .pool import BASTION_OPTIONS, LARGEST_POOL, PoolSpec
+from .options import AS_IT_IS, FLAG, Option, Spec, Type, any_mapping, choice, integer, option, scalar, switch_or
+from .pool import BASTION_OPTIONS, LARGEST_POOL, AutoscaleSpec, PoolSpec
 from .rules import NODE_ROLES
 
 MOST_POOLS = 500
@@ -47,6 +47,11 @@ class _PoolEntry(Spec):
 
     state: str = option(choice("present", "absent"), "V(absent) removes the pool.", default="present")
     generation: int = option(_GENERATION, "Raise it to outdate the pool's machines.", default=0)
+    autoscale: AutoscaleSpec | Literal[False] | None = option(
+        switch_or(AutoscaleSpec),
+        "The playbook C(maintain) grows and shrinks the pool between C(min_size) and C(max_size); V(true) is enough. "
+        "C(size) then holds only for a new cluster.",
+    )
     template: Mapping[str, Any] | None = option(
         replace(any_mapping(), suboptions=MachineSpec.options()), "Machine options, laid over C(machine_defaults)."
     )
@@ -114,6 +119,7 @@ class ModuleArguments:
     bastion: dict[str, Any] | None
     pools: list[dict[str, Any]]
     node_settings: dict[str, NodeSettings]  # by pool
+    autoscaled: dict[str, AutoscaleSpec]
 
 
 def split_definition(fields: Fields) -> ModuleArguments:
@@ -135,7 +141,25 @@ def split_definition(fields: Fields) -> ModuleArguments:
         given = fields.raw.get("kubernetes")
         cluster["kubernetes"] = only(given, PodNetworkSpec.options()) if isinstance(given, Mapping) else {}
     settings = {pool: NodeSettings.read(entry) for pool, entry in zip(names, spec.pools, strict=True)}
-    return ModuleArguments(without_blanks(cluster), _bastion(fields, defaults, spec), pools, settings)
+    bastion = _bastion(fields, defaults, spec)
+    return ModuleArguments(without_blanks(cluster), bastion, pools, settings, _autoscaled(fields, spec, pools))
+
+
+def _autoscaled(fields: Fields, spec: DefinitionSpec, pools: list[dict[str, Any]]) -> dict[str, AutoscaleSpec]:
+    found = {}
+    for entry, pool in zip(spec.pools, pools, strict=True):
+        if pool["state"] == "absent" or not (autoscale := _PoolEntry.read(entry).autoscale):
+            continue
+        found[name := str(pool.get("name"))] = autoscale
+        if not installs_kubernetes(fields.raw):
+            entry.refuse("autoscale", "needs capo_cluster_kubernetes")
+        if _is_control_plane(pool):
+            entry.refuse("autoscale", "is for workers, and not for the control plane")
+        if not entry.given("max_size"):
+            entry.refuse("max_size", "is required with autoscale")
+        if name in (spec.pool_sizes or ()):
+            fields.refuse("pool_sizes", f"the pool {name} scales by itself; change its min_size or max_size")
+    return found
 
 
 def _note_what_is_inherited(fields: Fields, spec: DefinitionSpec, defaults: Mapping[str, Any]) -> None:

@@ -9,6 +9,7 @@ import ipaddress
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import Any, TypeVar
 
 from .problems import Problems, nearest
@@ -17,6 +18,7 @@ T = TypeVar("T")
 
 LONGEST_LIST = 5000
 
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 # What Cluster API, kOps, Gardener and Terraform call them.
 _SYNONYMS = {
     "size": ("replicas", "count", "sizegib", "disksize", "volumesize"),
@@ -71,6 +73,14 @@ def to_integer(value: Any, least: int, most: int) -> int:
     if not re.fullmatch(r"-?[0-9]+(\.0+)?", text) or not least <= int(text.partition(".")[0]) <= most:
         raise ValueError(f"{value!r} is not a whole number from {least} to {most}")
     return int(text.partition(".")[0])
+
+
+def to_duration(value: Any) -> timedelta:
+    found = re.fullmatch(r"([0-9]{1,8}) ?([smhd]?)", to_text(value).lower())
+    seconds = int(found[1]) * _SECONDS[found[2]] if found else 0
+    if not 0 < seconds <= 366 * _SECONDS["d"]:
+        raise ValueError(f"{value!r} is not a time of up to a year, in seconds or as in 5m, 6h or 1d")
+    return timedelta(seconds=seconds)
 
 
 def to_choice(value: Any, choices: Collection[str]) -> str:

@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from .._model.rotation import ROTATABLE
+from .backups import BackupsSpec, to_backup_name
 from .fields import Fields
+from .healing import HealingSpec
 from .host import MOST_KEYS, read_keys
 from .kubernetes import KubernetesSpec, to_version
-from .options import FLAG, PATH, TEXT, Spec, Type, choice, integer, list_of, mapping, option, scalar
+from .options import FLAG, PATH, TEXT, Spec, Type, choice, integer, list_of, mapping, option, scalar, switch_or
 from .pool import to_user
 
 
@@ -64,6 +66,22 @@ class InstallSpec(Spec):
         "The archive that the playbook C(backup) writes and C(restore) reads. Replacing a lone control-plane machine "
         "writes it too.",
     )
+    backups: BackupsSpec | None = option(
+        mapping(BackupsSpec),
+        "Encrypted backups in a store. The playbooks C(backup) and C(maintain) write them, and so does "
+        "C(rolling_update) before an upgrade or a rotation.",
+    )
+    restore_from: str | None = option(
+        scalar(to_backup_name),
+        "The backup in that store which C(restore) and C(rehearse) read: its name, or V(latest). Unset, they read "
+        "C(backup_path), or with none the latest.",
+    )
+    backup_identity_file: str | None = option(
+        PATH, "The file with the private key that opens those backups, as C(age-keygen) writes it.", secret=False
+    )
+    healing: HealingSpec | Literal[False] | None = option(
+        switch_or(HealingSpec), "How the playbook C(maintain) heals sick machines. It does, unless this is V(false)."
+    )
     renew_certificates: bool = option(
         FLAG,
         "Makes a rolling update renew all certificates. Unasked, it does that once one has under 60 days left.",
@@ -82,13 +100,25 @@ class InstallSpec(Spec):
     def archive_path(self) -> Path | None:
         return Path(self.backup_path).expanduser().absolute() if self.backup_path else None
 
+    @property
+    def restores_from_the_store(self) -> bool:
+        return bool(self.backups and (self.restore_from or not self.backup_path))
+
+    @property
+    def backup_option(self) -> str:
+        """The one that names the backup to restore."""
+        return "restore_from" if self.restores_from_the_store else "backup_path"
+
     def checked(self, fields: Fields) -> Self:
         if not (self.kubernetes or fields.given("kubernetes_version")):
             if self.ssh_authorized_keys and not fields.given("kubernetes"):
                 fields.refuse("ssh_authorized_keys", "needs kubernetes, without which nothing connects to a machine")
-            if self.rotate and not fields.given("kubernetes"):
-                fields.refuse("rotate", "needs kubernetes")
+            for key in ("rotate", "backups"):
+                if getattr(self, key) and not fields.given("kubernetes"):
+                    fields.refuse(key, "needs kubernetes")
             return self
+        if self.restore_from and not fields.given("backups"):
+            fields.refuse("restore_from", "needs backups, which says where they are kept")
         kubernetes = self.kubernetes or KubernetesSpec()
         version = self.kubernetes_version or kubernetes.version
         if not (version or fields.is_faulty("kubernetes_version") or fields.is_faulty("kubernetes.version")):

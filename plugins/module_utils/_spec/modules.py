@@ -153,6 +153,12 @@ class PlanCall(NamedCluster):
     patch: bool = option(
         FLAG, "Plan only to upgrade the machines' packages, and to reboot those that need it.", default=False
     )
+    maintain: bool = option(
+        FLAG,
+        "Plan only one pass that heals, scales, renews certificates, defragments etcd and backs up. It plans nothing "
+        "while another run holds the lease.",
+        default=False,
+    )
     misspelt: tuple[str, ...] = option(
         list_of(TEXT), "For the roles. Faults in the names of their variables, to be told with all others.", default=()
     )
@@ -245,6 +251,7 @@ PLAN_VARIABLES = (
     | Run.options("ignore_quorum", "reuse_volumes", "purge_volumes", "prune", "timeout", "concurrency")
 )
 OS_CAPO_KUBERNETES = CONNECTION_OPTIONS | PLAN_VARIABLES | KubernetesCall.options() | Run.options("run_id", "stage")
+OS_CAPO_REHEARSAL = CONNECTION_OPTIONS | PLAN_VARIABLES
 OS_CAPO_PLAN = (
     CONNECTION_OPTIONS
     | PLAN_VARIABLES

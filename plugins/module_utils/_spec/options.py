@@ -8,9 +8,10 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any, Self
 
-from .fields import LONGEST_LIST, Fields, is_false, to_choice, to_flag, to_integer, to_text
+from .fields import LONGEST_LIST, Fields, is_false, to_choice, to_duration, to_flag, to_integer, to_text
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,18 @@ def or_false(kind: Type) -> Type:
     return replace(kind, read=lambda fields, key: None if is_false(fields.raw[key]) else kind.read(fields, key))
 
 
+def switch_or(spec: type[Spec]) -> Type:
+    """`true` stands for an empty mapping, and `false` reads as False."""
+    kind = mapping(spec)
+
+    def read(fields: Fields, key: str) -> Spec | bool | None:
+        if isinstance(fields.raw[key], Mapping):
+            return kind.read(fields, key)
+        return fields.value(key, to_flag) and spec()
+
+    return replace(kind, read=read)
+
+
 def mappings(spec: type[Spec], most: int = LONGEST_LIST) -> Type:
     options = spec.options()
 
@@ -127,6 +140,7 @@ def any_mapping(suboptions: Mapping[str, Option] | None = None) -> Type:
 TEXT = scalar(to_text)
 PATH = scalar(lambda value: to_text(value, 4096))
 FLAG = scalar(to_flag, "bool")
+DURATION = scalar(to_duration, limits="It is in seconds, or has a unit as in V(5m), V(6h) and V(1d).")
 AS_IT_IS = scalar(lambda value: value, "raw")
 
 
@@ -146,6 +160,8 @@ def _argument(declared: Option, *, documented: bool) -> dict[str, Any]:
         entry["aliases"] = list(declared.aliases)
     if declared.required:
         entry["required"] = True
+    elif isinstance(declared.default, timedelta):
+        entry["default"] = f"{declared.default.total_seconds():.0f}"
     elif declared.default not in (None, "", ()):
         entry["default"] = list(declared.default) if isinstance(declared.default, tuple) else declared.default
     if kind.suboptions:

@@ -8,11 +8,12 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any, Self
 
 from .fields import Fields, to_cidr, to_label, to_text
 from .machine import MachineSpec
-from .options import TEXT, Spec, choice, integer, list_of, mapping, option, scalar
+from .options import DURATION, TEXT, Spec, choice, integer, list_of, mapping, option, scalar
 from .rules import NODE_ROLES
 
 BASTION = "bastion"
@@ -26,6 +27,13 @@ class Share:
 
     amount: int
     percent: bool
+
+    def __str__(self) -> str:
+        return f"{self.amount}{'%' * self.percent}"
+
+    def of(self, size: int) -> int:
+        """Rounded down."""
+        return size * self.amount // 100 if self.percent else self.amount
 
 
 def check_name_length(fields: Fields, machine: str) -> None:
@@ -45,7 +53,7 @@ def to_generation(value: Any) -> tuple[int, ...]:
     return tuple(int(number) for number in text.split("."))
 
 
-def _to_share(value: Any) -> Share:
+def to_share(value: Any) -> Share:
     found = re.fullmatch(r"([0-9]{1,4}) ?(%?)", to_text(value))
     if not found or (found[2] and int(found[1]) > 100):
         raise ValueError(f"{value!r} is not a number of machines or a percentage, such as 2 or 25%")
@@ -70,6 +78,30 @@ _GENERATION = scalar(to_generation)
 _TWO_GENERATIONS = "Two numbers joined by a dot count separately."
 
 
+def _to_percentage(value: Any) -> int:
+    found = re.fullmatch(r"([1-9][0-9]?|100) ?%", to_text(value))
+    if not found:
+        raise ValueError(f"{value!r} is not a percentage, such as 50%")
+    return int(found[1])
+
+
+@dataclass(frozen=True)
+class AutoscaleSpec(Spec):
+    idle_after: timedelta = option(
+        DURATION,
+        "A node goes once it has been idle for this long, and as long has passed since its pool grew.",
+        default=timedelta(minutes=10),
+    )
+    utilization: int | None = option(
+        scalar(_to_percentage),
+        "A node may be idle while its pods request less than this of both its CPU and its memory; V(50%) by default.",
+    )
+
+    @property
+    def idle_below(self) -> float:
+        return (self.utilization or 50) / 100
+
+
 @dataclass(frozen=True)
 class PoolName(Spec):
     """All that is needed to remove a pool."""
@@ -85,6 +117,7 @@ class PoolName(Spec):
 
 @dataclass(frozen=True)
 class PoolSpec(PoolName):
+    autoscale: AutoscaleSpec | None = None  # only a definition's pool has this
     role: str | None = option(
         choice(*NODE_ROLES), "By default the role that the members have, or else V(worker). It cannot change later."
     )
@@ -106,7 +139,7 @@ class PoolSpec(PoolName):
         "Growing fills the lowest free indexes. Shrinking takes members with no server first, then the highest "
         "indexes. The roles take unproven members before the highest.",
     )
-    min_size: int | None = option(integer(0, LARGEST_POOL), "A C(size) below it is refused. Nothing scales by itself.")
+    min_size: int | None = option(integer(0, LARGEST_POOL), "A C(size) below it is refused.")
     max_size: int | None = option(integer(0, 10**6), "A C(size) above it is refused.")
     availability_zones: tuple[str, ...] = option(
         list_of(TEXT),
@@ -125,13 +158,13 @@ class PoolSpec(PoolName):
         default=(),
     )
     max_unavailable: Share | None = option(
-        scalar(_to_share),
+        scalar(to_share),
         "How many workers may be down during a roll, as a number or a percentage such as V(25%), which is rounded "
         "down but not below 1. By default V(1), or V(0) with C(max_surge).",
         "The control plane always rolls one machine at a time.",
     )
     max_surge: Share | None = option(
-        scalar(_to_share),
+        scalar(to_share),
         "How many extra workers may stand during a roll, as a number or a percentage, which is rounded up. V(0) by "
         "default.",
     )
@@ -151,8 +184,7 @@ class PoolSpec(PoolName):
             surge = math.ceil(size * self.max_surge.amount / 100) if self.max_surge.percent else self.max_surge.amount
         if self.max_unavailable is None:
             return (0 if surge else 1), surge
-        down = self.max_unavailable.amount
-        return (max(1, size * down // 100) if self.max_unavailable.percent and down else down), surge
+        return self.max_unavailable.amount and max(1, self.max_unavailable.of(size)), surge
 
 
 @dataclass(frozen=True)
@@ -180,8 +212,13 @@ class BastionSpec(Spec):
 BASTION_OPTIONS = MachineSpec.options() | BastionSpec.options()
 
 
-def read_pool(fields: Fields, cluster: str) -> PoolSpec:
-    pool = PoolSpec.read(fields)
+def read_pool(fields: Fields, cluster: str, autoscale: AutoscaleSpec | None = None) -> PoolSpec:
+    pool = replace(PoolSpec.read(fields), autoscale=autoscale)
+    if autoscale and (pool.max_size or 0) > LARGEST_POOL:
+        fields.refuse("max_size", f"is {pool.max_size}, and a pool holds at most {LARGEST_POOL} machines")
+    elif autoscale and pool.max_size:
+        check_name_length(fields, f"{cluster}-{pool.name}-{pool.max_size - 1}")
+        _check_sizes(replace(pool, size=pool.max_size), fields)
     if pool.size:
         check_name_length(fields, f"{cluster}-{pool.name}-{pool.size - 1}")
     return pool

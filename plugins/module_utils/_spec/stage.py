@@ -6,11 +6,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from .._model.care import Notes
 from .._model.resources import Resource
-from .fields import Fields, to_text
+from .fields import Fields, to_integer, to_text, without_blanks
+from .pool import LARGEST_POOL
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class StageScope:
     safeguards: frozenset[str] = frozenset()  # a new server is built with these
     passed: frozenset[str] = frozenset()  # `machines` have just passed these
     withdrawn: frozenset[str] = frozenset()  # these leave the balancers in front of their pool, before their drain
+    size: int | None = None  # the pool's, where that lives in the cloud
+    image: str | None = None  # the id of the one that a new server gets, in place of the template's
+    zone: str | None = None  # where a new server goes
+    notes: Notes = field(default_factory=Notes)
 
     def allows_deleting(self, server: Resource, run_id: str) -> bool:
         name = server.mark.slot.name
@@ -30,17 +36,31 @@ class StageScope:
 
     def as_option(self) -> dict[str, Any]:
         lists = {key: sorted(getattr(self, key)) for key in _LISTS if getattr(self, key)}
-        return lists | {"may_delete": dict(self.may_delete)}
+        values = without_blanks({"size": self.size, "image": self.image, "zone": self.zone})
+        notes = {"notes": asdict(self.notes)} if self.notes != Notes() else {}
+        return lists | values | notes | {"may_delete": dict(self.may_delete)}
 
 
 _LISTS = ("machines", "surplus", "gates", "safeguards", "passed", "withdrawn")
 
 
 def read_stage(parent: Fields, name: str) -> StageScope:
-    fields = parent.section(name, (*_LISTS, "may_delete"))
+    fields = parent.section(name, (*_LISTS, "may_delete", "size", "image", "zone", "notes"))
     lists = {key: frozenset(fields.values(key, to_text)) for key in _LISTS}
-    may_delete = fields.raw.get("may_delete", {})
-    if not isinstance(may_delete, Mapping):
-        fields.refuse("may_delete", f"must be a mapping, not a {type(may_delete).__name__}")
-        may_delete = {}
-    return StageScope(may_delete=may_delete, **lists)
+    notes = fields.section("notes", Notes.__dataclass_fields__)
+    return StageScope(
+        may_delete=_mapping(fields, "may_delete"),
+        size=fields.value("size", lambda value: to_integer(value, 0, LARGEST_POOL)),
+        image=fields.value("image", to_text),
+        zone=fields.value("zone", to_text),
+        notes=Notes(**{key: _mapping(notes, key) for key in Notes.__dataclass_fields__}),
+        **lists,
+    )
+
+
+def _mapping(fields: Fields, key: str) -> Mapping[str, Any]:
+    """With its blanks, which mean something here."""
+    if isinstance(value := fields.raw.get(key, {}), Mapping):
+        return value
+    fields.refuse(key, f"must be a mapping, not a {type(value).__name__}")
+    return {}

@@ -24,6 +24,10 @@ capo_cluster_trust_first_host_key: false
 capo_cluster_node_timeout: 900
 capo_cluster_drain_unmanaged_pods: false
 capo_cluster_backup_path:
+capo_cluster_backups:
+capo_cluster_restore_from:
+capo_cluster_backup_identity_file:
+capo_cluster_healing:
 capo_cluster_renew_certificates: false
 capo_cluster_rotate:
 capo_cluster_reboot: false
@@ -51,3 +55,4 @@ capo_cluster_add_hosts: true
 capo_cluster_fail_on_drift: false
 capo_cluster_own_variables:
 capo_cluster_report_path:
+capo_cluster_metrics_path:

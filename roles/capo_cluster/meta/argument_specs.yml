@@ -152,6 +152,26 @@ argument_specs:
           - The archive that the playbook C(backup) writes and C(restore) reads. Replacing a lone control-plane
             machine writes it too.
         type: str
+      capo_cluster_backups:
+        description:
+          - Encrypted backups in a store. The playbooks C(backup) and C(maintain) write them, and so does C(rolling_update)
+            before an upgrade or a rotation.
+          - It is a mapping with the keys of O(capo.infra.os_capo_plan#module:backups).
+        type: raw
+      capo_cluster_restore_from:
+        description:
+          - 'The backup in that store which C(restore) and C(rehearse) read: its name, or V(latest). Unset, they
+            read C(backup_path), or with none the latest.'
+        type: str
+      capo_cluster_backup_identity_file:
+        description:
+          - The file with the private key that opens those backups, as C(age-keygen) writes it.
+        type: str
+      capo_cluster_healing:
+        description:
+          - How the playbook C(maintain) heals sick machines. It does, unless this is V(false).
+          - It is a mapping with the keys of O(capo.infra.os_capo_plan#module:healing).
+        type: raw
       capo_cluster_renew_certificates:
         description:
           - Makes a rolling update renew all certificates. Unasked, it does that once one has under 60 days left.
@@ -309,6 +329,10 @@ argument_specs:
       capo_cluster_report_path:
         description:
           - Where the playbook writes its plan and its result as JSON, on the controller.
+        type: str
+      capo_cluster_metrics_path:
+        description:
+          - Where C(maintain) writes metrics in Prometheus's text format, on the controller.
         type: str
   rolling_update:
     short_description: Replace outdated machines, upgrade Kubernetes and renew its certificates
@@ -493,6 +517,26 @@ argument_specs:
           - The archive that the playbook C(backup) writes and C(restore) reads. Replacing a lone control-plane
             machine writes it too.
         type: str
+      capo_cluster_backups:
+        description:
+          - Encrypted backups in a store. The playbooks C(backup) and C(maintain) write them, and so does C(rolling_update)
+            before an upgrade or a rotation.
+          - It is a mapping with the keys of O(capo.infra.os_capo_plan#module:backups).
+        type: raw
+      capo_cluster_restore_from:
+        description:
+          - 'The backup in that store which C(restore) and C(rehearse) read: its name, or V(latest). Unset, they
+            read C(backup_path), or with none the latest.'
+        type: str
+      capo_cluster_backup_identity_file:
+        description:
+          - The file with the private key that opens those backups, as C(age-keygen) writes it.
+        type: str
+      capo_cluster_healing:
+        description:
+          - How the playbook C(maintain) heals sick machines. It does, unless this is V(false).
+          - It is a mapping with the keys of O(capo.infra.os_capo_plan#module:healing).
+        type: raw
       capo_cluster_renew_certificates:
         description:
           - Makes a rolling update renew all certificates. Unasked, it does that once one has under 60 days left.
@@ -651,6 +695,10 @@ argument_specs:
         description:
           - Where the playbook writes its plan and its result as JSON, on the controller.
         type: str
+      capo_cluster_metrics_path:
+        description:
+          - Where C(maintain) writes metrics in Prometheus's text format, on the controller.
+        type: str
       capo_login_user:
         description:
           - For the action V(login), the user. Their rights come from C(access).
@@ -670,7 +718,23 @@ argument_specs:
   backup:
     short_description: Write a backup of a cluster's Kubernetes
     description:
-      - It needs C(kubernetes) and C(backup_path).
+      - It needs C(kubernetes), and C(backups) or C(backup_path).
+      - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
+        answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
+    author: capo.infra contributors (@capo-infra)
+    options: *id001
+  maintain:
+    short_description: Heal, scale, renew certificates, defragment etcd and back up, in one pass
+    description:
+      - It needs C(kubernetes), and is made to run every minute or few.
+      - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
+        answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
+    author: capo.infra contributors (@capo-infra)
+    options: *id001
+  rehearse:
+    short_description: Try a backup and an upgrade on a throwaway copy
+    description:
+      - It needs C(kubernetes), and C(backups) or C(backup_path).
       - Variables that are not text are declared C(raw), because Ansible's own check would refuse a survey's blank
         answer. M(capo.infra.os_capo_plan) checks them all together, and its page shows their types and keys.
     author: capo.infra contributors (@capo-infra)

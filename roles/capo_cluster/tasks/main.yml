@@ -8,6 +8,7 @@
       replace: "{{ __capo_cluster_replace | default(false) }}"
       restore: "{{ __capo_cluster_restore | default(false) }}"
       patch: "{{ __capo_cluster_patch | default(false) }}"
+      maintain: "{{ __capo_cluster_maintain | default(false) }}"
     # add_host runs for only one host of a batch, and so cannot serve a fleet.
     __capo_cluster_adds_hosts: >-
       {{ __capo_cluster_with_hosts | default(true) and ansible_play_batch | length == 1
@@ -51,6 +52,7 @@
         calls: "{{ __capo_cluster_calls.results | default([]) | select('failed') | list }}"
         finished: "{{ __capo_cluster_finished | default(none) }}"
         path: "{{ capo_cluster_report_path }}"
+        metrics_path: "{{ capo_cluster_metrics_path if __capo_cluster_maintain | default(false) else none }}"
         ssh_config_path: "{{ __capo_cluster_ssh_config if __capo_cluster_with_access | default(true) else none }}"
         quiet: "{{ not __capo_cluster_with_table | default(true) }}"
       module_defaults:

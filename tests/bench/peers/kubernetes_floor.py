@@ -203,7 +203,7 @@ def join(name):
 public = start(find, neutron, "/networks?name=public", "networks", "public")
 image, flavor = (
     start(find, glance, "/images", "images", "debian-12"),
-    start(find, nova, "/flavors", "flavors", "m1.small"),
+    start(find, nova, "/flavors", "flavors", "m1.medium"),
 )
 network = start(lambda: post(neutron, "/networks", "network", name="k"))
 subnet = start(

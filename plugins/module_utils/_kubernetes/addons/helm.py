@@ -61,6 +61,7 @@ def _read(control: Control, name: str, namespace: str) -> _Standing:
 class Release(Addon):
     spec: HelmSpec
     digest: str
+    with_hooks: bool = True
 
     def brings(self, chart: str, manifest: str) -> bool:
         return chart in self.spec.chart
@@ -138,6 +139,8 @@ class Release(Addon):
             "--cleanup-on-fail",
             f"--labels={_DIGEST}={self.digest}",
         ]
+        if not self.with_hooks:
+            flags.append("--no-hooks")
         is_the_same_chart = standing.chart and standing.chart["name"] == spec.chart.rpartition("/")[2]
         if version := spec.version or (standing.chart["version"] if standing.chart and is_the_same_chart else None):
             flags.append(f"--version={version}")

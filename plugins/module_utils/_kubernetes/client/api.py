@@ -6,11 +6,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from urllib.parse import quote
 
 from .errors import Rejected, Unavailable
 from .objects import Budget, Json, Node, Pod
+
+_PAGE = 500
 
 
 class Api:
@@ -31,6 +33,15 @@ class Api:
 
     def pods(self, node: str) -> list[Pod]:
         return [Pod.parse(item) for item in self._list(f"/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")]
+
+    def living_pods(self) -> Iterator[Pod]:
+        """Of the whole cluster, a page at a time."""
+        path, place = f"/api/v1/pods?limit={_PAGE}&fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed", ""
+        while True:
+            page = self._page(path + (f"&continue={quote(place)}" if place else ""))
+            yield from map(Pod.parse, page["items"])
+            if not (place := page["metadata"].get("continue")):
+                return
 
     def pods_in(self, namespace: str, labels: Mapping[str, str] | None = None) -> list[Pod]:
         selector = quote(",".join(f"{key}={text}" for key, text in (labels or {}).items()))
@@ -58,17 +69,28 @@ class Api:
     def local_volumes(self) -> dict[str, list[str]]:
         """The claims, by each name to which their volume is tied. Where that is a node's, its disks hold the data."""
         claims: dict[str, list[str]] = {}
-        for volume in self._list("/api/v1/persistentvolumes"):
-            spec = volume["spec"]
-            if not spec.get("claimRef") or volume.get("status", {}).get("phase") == "Available":
-                continue
-            terms = spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", ())
+        for claim, terms in self.tied_claims():
             tests = [
                 each for term in terms for key in ("matchExpressions", "matchFields") for each in term.get(key, ())
             ]
             for name in {name for test in tests if test["operator"] == "In" for name in test["values"]}:
-                claims.setdefault(name, []).append("{namespace}/{name}".format(**spec["claimRef"]))
+                claims.setdefault(name, []).append(claim)
         return claims
+
+    def tied_claims(self) -> Iterator[tuple[str, list[Json]]]:
+        """Each whose volume only some nodes can use, with the terms that select those."""
+        for volume in self._list("/api/v1/persistentvolumes"):
+            spec = volume["spec"]
+            terms = spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms")
+            if terms and spec.get("claimRef") and volume.get("status", {}).get("phase") != "Available":
+                yield "{namespace}/{name}".format(**spec["claimRef"]), terms
+
+    def attachments(self) -> dict[str, list[str]]:
+        """The names of the VolumeAttachments, by node."""
+        by_node: dict[str, list[str]] = {}
+        for each in self._list("/apis/storage.k8s.io/v1/volumeattachments"):
+            by_node.setdefault(each["spec"]["nodeName"], []).append(each["metadata"]["name"])
+        return by_node
 
     def budgets(self) -> list[Budget]:
         return [Budget.parse(item) for item in self._list("/apis/policy/v1/poddisruptionbudgets")]
@@ -101,9 +123,13 @@ class Api:
         self._write("delete", "--raw", f"/api/v1/nodes/{node.name}", "--filename=-", body=options, moot="Conflict")
 
     def _list(self, path: str) -> list[Json]:
+        return self._page(path)["items"]
+
+    def _page(self, path: str) -> Json:
         output = self._kubectl("get", "--raw", path)
         try:
-            return json.loads(output)["items"] or []
+            page = json.loads(output)
+            return page | {"items": page["items"] or []}
         except (ValueError, LookupError, TypeError):
             raise Unavailable(f"The answer to {path} is not a Kubernetes list.") from None
 

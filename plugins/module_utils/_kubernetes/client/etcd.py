@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..._model.etcd import Etcd, EtcdMember, next_leader
+from ..._model.etcd import Etcd, EtcdMember, EtcdSize, next_leader
 from .deadline import Deadline
 from .errors import KubeError, Unavailable
 from .objects import Json
@@ -86,11 +86,24 @@ class EtcdClient:
         return b"".join(base64.b64decode(each["value"]) for each in self._ask("get", key).get("kvs", ()))
 
     def forget_history(self) -> None:
-        """Drops every earlier value from each member's database: one at a time, and the leader last."""
+        """Drops every earlier value from each member's database."""
         revision = self._ask("endpoint", "status")[0]["Status"]["header"]["revision"]
         status, _output, failure = self._run(("compaction", str(revision), "--physical", _SLOW), _LOCAL)
         if status and "has been compacted" not in str(failure):  # the API servers compact too
             raise failure
+        self.defragment()
+
+    def sizes(self, etcd: Etcd) -> list[EtcdSize]:
+        """Of the members that answer. While it is full, none counts as healthy."""
+        members = [each for each in etcd.voters if each.healthy or etcd.is_full]
+        answers = self._ask("endpoint", "status", at=",".join(_url_of(each.address) for each in members) or _LOCAL)
+        return [EtcdSize(each["Status"]["dbSize"], each["Status"].get("dbSizeInUse", 0)) for each in answers]
+
+    def clear_alarms(self) -> None:
+        self._tell("alarm", "disarm")
+
+    def defragment(self) -> None:
+        """A member serves nobody meanwhile, so one at a time, and the leader last."""
         for member in sorted(self.look().voters, key=lambda each: each.leader):
             self._tell("defrag", _SLOW, at=_url_of(member.address))
 

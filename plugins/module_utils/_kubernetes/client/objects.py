@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..._model.scheduling import selects, tolerates
 from ..._provider_id import server_id
 from .errors import KubeError
 
@@ -99,6 +100,7 @@ class Pod:
     is_daemon: bool = False
     spec: Json = field(default_factory=dict, compare=False)
     status: Json = field(default_factory=dict, compare=False)
+    metadata: Json = field(default_factory=dict, compare=False)
 
     @classmethod
     def parse(cls, item: Json) -> Pod:
@@ -118,6 +120,7 @@ class Pod:
             is_daemon="DaemonSet" in controllers,
             spec=item["spec"],
             status=item.get("status", {}),
+            metadata=meta,
         )
 
     @property
@@ -136,18 +139,7 @@ class Pod:
     def may_run_on(self, node: Node) -> bool:
         """By its selector and its tolerations alone."""
         is_selected = self.spec.get("nodeSelector", {}).items() <= node.labels.items()
-        return is_selected and all(map(self._tolerates, node.taints))
-
-    def _tolerates(self, taint: Json) -> bool:
-        for each in self.spec.get("tolerations", ()):
-            is_for_it = each.get("key") in (None, "", taint["key"]) and each.get("effect") in (
-                None,
-                "",
-                taint["effect"],
-            )
-            if is_for_it and (each.get("operator") == "Exists" or each.get("value", "") == taint.get("value", "")):
-                return True
-        return False
+        return is_selected and all(tolerates(self.spec.get("tolerations", ()), each) for each in node.taints)
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name} on {self.node}"
@@ -170,19 +162,7 @@ class Budget:
         )
 
     def covers(self, pod: Pod) -> bool:
-        # No selector matches no pod; an empty one matches all in the namespace.
-        if self.selector is None or pod.namespace != self.namespace:
-            return False
-        return self.selector.get("matchLabels", {}).items() <= pod.labels.items() and all(
-            _satisfies(pod.labels, expression) for expression in self.selector.get("matchExpressions", [])
-        )
+        return pod.namespace == self.namespace and selects(self.selector, pod.labels)
 
     def __str__(self) -> str:
         return f"disruption budget {self.namespace}/{self.name} (allows {self.allowed})"
-
-
-def _satisfies(labels: Mapping[str, str], expression: Json) -> bool:
-    key, operator = expression["key"], expression["operator"]
-    if operator in ("In", "NotIn"):
-        return (labels.get(key) in expression["values"]) == (operator == "In")
-    return (key in labels) == (operator == "Exists")

@@ -108,8 +108,11 @@ def extra_flags(configuration: Record, component: str) -> dict[str, str]:
 
 
 def etcd_quota(cluster: Cluster) -> int:
-    given = extra_flags(shared_settings(cluster), "etcd").get("quota-backend-bytes", "")
-    return (int(given) if given.isdigit() else 0) or _ETCD_QUOTA
+    return quota_in(extra_flags(shared_settings(cluster), "etcd").get("quota-backend-bytes", ""))
+
+
+def quota_in(flag: str) -> int:
+    return (int(flag) if flag.isdigit() else 0) or _ETCD_QUOTA
 
 
 def against_moving_data(cluster: Cluster, held: Record) -> str | None:

@@ -79,8 +79,8 @@ def has_own_addon_settings(cluster: Cluster, record: Mapping[str, str], held: Re
     return bool(record.get(OWN_ADDONS)) and record[OWN_ADDONS] not in usual
 
 
-def write_record(control: Control, settings: dict[str, str]) -> dict[str, str]:
-    body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": RECORD}, "data": settings}
+def write_record(control: Control, settings: dict[str, str], name: str = RECORD) -> dict[str, str]:
+    body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": settings}
     request = ("apply", _SYSTEM, "--server-side", "--force-conflicts", "--validate=false", "--field-manager=capo.infra")
     control.patiently(partial(control.kubectl, *request, "--filename=-", body=body))
     return settings

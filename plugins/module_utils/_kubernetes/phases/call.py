@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ..._model.care import Notes
 from ..._model.phases import Phase
 from ..._model.snapshot import Record
 from ..._spec.access import LoginSpec
@@ -17,6 +18,7 @@ from ..archive import Archive
 from ..cluster import Cluster, Machine
 from ..control import Control
 from ..session import Session
+from ..store.store import Store
 
 
 @dataclass
@@ -28,6 +30,8 @@ class PhaseCall:
     names: Collection[str]  # of the machines to work on, some of which may have no server any more
     addons: Sequence[Addon] = ()
     archive: Archive | None = None
+    store: Store | None = None
+    notes: Notes = field(default_factory=Notes)
     staged: bool = False  # a role's plan asked for it, so a drain is followed by the server's deletion
     discard_local_volumes: bool = False
     login: LoginSpec = field(default_factory=LoginSpec)

@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from functools import partial
 
 from ..._model.local_volumes import against_discarding
@@ -23,7 +22,6 @@ from ..session import doing
 from .call import PhaseCall
 
 _DETACH_SECONDS = 300
-_ATTACHMENTS = ("get", "volumeattachments", "--output=jsonpath={.items[*].spec.nodeName}")
 
 
 def drain_for_good(call: PhaseCall) -> None:
@@ -44,11 +42,12 @@ def _await_detachment(call: PhaseCall) -> None:
         nodes = nodes_by_server(control)
         with doing(control.machine, "reading the nodes' volumes"):
             # A Node's own list drops a volume as its detachment starts, and these go when that has ended.
-            attached = Counter(control.patiently(partial(control.kubectl, *_ATTACHMENTS)).split())
+            attached = control.patiently(control.api.attachments)
             holding = [
                 each
                 for each in holding
-                if each.id in nodes and _holds_a_moved_volume(control, nodes[each.id], attached[each.node_name])
+                if each.id in nodes
+                and _holds_a_moved_volume(control, nodes[each.id], len(attached.get(each.node_name, ())))
             ]
         if not holding:
             return

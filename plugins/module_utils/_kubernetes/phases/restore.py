@@ -57,12 +57,12 @@ def restore(call: PhaseCall) -> None:
     if not call.control_plane:
         raise Failure("A restore needs a control-plane machine.")
     first = min(call.control_plane, key=lambda each: connections[each.id].holds is Holds.OUR_CLUSTER)
-    session.hardening = Hardening.parse(base64.b64decode(archive.files.get(HARDENING, [""])[0]).decode())
-    config = _prove(session, first, archive)
+    config = prepare_for(session, first, archive)
+    prove_snapshot(session, first, archive)
     session.callbacks.note_initialised(backup.identity)
     old = [each for each in plane if each is first or connections[each.id].holds is not Holds.NOTHING]
     try:
-        _replace(session, first, old, archive, config)
+        start_from(session, first, old, archive, config)
     except NodeFailure as failure:
         raise Failure(f"{failure}\n{_go_back(session, old)}") from None
     session.run(first, "ending the restore", restoring.finish, life=cluster.life)
@@ -72,7 +72,7 @@ def restore(call: PhaseCall) -> None:
     call.known_control = None
 
 
-def _replace(session: Session, first: Machine, old: list[Machine], archive: Archive, config: str) -> None:
+def start_from(session: Session, first: Machine, old: list[Machine], archive: Archive, config: str) -> None:
     cluster, version, folder = session.cluster, archive.backup.version, etcd_folder(session.cluster)
     for machine in old:
         arguments = {"life": cluster.life, "etcd_folder": folder, "files": list(archive.files)}
@@ -94,11 +94,12 @@ def _go_back(session: Session, old: list[Machine]) -> str:
     return "The restore is undone: each control-plane machine has what it held before."
 
 
-def _prove(session: Session, machine: Machine, archive: Archive) -> str:
-    """All that can fail before a surviving member is touched. Returns kubeadm's configuration."""
+def prepare_for(session: Session, machine: Machine, archive: Archive) -> str:
+    """It touches no surviving member. Returns kubeadm's configuration."""
+    session.hardening = Hardening.parse(base64.b64decode(archive.files.get(HARDENING, [""])[0]).decode())
     cluster, connection, version = session.cluster, session.connect(machine), archive.backup.version
     if lacking := [name for name in _AUTHORITIES if f"{PKI}/{name}" not in archive.files]:
-        raise Failure(f"backup_path: {archive.path} lacks {', '.join(lacking)}, so no node would trust the new API.")
+        raise Failure(f"The backup {archive.path} lacks {', '.join(lacking)}, so no node would trust the new API.")
     wanted = preparation(cluster, machine, version, connection.facts.interface or "")
     if connection.holds is Holds.OUR_CLUSTER:  # it keeps its kubelet and its containerd for now
         wanted |= {"programs": ["kubeadm"], "containerd": None}
@@ -108,6 +109,12 @@ def _prove(session: Session, machine: Machine, archive: Archive) -> str:
     session.run(machine, f"fetching Kubernetes {version}", upgrade.fetch, config=config, **source)
     kubelet = json.dumps(shared_settings(cluster, "KubeletConfiguration"), default=str)
     try_settings(session, machine, version, kubelet, [])
+    return config
+
+
+def prove_snapshot(session: Session, machine: Machine, archive: Archive) -> None:
+    """The last thing that can fail before a surviving member is touched."""
+    cluster, connection = session.cluster, session.connect(machine)
     age = datetime.now(UTC) - datetime.fromisoformat(archive.backup.created)
     bump = _BUMP + _BUMP_A_SECOND * max(int(age.total_seconds()), 0)
     with doing(machine, "receiving the snapshot"):
@@ -117,7 +124,7 @@ def _prove(session: Session, machine: Machine, archive: Archive) -> str:
                     snapshots.receive_snapshot, piece=base64.b64encode(piece).decode(), first=not number
                 )
         except ValueError as error:
-            raise Failure(f"backup_path: {error}") from None
+            raise Failure(f"{cluster.install.backup_option}: {error}") from None
     member = {"name": machine.node_name, "address": machine.address, "bump": bump, "quota": etcd_quota(cluster)}
     record = session.run(machine, "proving the snapshot", snapshots.unpack_snapshot, **member)
     if (
@@ -129,7 +136,6 @@ def _prove(session: Session, machine: Machine, archive: Archive) -> str:
             "kubernetes.kubeadm_config: is omitted, but the backup's cluster had other settings, or another "
             "image_repository. Give them again, or write `kubeadm_config: []` to do without."
         )
-    return config
 
 
 def _settle(session: Session, control: Control, config: str, version: str) -> None:

@@ -117,7 +117,11 @@ def _upgrade(call: PhaseCall, machine: Machine, fetched: _Fetched, version: str,
     reconnect_kubelet(session, control, machine)
     withdraw(session, machine)
     command = ["apply", f"v{version}", "--yes"] if machine.is_control_plane and is_first else ["node"]
-    work = {"arguments": command + _options(joined), "flags": kubelet_flags(joined), **_source(call, machine, version)}
+    work = {
+        "arguments": command + upgrade_options(joined),
+        "flags": kubelet_flags(joined),
+        **_source(call, machine, version),
+    }
     work |= {"etcd_folder": etcd_folder(call.cluster), "server": own_api(call.cluster, machine)}
     work |= {"settings": fetched.settings}
     suspect = None
@@ -151,7 +155,7 @@ def go_back(call: PhaseCall, machine: Machine, crashed: str | None) -> str:
     return f"{machine.name} serves again, with what it ran before. Correct the definition and run again."
 
 
-def _options(joined: Mapping[str, Record]) -> list[str]:
+def upgrade_options(joined: Mapping[str, Record]) -> list[str]:
     # That check needs a node with room for a pod, and tells no more than our own gate.
     ignored = list(dict.fromkeys([*joined["nodeRegistration"]["ignorePreflightErrors"], "CreateJob"]))
     options = [f"--ignore-preflight-errors={'all' if 'all' in ignored else ','.join(ignored)}"]

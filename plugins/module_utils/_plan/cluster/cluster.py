@@ -40,6 +40,7 @@ def plan_cluster(ctx: Context, spec: ClusterSpec, infra: Infrastructure) -> None
     notes = network.notes | api_notes(ctx, spec, infra, network)
     notes |= pod_network_notes(ctx, spec.kubernetes, infra, network)
     notes[Note.PROTECTED] = None if spec.protected is None else "1" if spec.protected else ""
+    notes[Note.DESTROYING] = ""
     notes[Note.UNMANAGED] = None if security.managed is None else flag(not security.managed)
     notes[Note.HAS_BALANCERS] = "1" if can_have_balancers(ctx, spec, infra) else None
     start = len(ctx.plan.steps)

@@ -27,6 +27,7 @@ class Plan:
         self.expected_uses: Counter[str] = Counter()
         self._subjects: tuple[str, ...] = ()
         self.prerequisites: frozenset[int] = frozenset()
+        self.first: list[int] = []  # every later step waits for these
         self._faulty_input = faulty_input
         self._machine: Slot | None = None
         self._by_machine: dict[Slot | None, list[Step]] = {}
@@ -98,7 +99,7 @@ class Plan:
     ) -> int:
         """A create counts against its kind's quota, beside `uses`. A delete waits for the kinds that go before."""
         key = len(self.steps)
-        earlier = self.prerequisites.union(after, steps_named_in(operation))
+        earlier = self.prerequisites.union(after, self.first, steps_named_in(operation))
         quotas = dict(uses or {})
         if isinstance(operation, Create):
             quotas |= KINDS[kind].uses

@@ -14,7 +14,7 @@ from .certificates import why_renewed
 _LOST = (
     "etcd has lost its quorum, so nothing is changed and no new cluster is started: {}. Those machines may hold the "
     "only copy of its data, so start or mend them and run again. If that cannot be done, save what one holds with "
-    "capo.infra.backup and capo_cluster_force, and run the playbook capo.infra.restore with capo_cluster_backup_path."
+    "capo.infra.backup and capo_cluster_force, and run the playbook capo.infra.restore."
 )
 
 

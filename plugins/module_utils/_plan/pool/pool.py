@@ -28,7 +28,15 @@ from .quorum import check_quorum, check_shrink
 from .request import RollRequest
 from .roll import Roll, choose_roll
 from .server_group import GroupChoice, choose_group, plan_group, remove_group, remove_groups
-from .slots import choose_slots, has_anything_to_remove, is_surge, members_of, standing_surge, surge_slots
+from .slots import (
+    as_it_applies,
+    choose_slots,
+    has_anything_to_remove,
+    is_surge,
+    members_of,
+    standing_surge,
+    surge_slots,
+)
 from .traffic import admit_batch
 from .zones import choose_zones
 
@@ -45,6 +53,7 @@ class PoolPlan:
     leaving: list[CurrentMachine] = field(default_factory=list)  # in the order of their slots
     roll: Roll = field(default_factory=Roll)
     group: GroupChoice | None = None  # None: the pool is absent
+    size: int | None = None  # where that lives in the cloud
     has_work: bool = False
     rejoining: list[str] = field(default_factory=list)  # they stand, and only their balancers' members change
 
@@ -55,14 +64,14 @@ class PoolPlan:
 
 
 def plan_pool(ctx: Context, infra: Infrastructure, spec: PoolSpec, request: RollRequest) -> PoolPlan:
-    members = members_of(ctx, spec.name)
+    spec, members = as_it_applies(ctx, spec, request.removed), members_of(ctx, spec.name)
     standing = [each for each in members if each.server or each.ports]
     role = spec.role or _role_of(standing)
     check_role(ctx, spec.at("role"), role, _role_of(standing))
     group = choose_group(ctx, spec, role, has_machines=any(each.launched for each in standing))
     if not role and (spec.size or standing):
         role = "worker"
-    pool = PoolPlan(spec.name, role, request, group=group)
+    pool = PoolPlan(spec.name, role, request, group=group, size=spec.size if spec.autoscale else None)
     _choose_machines(ctx, infra, spec, pool, members)
     _check_request(ctx, pool, standing)
     _check_control_plane(ctx, infra, spec, pool)

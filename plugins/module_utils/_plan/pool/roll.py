@@ -67,6 +67,8 @@ def is_replaced(ctx: Context, machine: MachineDiff, *, named: bool, outdated: bo
         return False
     if (outdated or named) and (machine.needs_update or current.status == "SOFT_DELETED"):
         return True
+    if named and ctx.run.stage and ctx.run.stage.may_delete.get(machine.name) == current.server.id:
+        return True
     # A replacement that is up, and up to date, is what a stopped run already made of this very request.
     return named and not (current.replacement_made and current.status in ("ACTIVE", "BUILD"))
 

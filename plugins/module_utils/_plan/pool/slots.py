@@ -7,13 +7,16 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection
+from dataclasses import replace
 
 from ..._model.health import Cause
 from ..._model.marks import Note, Slot
 from ..._model.resources import CurrentMachine
 from ..._spec.pool import LONGEST_NAME, PoolSpec
 from ..._spec.problems import nearest
+from ..._spec.references import Ref
 from ..common.context import Context
+from ..common.infrastructure import read_infrastructure
 from ..machine.volumes import is_kept, is_root
 from .request import RollRequest
 
@@ -25,6 +28,27 @@ def members_of(ctx: Context, pool: str) -> list[CurrentMachine]:
 
 def is_surge(machine: CurrentMachine) -> bool:
     return bool(machine.note(Note.SURGE))
+
+
+def as_it_applies(ctx: Context, spec: PoolSpec, removed: Collection[str] = ()) -> PoolSpec:
+    """With the size that lives in the cloud, and with what its stage has chosen for a new server."""
+    stage = ctx.run.stage
+    if stage and stage.image and spec.template:
+        spec = replace(spec, template=replace(spec.template, image=Ref(spec.template.at("image"), stage.image)))
+    if stage and stage.zone:
+        spec = replace(spec, availability_zones=(stage.zone,))
+    if stage and stage.size is not None:
+        return replace(spec, size=stage.size)
+    if not spec.autoscale:
+        return spec
+    size = sum(is_filled(each) and each.slot.name not in removed for each in members_of(ctx, spec.name))
+    if spec.size is not None and not read_infrastructure(ctx).note(Note.INITIALISED):
+        size = spec.size
+    return replace(spec, size=min(max(size, spec.min_size or 0), spec.max_size or 0))
+
+
+def is_filled(machine: CurrentMachine) -> bool:
+    return bool(machine.server or machine.being_replaced) and not is_surge(machine)
 
 
 def choose_slots(
@@ -44,15 +68,15 @@ def choose_slots(
     if removed and not ctx.run.stage:
         _check_removal(ctx, spec, spec.size, standing, staying, removed)
     taken = {each.slot.name for each in staying}.union(removed)
-    return sorted(staying + _free_slots(ctx, spec, taken, members, max(spec.size - len(staying), 0)), key=_order)
+    return sorted(staying + free_slots(ctx, spec, taken, members, max(spec.size - len(staying), 0)), key=_order)
 
 
 def leaves_first(ctx: Context, machines: list[CurrentMachine], request: RollRequest) -> list[CurrentMachine]:
     """Those with no server, then those that are off, then the other sick ones, and among equals the highest."""
 
     def rank(machine: CurrentMachine) -> tuple[bool, bool, bool, int]:
-        health, is_filled = request.health(ctx, machine), bool(machine.server or machine.being_replaced)
-        return is_filled, machine.launched and not health.is_off, not health.is_sick, -(machine.slot.index or 0)
+        health, stands = request.health(ctx, machine), bool(machine.server or machine.being_replaced)
+        return stands, machine.launched and not health.is_off, not health.is_sick, -(machine.slot.index or 0)
 
     return sorted(machines, key=rank)
 
@@ -115,7 +139,7 @@ def surge_slots(
     # Above the regular ones: a gap may hold the kept volumes of a machine that was removed.
     start = max((slot.index or 0 for slot in regular), default=-1) + 1
     taken = {each.slot.name for each in members if each.server}
-    return standing + _free_slots(ctx, spec, taken, members, count - len(standing), start)
+    return standing + free_slots(ctx, spec, taken, members, count - len(standing), start)
 
 
 def has_anything_to_remove(ctx: Context, machine: CurrentMachine) -> bool:
@@ -133,7 +157,7 @@ def _not_surplus(ctx: Context, members: list[CurrentMachine]) -> list[CurrentMac
     return [each for each in members if each.slot.name not in _surplus(ctx)]
 
 
-def _free_slots(
+def free_slots(
     ctx: Context, spec: PoolSpec, taken: set[str], members: list[CurrentMachine], count: int, start: int = 0
 ) -> list[CurrentMachine]:
     known = {each.slot: each for each in members}

@@ -49,7 +49,7 @@ class CloudCalls:
         scope = replace(
             scope, machines=frozenset(machines), surplus=self._surplus[pool.name], gates=self._gates.defined
         )
-        scope = replace(scope, safeguards=self._safeguards)
+        scope = replace(scope, safeguards=self._safeguards, size=pool.size)
         return PoolCall(pool.name, scope, pool.roll.surge)
 
     def out_of_balancers(self, pool: PoolPlan, machines: Sequence[str]) -> list[StageStep]:
@@ -83,8 +83,8 @@ class CloudCalls:
         if len(slow) < 2:
             return [*start, PoolsStep("Change the pool", list(pools.values())), *finish]
         calls = [call for call in pools.values() if call not in slow]
-        calls += [replace(call, pace={"wait": False}) for call in slow]
-        calls += [replace(call, pace={"wait_until": "requested"}) for call in slow]
+        calls += [replace(call, options={"wait": False}) for call in slow]
+        calls += [replace(call, options={"wait_until": "requested"}) for call in slow]
         # The other parts are finished while the machines boot.
         return [*start, PoolsStep("Start the pool", calls), *finish, PoolsStep("Finish the pool", slow)]
 

@@ -55,7 +55,8 @@ class Installed(Lifecycle):
     def _step(
         self, title: str, phases: Sequence[Phase], machines: Sequence[str] = (), changes: Sequence[Change] = ()
     ) -> KubernetesStep:
-        return KubernetesStep(title, phases, machines, [pool.name for pool in self.planned.pools], changes)
+        pools = [pool.name for pool in self.planned.pools]
+        return KubernetesStep(title, phases, machines, pools, changes, restore_from=self.ctx.seen.backup.name)
 
     def arrivals(self) -> Collection[str]:
         return self._plan.arrivals
@@ -77,8 +78,18 @@ class Installed(Lifecycle):
         batches = plan_hosts(self.ctx, self.definition, self.planned, self._spec, self._plan.hardening.effective)
         return [
             Stage(step.title, [step])
-            for step in (*self._security.first_steps(), *map(self._set_up_hosts, batches), *steps)
+            for step in (*self._backup(), *self._security.first_steps(), *map(self._set_up_hosts, batches), *steps)
         ]
+
+    def _backup(self) -> list[KubernetesStep]:
+        """Not again for a run that resumes, whose backups would thin out the one from before."""
+        seen, backups, rotation = self.ctx.seen, self.definition.install.backups, self._plan.rotation
+        upgrades = self._plan.updates.changes_version and self._spec.version not in {seen.version, *seen.api_versions}
+        if not (backups and (upgrades or (rotation and not rotation.rotation.id))):
+            return []
+        reason = "before the upgrade" if upgrades else "before the rotation"
+        change = Change("create", "backup", str(backups.destination), reason)
+        return [self._step("Take a backup", [Phase.STORE_BACKUP], changes=[change])]
 
     def _set_up_hosts(self, batch: HostBatch) -> KubernetesStep:
         names, phase = list(batch.changes), Phase.SET_UP_RUNTIME if batch.restarts else Phase.WRITE_FILES
@@ -189,7 +200,7 @@ class Installed(Lifecycle):
     def _restore(self, *, first: bool) -> Change:
         # A handover's backup holds every write, and where no control-plane server is left there is nothing to lose.
         undoes = self.definition.restore and first and any(each.launched for each in self.ctx.owned.control_plane())
-        reason = f"restored from {self.definition.install.archive_path}"
+        reason = f"restored from {self.ctx.seen.backup.place or self.definition.install.archive_path}"
         if self.definition.restore and first:
             reason += "; keys that were rotated since then are live again"
         return Change("create", "kubernetes", self.ctx.cluster, reason, destroys_data=undoes)

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..._model.care import Notes
 from ..._model.phases import Phase
 from ..._model.snapshot import Record
 from ..._model.steps import Change
@@ -81,11 +82,11 @@ class PoolCall:
     scope: StageScope
     surge: int = 0
     replaced: Sequence[str] = ()
-    pace: Mapping[str, Any] = field(default_factory=dict)  # its options `wait` and `wait_until`
+    options: Mapping[str, Any] = field(default_factory=dict)  # in place of the definition's, such as `wait`
 
     def as_record(self, run_id: str) -> Record:
         arguments = {"run_id": run_id, "stage": self.scope.as_option(), "members": list(self.replaced)}
-        return {"pool": self.pool, "arguments": {**arguments, "surge": self.surge, **self.pace}}
+        return {"pool": self.pool, "arguments": {**arguments, "surge": self.surge, **self.options}}
 
 
 @dataclass(frozen=True)
@@ -109,12 +110,15 @@ class KubernetesStep(StageStep):
     machines: Sequence[str]
     pools: Sequence[str]  # those of the run, whose nodes' labels and taints it may set
     changes: Sequence[Change] = ()
+    notes: Notes = field(default_factory=Notes)
+    restore_from: str = ""  # so that `latest` stays what the plan showed, and a handover never reads the store
 
     def as_record(self, run_id: str) -> Record:
-        arguments = {"machines": list(self.machines), "actions": list(map(str, self.phases))}
-        return _call("kubernetes", run_id, StageScope(), only_pools=list(self.pools), **arguments) | {
-            "title": self.title
-        }
+        arguments: Record = {"machines": list(self.machines), "actions": list(map(str, self.phases))}
+        if Phase.RESTORE in self.phases:
+            arguments["restore_from"] = self.restore_from
+        call = _call("kubernetes", run_id, StageScope(notes=self.notes), only_pools=list(self.pools), **arguments)
+        return call | {"title": self.title}
 
     def shown(self) -> Sequence[Change]:
         return self.changes

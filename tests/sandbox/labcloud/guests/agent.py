@@ -26,12 +26,14 @@ class Agent:
         self._following = threading.Lock()
         self._concerns: dict[str, set[str]] = {}  # by network: its own id, and those of its projects, ports and servers
 
-    def add(self, server_id: str, image: str, root_volume: str | None, ports: list[str]) -> None:
+    def add(
+        self, server_id: str, image: str, root_volume: str | None, ports: list[str], flavor: tuple[int, int]
+    ) -> None:
         plug = partial(self.follow, {server_id})
         if image == places.VIRTUAL_IMAGE:
             self.guests[server_id] = VirtualMachine(server_id, ports, plug)
         else:
-            self.guests[server_id] = Guest(server_id, image, root_volume, ports, plug)
+            self.guests[server_id] = Guest(server_id, image, root_volume, ports, plug, flavor)
 
     def tell(self, server_id: str, method: str, *arguments: Any) -> Any:
         guest = self.guests.get(server_id)

@@ -1,5 +1,6 @@
 """The runc configuration that makes a container behave as a machine."""
 
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,17 @@ KERNEL_MOUNTS = {
     "/sys/fs/cgroup": ("cgroup", "nosuid,noexec,nodev"),
     "/run": ("tmpfs", "nosuid,nodev,mode=755"),
 }
+
+
+def hardware(cpus: int, mebibytes: int) -> dict[str, bytes]:
+    """The files from which a kubelet takes its capacity, as a machine of that flavor would have them."""
+    real = Path("/proc/meminfo").read_text()
+    files = {"meminfo": re.sub(r"(?m)^(Mem(?:Total|Free|Available): +)\d+", rf"\g<1>{mebibytes * 1024}", real)}
+    files |= {f"system/cpu/{name}": f"0-{cpus - 1}\n" for name in ("online", "possible", "present")}
+    for cpu in range(cpus):
+        files[f"system/cpu/cpu{cpu}/topology/core_id"] = f"{cpu}\n"
+        files[f"system/cpu/cpu{cpu}/topology/physical_package_id"] = "0\n"
+    return {name: text.encode() for name, text in files.items()}
 
 
 def specification(name: str, binds: dict[str, Path]) -> dict[str, Any]:

@@ -27,7 +27,13 @@ def put_first(cgroups: dict[str, str]) -> None:
 
 class Guest:
     def __init__(
-        self, id_: str, image: str, root_volume: str | None, ports: list[str], plug: Callable[[], None]
+        self,
+        id_: str,
+        image: str,
+        root_volume: str | None,
+        ports: list[str],
+        plug: Callable[[], None],
+        flavor: tuple[int, int],
     ) -> None:
         self.id, self.image, self.ports, self.plug = id_, image, ports, plug
         self.home = disks.DISKS / "servers" / id_
@@ -36,6 +42,7 @@ class Guest:
         self._lock, self._ended = threading.RLock(), threading.Event()
         self._volumes = disks.guest_folder(self.home / "volumes")
         run("mount", "--bind", "--make-shared", self._volumes, self._volumes)
+        self._hardware = disks.write_files(self.home / "hardware", container.hardware(*flavor))
         self._log = self.home / "console.log"
         master, self._console = os.openpty()
         os.fchown(self._console, ROOT_ID, ROOT_ID)
@@ -68,6 +75,8 @@ class Guest:
             binds = disks.mount_root(self.disk, self.image, self.home / "rootfs") | {
                 "/var/lib/cloud/seed/config_drive": self.home / "drive",
                 "/volumes": self._volumes,
+                "/proc/meminfo": self._hardware / "meminfo",
+                "/sys/devices/system": self._hardware / "system",
                 "/dev/console": Path(os.ttyname(self._console)),
                 "/dev/kmsg": Path("/dev/null"),  # the kubelet needs one
             }

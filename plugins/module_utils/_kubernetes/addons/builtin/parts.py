@@ -10,6 +10,7 @@ from typing import Any
 
 from ...._model.snapshot import Record
 from ...components import SYSTEM
+from ...demand import SAFE_TO_EVICT
 
 LABEL = "capo.infra/builtin"  # a stored format: see docs/stored-format.md
 _RBAC = "rbac.authorization.k8s.io"
@@ -73,7 +74,8 @@ def workload(kind: str, name: str, pod: Record, annotations: Mapping[str, str] |
     labels = {"k8s-app": name}
     priority = "system-node-critical" if kind == "DaemonSet" else "system-cluster-critical"
     usual = {"serviceAccountName": name, "priorityClassName": priority, "nodeSelector": {"kubernetes.io/os": "linux"}}
-    metadata = {"labels": labels} | ({"annotations": dict(annotations)} if annotations else {})
+    noted = {**(annotations or {}), **({SAFE_TO_EVICT: "true"} if kind == "Deployment" else {})}
+    metadata = {"labels": labels} | ({"annotations": noted} if noted else {})
     spec |= {"selector": {"matchLabels": labels}, "template": {"metadata": metadata, "spec": usual | pod}}
     return resource("apps/v1", kind, name, SYSTEM, spec=spec)
 
