@@ -43,7 +43,7 @@ def definition(site, *documents, version="1.34.3", addons=()):
 
 def held(site):
     return {
-        kind: {each["id"]: each.get("revision_number") for each in records}
+        kind: {each.get("id", each.get("name")): each.get("revision_number") for each in records}
         for kind, records in site.project.census().items()
     }
 
@@ -58,7 +58,7 @@ def failed(result):
     return {each["name"]: each["detail"] for each in result["checks"] if not each["passed"]}
 
 
-def test_passes_back_up_heal_and_scale(site):
+def test_a_pass_backs_up_and_the_next_sends_no_write(site):
     wanted = definition(site, version="1.33.4")
     everywhere = pod_spec("10m", tolerations=[{"operator": "Exists"}])
     deploy(site, "anywhere", everywhere)
@@ -72,14 +72,19 @@ def test_passes_back_up_heal_and_scale(site):
     site.project.requests()
     assert one_pass(site, wanted)["outcome"] == "unchanged"
     assert site.project.writes() == []
-    nights.check_healing(site, wanted, "k-w-0", nights.put_in_error, ["Replace"])
-    nights.check_growing_and_shrinking(site, wanted, 3, "k-large-0")
 
 
+def test_a_pass_replaces_a_server_in_error(site):
+    nights.check_healing(site, definition(site, version="1.33.4"), "k-w-0", nights.put_in_error, ["Replace"])
+
+
+def test_passes_grow_a_pool_from_zero_and_shrink_it(site):
+    nights.check_growing_and_shrinking(site, definition(site, version="1.33.4"), 3, "k-large-0")
 def test_a_good_upgrade_passes_on_a_copy_that_reaches_nothing(site):
     hooked = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "new", "labels": {"hooked": "yes"}}}
     wanted, seen = definition(site, addons=[{"name": "hooked", "manifests": [hooked]}]), {}
-    before, writes, shown = held(site), audited_writes(site), site.host.get("log", print)
+    site.act(wanted, "backup")
+    writes, shown = audited_writes(site), site.host.get("log", print)
 
     def on_the_copy(script):
         (cluster,) = site.info(cluster=COPY)["clusters"]

@@ -24,8 +24,8 @@ from ..session import Session
 
 _WEBHOOK_PLUGINS = ("MutatingAdmissionWebhook", "ValidatingAdmissionWebhook")
 _POLICY = "capo-rehearsal"
-# The collection sets these for each cluster, and for each machine.
-_ITS_OWN = ("clusterName", "controlPlaneEndpoint", "kubernetesVersion")
+# These are set anew for the copy. The last is the kubelet's, and names an authority that only the restore brings.
+_ITS_OWN = ("clusterName", "controlPlaneEndpoint", "kubernetesVersion", "authentication")
 
 
 def with_settings(spec: KubernetesSpec, held: Sequence[Record] = ()) -> KubernetesSpec:

@@ -1,5 +1,8 @@
 """The runc configuration that makes a container behave as a machine."""
 
+import itertools
+import os
+import random
 import re
 import subprocess
 from pathlib import Path
@@ -26,10 +29,12 @@ def hardware(cpus: int, mebibytes: int) -> dict[str, bytes]:
     """The files from which a kubelet takes its capacity, as a machine of that flavor would have them."""
     real = Path("/proc/meminfo").read_text()
     files = {"meminfo": re.sub(r"(?m)^(Mem(?:Total|Free|Available): +)\d+", rf"\g<1>{mebibytes * 1024}", real)}
-    files |= {f"system/cpu/{name}": f"0-{cpus - 1}\n" for name in ("online", "possible", "present")}
-    for cpu in range(cpus):
-        files[f"system/cpu/cpu{cpu}/topology/core_id"] = f"{cpu}\n"
-        files[f"system/cpu/cpu{cpu}/topology/physical_package_id"] = "0\n"
+    files["system/cpu/online"] = Path("/sys/devices/system/cpu/online").read_text()
+    # A kubelet counts the CPUs of all NUMA nodes, and gives its pods their numbers. So real ones are named in turn.
+    numbers = sorted(os.sched_getaffinity(0))
+    for node, cpu in zip(range(cpus), itertools.cycle(random.sample(numbers, len(numbers)))):
+        for name in ("core_id", "physical_package_id"):
+            files[f"system/node/node{node}/cpu{cpu}/topology/{name}"] = f"{node}\n"
     return {name: text.encode() for name, text in files.items()}
 
 
