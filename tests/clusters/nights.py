@@ -62,7 +62,7 @@ def check_healing(site, wanted, name, strike, remedies):
     before = ids(site)
     strike(site, name)
     done = passes_until(site, wanted, lambda done, report: report["stages"] and not report["failed"])
-    assert done == [f"{each} {name}" for each in remedies]
+    assert done == [f"{each} {name}" for each in remedies], done
     assert [each for each, id_ in ids(site).items() if id_ != before[each]] == [name] * ("Replace" in remedies)
     site.look()
 
@@ -92,14 +92,20 @@ def nodes_of(site, name):
 
 
 def check_growing_and_shrinking(site, wanted, cpu, machine):
-    """Returns the seconds from Pending to Running."""
     before = set(ids(site))
     deploy(site, "big", pod_spec(cpu))
     assert passes_until(site, wanted, lambda done, report: done) == [f"Add {machine}"]
     assert eventually(lambda: nodes_of(site, "big")) == [machine]
     (pod,) = site.get("pods", "--selector=app=big")["items"]
-    times = pod["metadata"]["creationTimestamp"], pod["status"]["containerStatuses"][0]["state"]["running"]["startedAt"]
+    ready = next(each for each in site.nodes()[machine]["status"]["conditions"] if each["type"] == "Ready")
+    running = pod["status"]["containerStatuses"][0]["state"]["running"]["startedAt"]
+    pending, booting = pod["metadata"]["creationTimestamp"], site.held("servers")[machine]["created"]
+    print(f"{_seconds(pending, running)} s from Pending to Running")
+    print(f"{_seconds(booting, ready['lastTransitionTime'])} s from the server's request to a Ready node")
     site.kubectl("delete", "deployment/big")
     assert passes_until(site, wanted, lambda done, report: done and not report["failed"]) == [f"Remove {machine}"]
     assert (set(ids(site)), machine in site.nodes(), f"{machine}-0" in site.held("ports")) == (before, False, False)
-    return (datetime.fromisoformat(times[1]) - datetime.fromisoformat(times[0])).total_seconds()
+
+
+def _seconds(start, end):
+    return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).seconds

@@ -80,6 +80,8 @@ def test_a_pass_replaces_a_server_in_error(site):
 
 def test_passes_grow_a_pool_from_zero_and_shrink_it(site):
     nights.check_growing_and_shrinking(site, definition(site, version="1.33.4"), 3, "k-large-0")
+
+
 def test_a_good_upgrade_passes_on_a_copy_that_reaches_nothing(site):
     hooked = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "new", "labels": {"hooked": "yes"}}}
     wanted, seen = definition(site, addons=[{"name": "hooked", "manifests": [hooked]}]), {}
@@ -131,6 +133,7 @@ def test_a_bad_setting_is_named_and_a_killed_rehearsals_copy_is_cleared(site):
         held(site),
         definition(site, {"kind": "KubeletConfiguration", "featureGates": {"DevicePluginCDIDevices": True}}),
     )
+    site.act(wanted, "backup")
     assert killed_before(site, lambda step: "preparing the machine" in step, lambda: site.rehearsal(**wanted))
     left = ids(site)[f"{COPY}-cp-0"]
     assert "It would try" in site.play("rehearse", wanted, "--check")
@@ -158,7 +161,7 @@ def test_what_the_new_version_drops_is_named(site):
 
 
 def test_a_destroy_clears_a_killed_rehearsals_copy(site):
-    assert killed_before(site, lambda step: "cloud-init" in step, lambda: site.rehearsal(**definition(site)))
+    assert killed_before(site, lambda step: "preparing the machine" in step, lambda: site.rehearsal(**definition(site)))
     assert f"{COPY}-cp-0" in ids(site)
     site.cluster(name="k", state="absent")
     assert site.project.census() == {}

@@ -6,6 +6,7 @@ import statistics
 import time
 
 import pytest
+from ansible_collections.capo.infra.plugins.module_utils._model.marks import Note, parse_mark
 from support.clusters import SANDBOX, cluster_site
 from support.guests import KUBE, Desk
 from support.runs import build, eventually, ids, killed_after, killed_before, roll
@@ -26,6 +27,14 @@ def site(tmp_path_factory):
         build(site, definition(site))
         site.look()
         yield site
+
+
+@pytest.fixture(autouse=True)
+def an_hour_later(site):
+    """The tries of one test would count in the next."""
+    for port in site.held("ports").values():
+        if (mark := parse_mark(port["description"])) and mark.note(Note.TRIES):
+            site.sdk.network.update_port(port["id"], description=str(mark.noting({Note.TRIES: ""})))
 
 
 def definition(site, worker=None, **more):
@@ -183,7 +192,7 @@ def test_two_passes_at_once_heal_once(site):
 
 def test_a_pending_pod_grows_the_right_pool_from_zero(site):
     deploy(site, "huge", pod_spec(64))
-    print(f"{nights.check_growing_and_shrinking(site, definition(site), 3, 'k-large-0')} s from Pending to Running")
+    nights.check_growing_and_shrinking(site, definition(site), 3, "k-large-0")
     assert "No pool could hold the pod default/huge" in one_pass(site, definition(site))["output"]
     site.kubectl("delete", "deployment/huge")
 

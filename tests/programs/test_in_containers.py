@@ -4,9 +4,11 @@ import base64
 import configparser
 import copy
 import json
+import time
 
 import pytest
 import requests
+from clusters import nights
 from support.runs import build, eventually, ids, killed_before, restore, roll
 from support.traffic import workload
 
@@ -79,6 +81,28 @@ def test_a_service_gets_a_balancer_and_a_claim_a_volume(site):
     assert serves_a_page(site, "web")
     volume = volume_for(site, "data")
     assert (volume["availability_zone"], volume["size"]) == ("az2", 1)
+
+
+@pytest.mark.parametrize("strike", [nights.put_in_error, nights.delete_the_server])
+def test_a_volume_follows_its_pod_when_a_pass_replaces_the_server(site, strike):
+    """The pod never starts, since a container takes no disk, but Nova attaches the volume all the same."""
+    name = strike.__name__.replace("_", "-")
+    volume, spec = volume_for(site, name), nights.pod_spec("10m")
+    spec["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]
+    spec["containers"][0]["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+    nights.deploy(site, name, spec)
+
+    def is_on_the_worker():
+        return [each["server_id"] for each in site.held("volumes")[volume["name"]]["attachments"]] == [
+            ids(site)["k-w-0"]
+        ]
+
+    eventually(is_on_the_worker)
+    nights.check_healing(site, site.wanted | {"healing": {"after": 5}}, "k-w-0", strike, ["Replace"])
+    start = time.monotonic()
+    eventually(is_on_the_worker, 120)  # Kubernetes alone would take six minutes
+    print(f"attached {time.monotonic() - start:.0f} s after the pass")
+    site.kubectl("delete", f"deployment/{name}")
 
 
 def test_no_program_lacks_a_permission(site):

@@ -93,7 +93,7 @@ class Rehearsal:
             with doing(self._machine, f"the check {name}"):
                 yield faults
         except NodeFailure as failure:
-            faults.append(Fault("The copy", f"failed. {failure}"))
+            faults.append(Fault("The machine", str(failure)))
         self.checks.add(name, claim, faults)
         self.seconds[name] = round(time.monotonic() - start, 1)
 
