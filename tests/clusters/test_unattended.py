@@ -144,7 +144,7 @@ def test_with_the_api_down_it_only_fails(site):
 
 
 def test_with_the_quota_full_it_only_fails_and_an_untried_image_is_not_used(site):
-    wanted = definition(site, image="ubuntu-24.04")  # which boots nothing
+    wanted = definition(site) | {"image": "ubuntu-24.04"}  # which boots nothing
     nights.delete_the_server(site, "k-w-0")
     site.project.quota(instances=5)
     assert one_pass(site, wanted)["stages"] == ["Remove the old Node objects"]

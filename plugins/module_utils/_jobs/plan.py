@@ -103,10 +103,10 @@ class _Planner:
 
     def _aside(self, engine: Engine) -> Record | None:
         """The result of a pass that finds another run at work."""
-        ctx = self._with_the_cloud(engine, lambda ctx: None)[0]
+        ctx, infra = self._with_the_cloud(engine, read_infrastructure)
         if not (holder := engine.lease(Slot(self.given.name)).live_rival(engine.groups())):
             return None
-        nothing = RunPlan(DefinitionPlan(read_infrastructure(ctx)), [])
+        nothing = RunPlan(DefinitionPlan(infra), [])
         result = engine.reading(lambda: _describe(ctx, self._definition, nothing, self._run.run_id or self._run.id))
         return _stepping_aside(engine, result, holder)
 
@@ -142,7 +142,7 @@ class _Planner:
 
             is_first = not definition.under_way
             scales = is_first and any(each.autoscale for each in definition.pools)
-            scope = Scope(thorough=is_first, local_volumes=is_first, patient=not is_first, upkeep=True, demand=scales)
+            scope = Scope(local_volumes=is_first, patient=not is_first, upkeep=True, demand=scales)
             return self._observer.observe(engine, ctx, planned, scope, lists_backups=True)
         takes_down = not (definition.under_way or definition.patch) and (
             definition.roll or engine.reading(lambda: shrinks(ctx, definition))

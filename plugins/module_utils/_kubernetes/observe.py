@@ -51,7 +51,7 @@ class Scope:
 
     upgrading: bool = False  # connect to each node whose next kubelet may refuse its cgroups
     patching: bool = False  # ask each machine of the run for its updates
-    upkeep: bool = False  # read etcd's size, and take the time from the cluster's own clock
+    upkeep: bool = False  # connect to the whole control plane, read etcd's size, and go by the cluster's clock
     demand: bool = False  # read what the pods ask for
     boot_keys: Sequence[str] = ()  # try whether a server with one of these would admit the controller
 
@@ -70,7 +70,9 @@ def observe(session: Session, scope: Scope) -> Observation:
     except NodeFailure as failure:
         return Observation(unknown=str(failure))
     machines = [control.machine]
-    if scope.thorough:
+    if scope.upkeep:  # a dead worker would keep every pass waiting
+        machines = session.control_plane
+    elif scope.thorough:
         workers = (each for each in session.cluster.machines if not each.is_control_plane and each.id in seen.nodes)
         machines = [*session.control_plane, *(each for each in workers if not seen.nodes[each.id].ready)]
     if scope.upgrading and refuses_cgroup_v1(session.cluster.spec.version):
@@ -81,7 +83,7 @@ def observe(session: Session, scope: Scope) -> Observation:
         seen = replace(seen, patches=_patches_of(session))
     if scope.boot_keys:
         seen = replace(seen, useless_keys=useless_keys(session, control, scope.boot_keys))
-    if scope.thorough and not scope.upkeep:
+    if scope.thorough:
         seen = replace(seen, unrecorded=unrecorded_settings(session, control))
     return _with_host_keys(session, seen) if scope.host_keys else seen
 

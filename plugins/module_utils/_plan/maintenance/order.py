@@ -108,7 +108,7 @@ class _Pass:
         for work in works:
             if not (problems := problems_with(self._ctx, self._definition, work)):
                 return work
-            self.alarms.append(f"{some(work.names)} ({work.reason}) cannot be seen to. {' '.join(problems)}")
+            self.alarms.append(f"Nothing was done for {some(work.names)} ({work.reason}). {' '.join(problems)}")
         return None
 
     def _notes(self, found: Diagnosis, idleness: Idleness) -> list[Stage]:
