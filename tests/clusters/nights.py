@@ -67,6 +67,18 @@ def check_healing(site, wanted, name, strike, remedies):
     site.look()
 
 
+def check_that_it_only_fails(site, wanted, cause):
+    before = ids(site)
+    assert passes_until(site, wanted, lambda done, report: cause in (report["message"] or "")) == []
+    site.project.requests()
+    assert cause in one_pass(site, wanted)["message"]
+    # Nova takes a read of a console log as an action too, and answers only that with 200.
+    writes = [
+        each for each in site.project.writes() if not (each["path"].endswith("/action") and each["status"] == 200)
+    ]
+    assert (writes, ids(site)) == ([], before)
+
+
 def pod_spec(cpu, **more):
     container = {
         "name": "c",

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 from labcloud.fronts import tls_front
 from support.clusters import SANDBOX, cluster_site
-from support.runs import build, eventually, ids, killed_before
+from support.runs import build, eventually, ids, killed_after, killed_before
 from support.stores import s3_store
 
 from . import nights
@@ -158,6 +158,13 @@ def test_what_the_new_version_drops_is_named(site):
     assert faults.keys() == {"apis", "add-ons"}
     assert f"validatingadmissionpolicies old was written by kubectl-create through {BETA}" in faults["apis"]
     assert "The add-on policy is refused" in faults["add-ons"]
+
+
+@pytest.mark.variation
+def test_after_a_stopped_destroy_a_pass_only_fails(site):
+    killed_after(site, "nova DELETE /v2.1/servers/", lambda: site.cluster(name="k", state="absent", concurrency=1))
+    eventually(lambda: len(ids(site)) == 2)
+    nights.check_that_it_only_fails(site, definition(site), "A destroy is unfinished")
 
 
 def test_a_destroy_clears_a_killed_rehearsals_copy(site):

@@ -1,4 +1,4 @@
-"""Three control-plane nodes, two workers and two pools that scale from zero, left to `maintain`. It ends destroyed."""
+"""Three control-plane nodes, two workers and two pools that scale from zero, left to `maintain`."""
 
 import base64
 import re
@@ -9,11 +9,21 @@ import pytest
 from ansible_collections.capo.infra.plugins.module_utils._model.marks import Note, parse_mark
 from support.clusters import SANDBOX, cluster_site
 from support.guests import KUBE, Desk
-from support.runs import build, eventually, ids, killed_after, killed_before, roll
+from support.runs import build, eventually, ids, killed_before, roll
 from support.stores import age_key, s3_store, unused_port
 
 from . import nights
-from .nights import HASTY, SCALED, deploy, nodes_of, one_pass, passes_until, pod_spec, start_pass
+from .nights import (
+    HASTY,
+    SCALED,
+    check_that_it_only_fails,
+    deploy,
+    nodes_of,
+    one_pass,
+    passes_until,
+    pod_spec,
+    start_pass,
+)
 
 pytestmark = pytest.mark.variation
 PLANE, WORKERS = ["k-cp-0", "k-cp-1", "k-cp-2"], ["k-w-0", "k-w-1"]
@@ -111,14 +121,6 @@ def test_a_server_that_someone_stopped_is_left_alone(site):
     assert "k-w-0 is not healed, since someone has made it SHUTOFF" in report["output"]
     site.sdk.compute.start_server(ids(site)["k-w-0"])
     eventually(lambda: site.ready_nodes() == PLANE + WORKERS)
-
-
-def check_that_it_only_fails(site, wanted, cause):
-    before = ids(site)
-    assert passes_until(site, wanted, lambda done, report: cause in (report["message"] or "")) == []
-    site.project.requests()
-    assert cause in one_pass(site, wanted)["message"]
-    assert (site.project.writes(), ids(site)) == ([], before)
 
 
 def test_with_most_workers_cut_off_it_only_fails(site):
@@ -270,10 +272,3 @@ def test_one_restore_follows_the_loss_of_the_control_plane_and_the_controller(si
     assert "a-secret-for-the-bucket" not in site.play("restore", wanted, "-vvv")
     check_whole(site)
     assert site.get("secret/precious")["data"] == {"text": "a2VwdA=="}
-
-
-def test_after_a_stopped_destroy_it_only_fails(site):
-    killed_after(site, "nova DELETE /v2.1/servers/", lambda: site.cluster(name="k", state="absent", concurrency=1))
-    time.sleep(8)
-    passes_until(site, definition(site), lambda done, report: report["failed"])
-    check_that_it_only_fails(site, definition(site), "A destroy is unfinished")

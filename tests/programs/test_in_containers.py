@@ -98,10 +98,10 @@ def test_a_volume_follows_its_pod_when_a_pass_replaces_the_server(site, strike):
         ]
 
     eventually(is_on_the_worker)
-    nights.check_healing(site, site.wanted | {"healing": {"after": 5}}, "k-w-0", strike, ["Replace"])
     start = time.monotonic()
+    nights.check_healing(site, site.wanted | {"healing": {"after": 5}}, "k-w-0", strike, ["Replace"])
     eventually(is_on_the_worker, 120)  # Kubernetes alone would take six minutes
-    print(f"attached {time.monotonic() - start:.0f} s after the pass")
+    print(f"attached again {time.monotonic() - start:.0f} s after the fault")
     site.kubectl("delete", f"deployment/{name}")
 
 

@@ -37,7 +37,7 @@ def drain_for_good(call: PhaseCall) -> None:
 
 def _await_detachment(call: PhaseCall) -> None:
     """Or a pod that has moved would wait minutes for a volume that Kubernetes takes to be on a dead node."""
-    control, holding = call.control, call.machines
+    control, holding = call.control, [each for each in call.machines if each.running]  # Nova detaches none in ERROR
     for _attempt in Deadline(min(call.cluster.install.node_timeout, _DETACH_SECONDS), longest_pause=2).attempts():
         nodes = nodes_by_server(control)
         with doing(control.machine, "reading the nodes' volumes"):
