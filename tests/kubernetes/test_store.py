@@ -2,7 +2,9 @@
 
 import os
 import random
+import re
 import subprocess
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -113,6 +115,16 @@ def test_each_fault_in_reading_is_named(s3, tmp_path):
 def test_a_write_that_fails_names_the_cause_and_leaves_nothing(s3, changes, said):
     assert said in failure(lambda: write(store_for(s3.backups | changes)))
     assert [each for each in s3.objects.parent.parent.rglob("*") if each.is_file()] == []
+
+
+def test_a_store_that_goes_down_in_mid_write_is_named(s3):
+    def pieces():
+        s3.server.kill()
+        yield from [DATABASE] * 8
+
+    backup, whole = Backup("c", "0123abcd", "1.34.3", "", "", START.isoformat(), 1, ""), DATABASE * 8
+    contents = replace(contents_of(backup, {}, whole), snapshot=pieces())
+    assert re.match("Writing .* failed: .*connection refused", failure(lambda: store_for(s3.backups).write(contents)))
 
 
 def test_what_reads_back_otherwise_never_counts_as_good(s3, monkeypatch):

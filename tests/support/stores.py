@@ -48,7 +48,10 @@ def s3_store(folder):
         try:
             eventually(lambda: _listens(port))
             yield SimpleNamespace(
-                backups=backups | {"recipients": [age_key(key)]}, key=key, objects=folder / "s3/bucket/prod"
+                backups=backups | {"recipients": [age_key(key)]},
+                key=key,
+                server=server,
+                objects=folder / "s3/bucket/prod",
             )
         finally:
             server.terminate()

@@ -1,8 +1,10 @@
 """Which pool grows for which pods, and which nodes go."""
 
+from types import SimpleNamespace
+
 import pytest
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.client.objects import Budget, Pod
-from ansible_collections.capo.infra.plugins.module_utils._kubernetes.demand import needs_of
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.demand import needs_of, read_demand
 from ansible_collections.capo.infra.plugins.module_utils._model.scheduling import NodeShape
 from ansible_collections.capo.infra.plugins.plugin_utils._arguments import arguments_for
 from support.memory_cluster import Cluster
@@ -200,6 +202,17 @@ SCRATCH = {"volumes": [{"name": "tmp", "emptyDir": {}}]}
 def test_why_a_pod_keeps_its_node(given, why):
     pins = pod_of(**given).pins
     assert why in pins if why else pins is None
+
+
+@pytest.mark.parametrize(
+    ("priority", "node", "owned", "counts"),
+    [(-10, "", True, True), (-11, "", False, False), (-11, "n", True, False), (-11, "n", False, True)],
+)
+def test_which_pods_count(priority, node, owned, counts):
+    spec = {"containers": [{}], "priority": priority, "nodeName": node}
+    api = SimpleNamespace(budgets=list, tied_claims=list)
+    api.living_pods = lambda: [Pod("default", "p", "u", node, {}, owned, stays=False, terminating=False, spec=spec)]
+    assert len(read_demand(SimpleNamespace(api=api, config_map=lambda name: {}), []).pods) == counts
 
 
 def test_requests_are_summed_as_the_scheduler_does():

@@ -269,6 +269,19 @@ def test_when_certificates_are_renewed(world, days, done):
     assert world.one_pass() == done
 
 
+def test_work_on_a_worker_keeps_no_certificate_waiting(world):
+    world.node("w-1").more["signed_until"] = world.now + timedelta(days=5)
+    world.strike("w-0", "deleted")
+    assert world.one_pass() == "Replace w-0; Sign the kubelets of w-1"
+
+
+def test_an_etcd_that_cannot_be_read_fails_the_pass_and_spares_the_control_plane(world):
+    world.shown = {"etcd": None, "etcd_unknown": "no answer"}
+    world.strike("cp-0", "ERROR")
+    assert world.passes(7) == []
+    assert "etcd cannot be read" in world.failure
+
+
 @pytest.mark.parametrize("seed", [0, *(pytest.param(each, marks=pytest.mark.variation) for each in range(1, 30))])
 def test_the_properties_of_a_month_of_random_faults(world, seed):
     chance, tries, end = random.Random(seed), [], world.now + timedelta(days=30)

@@ -20,7 +20,7 @@ from .node_state import IDLE_SINCE, annotation_of
 SCALING = "capo-scaling"  # a ConfigMap, and a stored format: see docs/stored-format.md
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 _KEEP_THE_NODE = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-_LEAST_PRIORITY = -10  # a pod below it neither gets a node nor keeps one
+_LEAST_PRIORITY = -10
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _BETWEEN_PODS = ("podAffinity", "podAntiAffinity")
 _UNITS = {"": 1, "n": 1e-9, "u": 1e-6, "m": 1e-3}
@@ -30,12 +30,19 @@ _UNITS |= {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)
 
 def read_demand(control: Control, node_items: Iterable[Json]) -> Demand:
     budgets, claims = control.api.budgets(), dict(control.api.tied_claims())
-    pods = (each for each in control.api.living_pods() if each.spec.get("priority", 0) >= _LEAST_PRIORITY)
+    pods = (each for each in control.api.living_pods() if _counts(each, budgets))
     return Demand(
         nodes={each["metadata"]["name"]: _shape_of(each) for each in node_items},
         pods=[needs_of(each, budgets, claims) for each in pods],
         records=control.config_map(SCALING),
     )
+
+
+def _counts(pod: Pod, budgets: Sequence[Budget]) -> bool:
+    """One of a low priority does only if a drain would fail on it."""
+    if pod.spec.get("priority", 0) >= _LEAST_PRIORITY:
+        return True
+    return bool(pod.node) and (not pod.managed or any(each.allowed < 1 and each.covers(pod) for each in budgets))
 
 
 def amounts(quantities: Mapping[str, str]) -> Counter[str]:

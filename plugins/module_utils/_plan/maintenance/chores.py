@@ -1,7 +1,7 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The work of a pass that touches no machine: etcd's space, the backup and the certificates."""
+"""The work of a pass beside that on its machines: etcd's space, the backup and the certificates."""
 
 from __future__ import annotations
 

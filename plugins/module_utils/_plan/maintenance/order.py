@@ -82,16 +82,17 @@ class _Pass:
         if seen.unknown:
             self.alarms.append(f"Kubernetes cannot be read. {_NOTHING} {seen.unknown}")
             return backup
+        if seen.etcd_unknown:
+            self.alarms.append(f"etcd cannot be read, so it is not looked after. {seen.etcd_unknown}")
         found = diagnose(ctx, self._definition)
         if found.brake:
             self.alarms.append(f"{found.brake} {_NOTHING}")
             return backup
         self.alarms += found.alarms
-        if machines := self._on_machines(found):  # first, so that a store which fails holds up no repair
-            return machines + backup
         is_whole = all(ctx.health(each).state in (State.WORKING, State.HELD) for each in ctx.owned.control_plane())
         chores = [*renewing(ctx, self._definition), *signing(ctx)] if is_whole else []
-        return defragmenting(ctx) + backup + chores
+        # The machines come first, so that a store which fails holds up no repair.
+        return self._on_machines(found) + (defragmenting(ctx) if is_whole else []) + backup + chores
 
     def _on_machines(self, found: Diagnosis) -> list[Stage]:
         ctx, definition = self._ctx, self._definition
