@@ -7,7 +7,7 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.work/collections
 READY := $(VENV)/.locked
 WITH_SANDBOX := tests/with-sandbox
 
-.PHONY: demo demo-down test quick generate lint sanity test-long test-all test-vm sweep bench lock
+.PHONY: demo demo-down test quick generate docs lint sanity test-long test-all test-vm sweep bench lock
 
 demo: $(READY)
 	@tests/demo
@@ -24,8 +24,9 @@ quick: $(READY)
 
 generate: $(READY)
 	PYTHONPATH=.work/collections python -P tests/support/role_files.py
-	python -P tests/support/reference.py
 
+docs: $(READY)
+	python -P tests/support/manual.py
 lint: $(READY)
 	ruff check . && ruff format --check . && mypy
 	ansible-lint

@@ -213,6 +213,51 @@ capo_awx_job_templates:
       - *archive
       - *stored
 
+  - name: capo bastion
+    description: Build or repair a cluster's bastion alone.
+    playbook: playbooks/bastion.yml
+    inventory: capo clusters
+    survey:
+      - *name
+      - *image
+      - *flavor
+      - variable: capo_bastion_replace
+        question_name: Replace it if it is outdated?
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
+
+  - name: capo adopt
+    description: Take over a running cluster that another tool built. Launch it as a check first.
+    playbook: playbooks/adopt.yml
+    inventory: capo clusters
+    survey:
+      - *name
+      - variable: capo_adopt_dest
+        question_name: Definition
+        question_description: The file to write, on a volume that outlasts the job, such as /clusters/prod.yml.
+        type: text
+        required: true
+      - variable: capo_cluster_ssh_user
+        question_name: Login
+        question_description: With it and a Machine credential, a kubeadm cluster's Kubernetes is adopted too.
+        type: text
+        required: false
+      - variable: capo_adopt_network
+        question_name: Adopt the network, the router and the security groups too?
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
+      - variable: capo_adopt_undo
+        question_name: Give the cluster back?
+        question_description: This takes the collection's marks off again.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
+
   - name: capo destroy
     description: Remove a cluster.
     playbook: playbooks/destroy.yml

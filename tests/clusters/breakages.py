@@ -127,11 +127,11 @@ def fill_etcd(site):
 
 
 def clear_the_alarm(site):
-    """With the runbook's own commands."""
+    """With the manual's own commands."""
     site.sh("k-cp-0", f"sed -i /--quota-backend-bytes/d {MANIFESTS}/etcd.yaml")
     site.sh("k-cp-0", "while pgrep -f 'quota-backend-byte[s]'; do sleep 1; done")
-    runbook = (ROOT / "docs/runbooks.md").read_text().partition("## Clear an alarm of etcd")[2]
-    script = re.search(r"(?s)```sh\n(.*?)```", runbook)[1].replace("demo-cp-0", "k-cp-0")
+    section = (ROOT / "docs/recover.md").read_text().partition("## Clear an alarm of etcd")[2]
+    script = re.search(r"(?s)```sh\n(.*?)```", section)[1].replace("demo-cp-0", "k-cp-0")
     eventually(lambda: site.sh("k-cp-0", f"export KUBECONFIG=/etc/kubernetes/admin.conf\n{script}"), 180)
 
 

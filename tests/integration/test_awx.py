@@ -6,6 +6,8 @@ import pytest
 from labcloud.fronts import tls_front
 from support.awx import APPLICATION_CREDENTIAL, BACKUP_KEY, KUBECONFIG, TEMPLATES, Awx, load, run
 from support.driver import ROOT, SMALL
+from support.foreign import capo
+from support.runs import ids
 
 MACHINES = {"capo_cluster_image": SMALL["image"], "capo_cluster_flavor": SMALL["flavor"]}
 
@@ -48,6 +50,39 @@ def test_surveys_create_scale_and_destroy(op, awx):
     job = awx.launch("capo destroy", **named)
     assert job.artifacts == {"capo_destroyed": {"shop": {"kept_volumes": []}}}
     assert op.project.census() == {}
+
+
+@pytest.mark.variation
+@pytest.mark.long
+def test_a_survey_adopts_a_cluster_and_gives_it_back(op, awx, tmp_path):
+    awx.openstack_credential(op.project)
+    servers = capo(op, "prod", small=True).servers.keys()
+    asked = {"capo_cluster_name": "prod", "capo_adopt_dest": str(tmp_path / "prod.yml"), "capo_cluster_ssh_user": ""}
+
+    def marked():
+        return {name for name, each in op.held("servers").items() if any("capo:" in key for key in each["metadata"])}
+
+    awx.launch("capo adopt", **asked)
+    assert marked() == servers
+    assert "capo_cluster_pools:" in (tmp_path / "prod.yml").read_text()
+
+    awx.launch("capo adopt", **asked, capo_adopt_undo="true")
+    assert marked() == set()
+
+
+@pytest.mark.variation
+@pytest.mark.long
+def test_a_survey_replaces_the_bastion_only_when_told_to(op, awx):
+    awx.openstack_credential(op.project)
+    named = {"capo_cluster_name": "shop"}
+    awx.launch("capo create", **named, **MACHINES, capo_cluster_cp_size="1", capo_cluster_worker_size="0")
+    before, larger = ids(op), MACHINES | {"capo_cluster_flavor": "m1.medium"}
+
+    awx.launch("capo bastion", **named, **larger)
+    assert ids(op) == before
+
+    awx.launch("capo bastion", **named, **larger, capo_bastion_replace="true")
+    assert {name for name, each in ids(op).items() if each != before[name]} == {"shop-bastion"}
 
 
 @pytest.mark.variation
@@ -106,11 +141,22 @@ def test_a_credential_gives_the_role_a_file(awx, kind, field):
     assert Path(path).read_text() == "kind: Config"
 
 
+def options_of(role, entry):
+    return load(f"roles/{role.removeprefix('capo.infra.')}/meta/argument_specs.yml")["argument_specs"][entry]["options"]
+
+
+def test_every_playbook_that_acts_on_a_cluster_has_a_template():
+    playbooks = {f"playbooks/{each.name}" for each in ROOT.glob("playbooks/*.yml")}
+    assert playbooks - {each["playbook"] for each in TEMPLATES.values()} == {"playbooks/convert.yml"}
+
+
 @pytest.mark.parametrize("template", TEMPLATES.values(), ids=TEMPLATES)
 def test_a_survey_asks_for_what_its_playbook_reads(template):
     (task,) = (each for each in load(template["playbook"])[0]["tasks"] if "ansible.builtin.import_role" in each)
-    entry = task["ansible.builtin.import_role"].get("tasks_from", "main")
-    options = load("roles/capo_cluster/meta/argument_specs.yml")["argument_specs"][entry]["options"]
+    role = task["ansible.builtin.import_role"]
+    options = options_of(role["name"], role.get("tasks_from", "main"))
+    if role["name"] != "capo.infra.capo_cluster":  # the others read its variables too
+        options |= options_of("capo.infra.capo_cluster", "main")
     sizes = {f"capo_cluster_{pool['name']}_size" for pool in load("awx/definition.yml")["capo_cluster_pools"]}
     asked = [question["variable"] for question in template["survey"]]
     assert len(asked) == len(set(asked))

@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from support.reference import ROOT, TOOLS, install_tools
+from support.manual import ROOT, TOOLS, install_tools
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@ import tarfile
 from pathlib import Path, PurePosixPath
 
 import yaml
-from support.reference import pages
+from support.manual import build
 
 ROOT = Path(__file__).resolve().parents[2]
 SHIPPED = {"changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles"}
@@ -39,8 +39,8 @@ def test_the_changelog_is_valid_and_has_this_version(run):
     assert f"## v{version}" in (ROOT / "CHANGELOG.md").read_text().replace("\\", "")
 
 
-def test_the_option_reference_follows_the_plugins(run):
-    written = {each.name: each.read_text() for each in ROOT.glob("docs/reference/*")}
-
-    assert "os_capo_plan_module.rst" in written
-    assert written == pages(), "run `make generate`"
+def test_the_manual_builds_into_a_site_with_the_option_reference(run, tmp_path):
+    build(tmp_path)
+    assert "capo_cluster_backups" in (tmp_path / "reference/capo_cluster_role.html").read_text()
+    assert 'href="docs/recover.html"' in (tmp_path / "index.html").read_text()
+    assert [each.name for each in tmp_path.glob("reference/*") if '.rst"' in each.read_text()] == []

@@ -29,6 +29,9 @@ PLUGINS = "ansible_collections.capo.infra.plugins"
 MODULES = sorted(path.stem for path in ROOT.glob("plugins/modules/os_*.py"))
 
 
+JOBS = ["build", "grow", "upgrade", "patch", "recover", "security", "unattended", "migrating"]
+
+
 def source(name):
     return importlib.import_module(f"{PLUGINS}.modules.{name}")
 
@@ -123,3 +126,23 @@ def test_a_recipe_is_a_valid_part_of_a_definition(block):
 
     assert read_definition(fields, Run("run")).pools
     assert fields.problems.lines() == []
+
+
+@pytest.mark.parametrize("page", JOBS)
+def test_the_page_of_a_job_starts_with_its_command(page):
+    assert "```sh\nansible-playbook capo.infra." in (ROOT / f"docs/{page}.md").read_text()[:150]
+
+
+def test_the_manuals_commands_name_playbooks_and_variables_that_exist():
+    text = "".join(each.read_text() for each in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    playbooks = set(re.findall(r"ansible-playbook capo\.infra\.(\w+)", text))
+    assert playbooks | {"bastion"} == {each.stem for each in ROOT.glob("playbooks/*.yml")}
+    declaring = [*ROOT.glob("roles/*/meta/*.yml"), ROOT / "playbooks/convert.yml", ROOT / "awx/configure.yml"]
+    known = set(re.findall(r"capo_\w+", "".join(each.read_text() for each in declaring)))
+    assert set(re.findall(r"-e (capo\w+)=", text)) - known == {"capo_cluster_worker_size"}
+
+
+def test_messages_and_comments_name_pages_that_exist():
+    named = {page for each in ROOT.glob("plugins/**/*.py") for page in re.findall(r"docs/\S+\.md", each.read_text())}
+    assert "docs/recover.md" in named
+    assert [page for page in named if not (ROOT / page).exists()] == []

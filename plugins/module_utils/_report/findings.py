@@ -24,7 +24,7 @@ _ADVICE = {
     Cause.OFF: "Start each, or name it in capo_cluster_replace_machines for a roll.",
     Cause.IN_TRANSITION: "Wait for Nova, and see `openstack server event list` if it lasts.",
     Cause.NO_NODE: "The playbook cluster joins it where it installs Kubernetes. Otherwise see its console log.",
-    Cause.NO_VOTE: "See the runbook on repairing the control plane.",
+    Cause.NO_VOTE: "See docs/recover.md.",
     Cause.NOT_READY: "See `journalctl -u kubelet -u containerd` there, or reboot it.",
     Cause.TAINTED: "See the pods of the cloud controller or the network add-on, which should remove that taint.",
     Cause.UNPROVEN: "The playbook rolling_update puts each through its gate.",
@@ -139,6 +139,6 @@ def _of_etcd(ctx: Context) -> Iterator[str]:
     ours = {each.name.lower() for each in ctx.owned.control_plane() if each.running}
     idle = [str(each) for each in etcd.members if (each.learner or not each.healthy) and each.name not in ours]
     if idle:
-        yield f"etcd's members {some(idle)} do not vote. See the runbook on repairing the control plane."
+        yield f"etcd's members {some(idle)} do not vote. See docs/recover.md."
     if etcd.alarms:
-        yield f"etcd has raised an alarm: {', '.join(etcd.alarms)}. See the runbook on clearing an alarm of etcd."
+        yield f"etcd has raised an alarm: {', '.join(etcd.alarms)}. See docs/recover.md."

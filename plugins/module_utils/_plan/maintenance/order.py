@@ -47,10 +47,7 @@ def plan_maintenance(ctx: Context, definition: Definition) -> RunPlan:
 def _of_etcd(ctx: Context) -> Iterator[str]:
     seen = ctx.seen
     if seen.etcd and seen.etcd.is_full:
-        yield (
-            "etcd is full, and defragmenting it has not made room. Raise quota-backend-bytes: see the runbook on "
-            "clearing an alarm of etcd."
-        )
+        yield "etcd is full, and defragmenting it has not made room. Raise quota-backend-bytes: see docs/recover.md."
     elif seen.etcd and seen.etcd.alarms:
         yield f"etcd has raised an alarm: {', '.join(seen.etcd.alarms)}. {_NOTHING}"
 
