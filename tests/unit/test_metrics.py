@@ -52,6 +52,7 @@ def test_what_a_pass_writes_and_what_a_refused_one_keeps(written):
         "capo_backup_interval_seconds{}": 6 * 3600,
         'capo_certificate_days_left{,kind="control_plane"}': 90,
         'capo_certificate_days_left{,kind="authority"}': 100,
+        'capo_certificate_days_left{,kind="kubelet"}': 300,
     }
     assert written(succeeded=False) == samples | {"capo_last_pass_success{}": 0}
 
