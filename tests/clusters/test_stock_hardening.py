@@ -6,6 +6,7 @@ import uuid
 
 import pytest
 import yaml
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.demand import amounts
 from support.awx import BIN, Awx
 from support.guests import Desk
 from support.runs import build, eventually, roll, variables
@@ -45,8 +46,8 @@ def test_a_secret_is_on_no_disk_a_privileged_pod_is_refused_and_an_exec_is_logge
 
 def test_nodes_keep_room_for_the_system_and_pods_from_the_metadata_service(site):
     node = site.nodes()["k-w-0"]
-    room = [int(node["status"][key]["memory"].removesuffix("Ki")) for key in ("capacity", "allocatable")]
-    assert room[0] - room[1] >= 512 * 1024
+    room = [amounts(node["status"][key])["memory"] for key in ("capacity", "allocatable")]
+    assert room[0] - room[1] >= 512 * 2**20
     assert node["metadata"]["labels"]["topology.kubernetes.io/region"] == "RegionOne"
     site.sh("k-w-0", "iptables -t raw -F")  # as a firewall's reload does
     eventually(lambda: "-A PREROUTING -d 169.254.169.254/32 -j DROP" in site.sh("k-w-0", "iptables -t raw -S"))
