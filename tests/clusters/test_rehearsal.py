@@ -115,7 +115,9 @@ def test_a_good_upgrade_passes_on_a_copy_that_reaches_nothing(site):
         site.sdk.network.set_tags(site.sdk.network.get_network(network["id"]), [f"front-{port}"])
         places, before = {"cluster": (site.address("k-cp-0"), 6443), "cloud": ("192.0.2.1", port)}, held(site)
         site.host["log"] = watch
-        result = site.rehearsal(**wanted | {"network": {"network": network["id"]}})
+        login = site.kubeconfig.read_text()
+        given = {"network": {"network": network["id"]}, "kubeconfig_dest": str(site.kubeconfig)}
+        result = site.rehearsal(**wanted | given)
         site.host["log"] = shown
     print(result["rehearsal"], result["checks"])
     assert failed(result) == {}
@@ -125,6 +127,7 @@ def test_a_good_upgrade_passes_on_a_copy_that_reaches_nothing(site):
     assert [each for each in seen["objects"] if re.match("node/|secret/cloud-config", each)] == [f"node/{COPY}-cp-0"]
     assert result["rehearsal"]["webhooks"] == ["strict"]
     assert (held(site), audited_writes(site)) == (before, writes)
+    assert {each.name: each.read_text() for each in site.kubeconfig.parent.iterdir()} == {"k.yaml": login}
 
 
 @pytest.mark.variation

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from ..._model.observation import Fault
@@ -80,8 +81,9 @@ class Rehearsal:
                 with self._trying("apis", f"no object uses an API that {new} drops") as found:
                     found += dropped(uses, control.patiently(partial(served, control)))
         if not faults and may_upgrade == self._upgrades:
-            with self._trying("add-ons", f"Kubernetes {new} takes their objects") as found:
-                found += self._apply(control, addons)
+            with self._trying("add-ons", f"Kubernetes {new} takes their objects") as found, TemporaryDirectory() as own:
+                # Helm needs a kubeconfig. The real cluster would take the copy's too, so that must not stay.
+                found += self._apply(control, addons, f"{own}/kubeconfig")
         with self._trying("workloads", "none ran on the copy") as found:
             found += running_workloads(control, machine)
         session.log("the rehearsal is over")
@@ -169,10 +171,10 @@ class Rehearsal:
         )
         return control
 
-    def _apply(self, control: Control, addons: Sequence[Addon]) -> Iterator[Fault]:
+    def _apply(self, control: Control, addons: Sequence[Addon], kubeconfig: str) -> Iterator[Fault]:
         """Each anew, whether it has changed or not. No pod runs, so no chart's hook could end."""
-        hasty = replace(control.cluster, install=replace(control.cluster.install, node_timeout=_SECONDS_UNTIL_SERVED))
-        control = Control(hasty, control.machine, control.remote)
+        install = replace(control.cluster.install, node_timeout=_SECONDS_UNTIL_SERVED, kubeconfig_dest=kubeconfig)
+        control = Control(replace(control.cluster, install=install), control.machine, control.remote)
         records = Records(control)
         for addon in addons:
             self._session.log(f"applying the add-on {addon.name}")
