@@ -21,7 +21,7 @@ from labcloud.guests import lifecycle, link, places
 layout.HOME.mkdir()
 control.create(None)
 lifecycle.start()
-link.agent().add(sys.argv[1], "debian-12", None, [])
+link.agent().add(sys.argv[1], "debian-12", None, [], (1, 2048))
 link.agent().tell(sys.argv[1], "write_config_drive", {"empty": b""})
 link.agent().tell(sys.argv[1], "start")
 print(processes.runs("guests"), places.LAB_ID, places.DISKS)
