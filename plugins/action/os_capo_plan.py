@@ -52,9 +52,11 @@ class ActionModule(EngineAction):
 
     def _keep_alive(self, lease: dict[str, Any], task_vars: dict[str, Any] | None) -> None:
         """`lease` has the arguments of os_capo_lease."""
-        obstacle: str | None = "It needs a task that runs on the controller with Ansible's own Python."
         if self._is_for_the_controller(task_vars or {}):
             with self._task_environment():
-                obstacle = start_keeper(lease, os.getppid())
-        if obstacle:
-            Display().warning(f"Nothing renews the lease, so the run stops after a task of over 45 s. {obstacle}")
+                start_keeper(lease, os.getppid())
+        else:
+            Display().warning(
+                "Nothing renews the lease, so the run stops after a task of over 45 s. It needs a task that runs on "
+                "the controller with Ansible's own Python."
+            )

@@ -16,46 +16,25 @@ from typing import Any
 from ..module_utils._apply.engine import Host
 from ..module_utils._edge.ancestors import is_running
 from ..module_utils._jobs.call import call
-from ..module_utils._jobs.lease import KEEPER, KEEPER_STARTED
+from ..module_utils._jobs.lease import KEEPER
 
 
-def start_keeper(arguments: Mapping[str, Any], playbook: int) -> str | None:
-    """Returns why it could not start, or None once it renews. The arguments may hold a password, so go by pipe."""
+def start_keeper(arguments: Mapping[str, Any], playbook: int) -> None:
+    """It is at work long before the lease could end. The arguments may hold a password, so they go by pipe."""
     collections = str(Path(__file__).parents[__name__.count(".")])
     search_path = os.pathsep.join(filter(None, [collections, os.environ.get("PYTHONPATH")]))
-    command = [sys.executable, "-P", "-m", __name__, str(playbook)]
-    try:
-        keeper = subprocess.Popen(
-            command,
-            env=os.environ | {"PYTHONPATH": search_path},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-        )
-        answer = keeper.communicate(json.dumps(arguments))[0].strip()
-    except OSError as error:
-        return str(error)
-    last_line = answer.rpartition("\n")[2]
-    return None if last_line == KEEPER_STARTED else last_line or "It ended without a word."
-
-
-def _keep(arguments: Mapping[str, Any], playbook: int) -> None:
-    """The task waits for the first process and for the end of the output, and the second process lives on."""
-    if os.fork():
-        return
-
-    def report(text: str) -> None:
-        os.write(sys.stdout.fileno(), f"{text}\n".encode())
-        nowhere = os.open(os.devnull, os.O_WRONLY)
-        for stream in (sys.stdout, sys.stderr):
-            os.dup2(nowhere, stream.fileno())
-
-    result = call(KEEPER, arguments, Host(log=report, abandoned=lambda: not is_running(playbook)))
-    if result.get("failed"):
-        report(" ".join(result["msg"].split()))
+    keeper = subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, str(playbook)],
+        env=os.environ | {"PYTHONPATH": search_path},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,
+    )
+    with keeper.stdin as pipe:  # type: ignore[union-attr]
+        json.dump(arguments, pipe)
 
 
 if __name__ == "__main__":
-    _keep(json.load(sys.stdin), int(sys.argv[1]))
+    call(KEEPER, json.load(sys.stdin), Host(abandoned=lambda: not is_running(int(sys.argv[1]))))

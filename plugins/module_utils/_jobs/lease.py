@@ -18,8 +18,6 @@ from .._spec.problems import Failure
 from .._spec.run import Run
 from .call import Module
 
-KEEPER_STARTED = "renewing"
-
 
 def _prepare_lease(fields: Fields, run: Run) -> Callable[[Engine], Record]:
     given = InCluster.read(fields)
@@ -53,7 +51,6 @@ def _prepare_keeper(fields: Fields, run: Run) -> Callable[[Engine], Record]:
         # A rival that shows up now is about to step back.
         if not lease.resume(engine.groups(), despite_rivals=True):
             raise Failure("The lease is gone.")
-        engine.host.log(KEEPER_STARTED)
         engine.cloud.http.deadline = math.inf
         while not lease.lost and not engine.host.abandoned():
             time.sleep(0.1)

@@ -16,7 +16,7 @@ from functools import cached_property, partial
 from typing import TypeVar
 
 from .._model.snapshot import Record
-from .._node import control_plane, shared_files
+from .._node import api, control_plane, shared_files
 from .._node.control_plane import ADMIN_CONF
 from .client.api import Api
 from .client.deadline import Deadline
@@ -49,6 +49,8 @@ class Control:
 
     def try_kubectl(self, *arguments: str, text: str = "") -> tuple[int, str, str]:
         server = self.cluster.api_of(self.machine)
+        if arguments[1:2] == ("--raw",):
+            return self.remote.ask(api.request, server=server, verb=arguments[0], path=arguments[2], text=text)
         arguments = (f"--request-timeout={REQUEST_TIMEOUT}", *arguments)
         return self.remote.ask(control_plane.kubectl, server=server, arguments=arguments, text=text)
 
@@ -70,7 +72,7 @@ class Control:
         return self.patiently(self.api.node_items)
 
     def patch_node(self, machine: Machine, patch: Record) -> None:
-        self.kubectl("patch", "node", machine.node_name, "--type=merge", f"--patch={json.dumps(patch)}")
+        self.kubectl("patch", "--raw", f"/api/v1/nodes/{machine.node_name}", body=patch)
 
     def configuration(self) -> Record:
         """kubeadm's ClusterConfiguration, as the cluster has it."""
@@ -79,8 +81,8 @@ class Control:
 
     def config_map(self, name: str) -> dict[str, str]:
         """Of kube-system. It is empty where the cluster has none."""
-        request = ("get", "configmap", name, "--namespace=kube-system", "--ignore-not-found", "--output=json")
-        return json.loads(self.patiently(partial(self.kubectl, *request)) or "{}").get("data", {})
+        path = f"/api/v1/namespaces/kube-system/configmaps?fieldSelector=metadata.name%3D{name}"
+        return next(iter(self.patiently(partial(self.get, path))["items"]), {}).get("data", {})
 
     def static_pod(self, component: str) -> Record:
         """The spec of one of this node's own."""

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -18,7 +19,7 @@ from .._spec.fields import value_at
 from .._spec.kubernetes import OWN_ADDONS
 from .._spec.problems import Failure
 from .addons.addon import Addon
-from .addons.state import with_addons
+from .addons.state import addon_facts
 from .client.errors import KubeError
 from .cluster import Machine
 from .components import Components
@@ -64,21 +65,23 @@ def observe(session: Session, scope: Scope) -> Observation:
             session.await_control()
     if not (control := session.find_control()):
         return _without_the_api(session, restoring=scope.restoring)
-    try:
-        with doing(control.machine, "reading the cluster"):
-            seen = control.patiently(lambda: _read(session, control, scope))
-    except NodeFailure as failure:
-        return Observation(unknown=str(failure))
-    machines = [control.machine]
-    if scope.upkeep:  # a dead worker would keep every pass waiting
-        machines = session.control_plane
-    elif scope.thorough:
+    # A dead worker would keep every pass waiting.
+    plane = session.control_plane if scope.upkeep or scope.thorough else [control.machine]
+    with ThreadPoolExecutor(1) as beside:
+        facts = beside.submit(_facts_of, session, plane)
+        try:
+            with doing(control.machine, "reading the cluster"):
+                seen = control.patiently(lambda: _read(session, control, scope))
+        except NodeFailure as failure:
+            return Observation(unknown=str(failure))
+    machines = []
+    if scope.thorough and not scope.upkeep:
         workers = (each for each in session.cluster.machines if not each.is_control_plane and each.id in seen.nodes)
-        machines = [*session.control_plane, *(each for each in workers if not seen.nodes[each.id].ready)]
+        machines = [each for each in workers if not seen.nodes[each.id].ready]
     if scope.upgrading and refuses_cgroup_v1(session.cluster.spec.version):
-        nodes = (each for each in session.cluster.machines if each.id in seen.nodes and each not in machines)
+        nodes = (each for each in session.cluster.machines if each.id in seen.nodes and each not in (*plane, *machines))
         machines += [each for each in nodes if not refuses_cgroup_v1(seen.nodes[each.id].version)]
-    seen = replace(seen, machines=_facts_of(session, machines))
+    seen = replace(seen, machines=facts.result() | _facts_of(session, machines))
     if scope.patching:
         seen = replace(seen, patches=_patches_of(session))
     if scope.boot_keys:
@@ -173,6 +176,20 @@ def _facts_of(session: Session, machines: list[Machine]) -> dict[str, MachineFac
 
 
 def _read(session: Session, control: Control, scope: Scope) -> Observation:
+    with ThreadPoolExecutor(2) as beside:
+        of_etcd = beside.submit(_read_etcd, control)
+        of_addons = beside.submit(lambda: {} if scope.addons is None else addon_facts(session, control, scope.addons))
+        seen = _read_the_api(session, control, scope)
+    etcd, why = of_etcd.result()
+    seen = replace(seen, etcd=etcd, etcd_unknown=why, **of_addons.result())
+    if scope.upkeep:
+        now = datetime.fromtimestamp(control.remote.ask(service.clock), UTC)
+        sizes = control.etcd.sizes(etcd) if etcd else ()
+        seen = replace(seen, time=now, etcd_sizes=sizes, etcd_quota=control.etcd_quota)
+    return seen
+
+
+def _read_the_api(session: Session, control: Control, scope: Scope) -> Observation:
     cluster, components, configuration = control.cluster, Components.read(control.api), control.configuration()
     if scope.fetch_kubeconfig and not cluster.kubeconfig.obstacle():  # the plan refuses that
         cluster.kubeconfig.write(control.admin_kubeconfig(configuration))
@@ -180,15 +197,12 @@ def _read(session: Session, control: Control, scope: Scope) -> Observation:
     certified, due = value_at(configuration, "apiServer.certSANs") or (), to_record(cluster, version)[OWN_ADDONS]
     api_servers = (pod for pod in components.pods if pod.labels.get("component") == "kube-apiserver")
     members = (pod for pod in components.pods if pod.labels.get("component") == "etcd")
-    etcd, etcd_unknown = _read_etcd(control)
     seen = Observation(
         nodes=_nodes_of(cluster.machines, components),
         has_nodes=True,
         local_volumes=control.api.local_volumes() if scope.local_volumes else {},
         version=version,
         api_versions=frozenset(image_version(pod.spec) for pod in api_servers),
-        etcd=etcd,
-        etcd_unknown=etcd_unknown,
         etcd_images={pod.node: pod.spec["containers"][0]["image"] for pod in members},
         faults=components.faults(cluster, explain=True),
         crowded_dns=components.crowded_dns(),
@@ -202,13 +216,7 @@ def _read(session: Session, control: Control, scope: Scope) -> Observation:
         moved_data=against_moving_data(cluster, configuration),
         moved=configuration["controlPlaneEndpoint"] != cluster.endpoint,
     )
-    if scope.upkeep:
-        now = datetime.fromtimestamp(control.remote.ask(service.clock), UTC)
-        sizes = control.etcd.sizes(etcd) if etcd else ()
-        seen = replace(seen, time=now, etcd_sizes=sizes, etcd_quota=control.etcd_quota)
-    if scope.demand:
-        seen = replace(seen, demand=read_demand(control, components.node_items))
-    return seen if scope.addons is None else with_addons(seen, session, control, scope.addons)
+    return replace(seen, demand=read_demand(control, components.node_items)) if scope.demand else seen
 
 
 def _nodes_of(machines: Sequence[Machine], components: Components) -> dict[str, NodeState]:

@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -130,6 +130,11 @@ class Session:
             except NodeFailure as failure:
                 self._tries[machine.id] = str(failure)
         return self._tries[machine.id]
+
+    def visit(self, machine: Machine, function: Callable[..., Any], **arguments: Any) -> None:
+        """One call, over a connection of its own that ends with it."""
+        with closing(self._look(machine, 0).remote) as remote, doing(machine, "visiting"):
+            remote.call(function, **arguments)
 
     def answers(self, machine: Machine) -> bool:
         return isinstance(self.try_connect(machine), Connection)

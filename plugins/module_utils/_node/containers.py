@@ -16,15 +16,16 @@ from .system import StepFailed, attempt, run
 
 CTR = ("ctr", "--namespace=k8s.io")
 COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+PROGRAMS_OF_AN_IMAGE = "usr/local/bin"
 _CRASHES, _SHORT_LIFE = 3, 5  # an API server that waits for etcd lives for 20 s
-_GRACE_SECONDS, _GRACE_OF_OTHERS = 2, 15  # an API server would wait a minute for its watches
+_GRACE_SECONDS, _GRACE_OF_OTHERS = 1, 15  # an API server would wait a minute for its watches
 
 
 def running(component: str) -> list[str]:
     labels = {"pod.namespace": "==kube-system", "container.name": f"=={component}", "pod.name": f'~="^{component}-"'}
     selector = ",".join(f'labels."io.kubernetes.{key}"{test}' for key, test in labels.items())
     named = attempt(*CTR, "containers", "list", "--quiet", selector).stdout.split()
-    return [each for each in _tasks() if each in named]
+    return [each for each in _tasks() if each in named] if named else []
 
 
 def process_of(containers: list[str]) -> int | None:
@@ -51,7 +52,7 @@ def _end(left: set[str], grace: int) -> bool:
             attempt(*CTR, "tasks", "kill", f"--signal={signal}", container)
         deadline = time.monotonic() + seconds
         while left and time.monotonic() < deadline:
-            time.sleep(0.3)
+            time.sleep(0.1)
             left.intersection_update(_tasks())
     return not left
 
@@ -77,7 +78,7 @@ def programs_of(image: str) -> Iterator[Path]:
     place = tempfile.mkdtemp(prefix="capo-", dir="/run")
     run(*CTR, "images", "mount", image, place)
     try:
-        yield Path(place, "usr/local/bin")
+        yield Path(place, PROGRAMS_OF_AN_IMAGE)
     finally:
         attempt(*CTR, "images", "unmount", "--rm", place)
         attempt("rmdir", place)

@@ -8,8 +8,9 @@ from __future__ import annotations
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
-from .containers import CTR, running
+from .containers import PROGRAMS_OF_AN_IMAGE, process_of, running
 from .system import attempt, run
 
 PKI = "/etc/kubernetes/pki"
@@ -20,7 +21,7 @@ ETCD_LOGIN = (
     f"--key={PKI}/etcd/healthcheck-client.key",
 )
 _TIMED_OUT = 124  # the status of `timeout`
-_etcd: list[str] = []  # its container, as long as that answers
+_etcdctl: dict[str, Any] = {}  # kept open while etcd answers, since its process's number may pass to another
 
 
 def kubectl(server: str, arguments: list[str], text: str) -> tuple[int, str, str]:
@@ -48,14 +49,16 @@ def read_files(names: list[str]) -> dict[str, str]:
 
 
 def etcdctl(arguments: list[str]) -> tuple[int, str, str]:
-    _etcd[:] = _etcd or running("etcd")
-    if not _etcd:
-        return 1, "", "etcd is not running."
-    done = attempt(
-        *CTR, "tasks", "exec", f"--exec-id=capo-{os.urandom(4).hex()}", _etcd[0], "etcdctl", *ETCD_LOGIN, *arguments
-    )
-    if done.returncode:
-        _etcd.clear()
+    """The one in the member's own container. To start it through containerd would take thrice as long."""
+    if not (program := _etcdctl.get("file")):
+        if not (process := process_of(running("etcd"))):
+            return 1, "", "etcd is not running."
+        try:
+            program = Path(f"/proc/{process}/root/{PROGRAMS_OF_AN_IMAGE}/etcdctl").open("rb")  # noqa: SIM115
+        except OSError as error:
+            return 1, "", f"etcd's container has no etcdctl: {error}"
+    done = attempt(f"/proc/{os.getpid()}/fd/{program.fileno()}", *ETCD_LOGIN, *arguments)
+    _etcdctl["file"] = None if done.returncode else program
     return done.returncode, done.stdout, done.stderr
 
 

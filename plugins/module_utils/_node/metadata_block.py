@@ -35,7 +35,7 @@ WantedBy=multi-user.target
 def set_block(blocked: bool) -> None:
     if blocked:
         write(_UNIT_FILE, _UNIT)
-        run("systemctl", "enable", _SERVICE)
+        run("systemctl", "enable", "--no-reload", _SERVICE)
         control("restart", _SERVICE)
     elif Path(_UNIT_FILE).exists():
         run("systemctl", "disable", "--now", _SERVICE)

@@ -62,7 +62,7 @@ def prepare(
         set_pool_settings(settings["kubelet"], kubelet_flags)
     guard(etcd_folder)
     set_block(settings["block_metadata"])
-    run("systemctl", "enable", "containerd", "kubelet", *services)
+    run("systemctl", "enable", "--no-reload", "containerd", "kubelet", *services)  # containerd's restart reloads
     if "registries" in settings:
         set_registries(settings["registries"])
     else:

@@ -8,8 +8,8 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
+from .api import request
 from .containers import COMPONENTS, halt, stop
-from .control_plane import kubectl
 from .diagnosis import explained
 from .facts import STOPPED
 from .system import StepFailed, attempt, run, write
@@ -44,7 +44,8 @@ def restart(components: list[str], server: str | None) -> float:
     try:
         stop(*components)
     finally:
-        run("systemctl", "daemon-reload")
+        if "yes" in run("systemctl", "show", "--property=NeedDaemonReload", "kubelet"):
+            run("systemctl", "daemon-reload")
         run("systemctl", "start", "kubelet")
     Path(STOPPED).unlink(missing_ok=True)
     if server:
@@ -60,7 +61,7 @@ def check_kubelet() -> None:
 
 
 def why_not_ready(server: str) -> str | None:
-    status, _output, errors = kubectl(server, ["--request-timeout=5s", "get", "--raw=/readyz"], "")
+    status, _output, errors = request(server, "get", "/readyz", seconds=5)
     return (errors.strip()[-500:] or "no answer") if status else None
 
 
@@ -69,7 +70,7 @@ def await_api(server: str) -> None:
     while why := why_not_ready(server):
         if time.monotonic() > deadline:
             raise StepFailed(explained(f"Its API server is not ready after {API_SECONDS} s: {why}"))
-        time.sleep(0.5)
+        time.sleep(0.2)
 
 
 def claim_vip() -> None:

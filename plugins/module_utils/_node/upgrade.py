@@ -39,6 +39,13 @@ def fetch(version: str, download_url: str, programs: list[str], config: str) -> 
     return driver
 
 
+def fetch_ahead(version: str, download_url: str, programs: list[str], config: str | None) -> None:
+    """For a node whose turn is yet to come, so nothing that it has is replaced. With `config`, the images too."""
+    fetched = {program: fetch_program(program, version, download_url) for program in programs}
+    if config:
+        pull_images_for(config, str(fetched["kubeadm"] or "kubeadm"))
+
+
 def update(
     *,
     arguments: list[str],
@@ -137,11 +144,11 @@ def _await_components(server: str, watch: Callable[[], None]) -> None:
         time.sleep(0.3)
 
 
-def pull_etcd(config: str) -> None:
+def pull_images_for(config: str, kubeadm: str = "kubeadm") -> None:
     """Through kubeadm, since only containerd's plugin for Kubernetes knows the mirrors and logins."""
     with tempfile.TemporaryDirectory(dir="/run") as folder:
         write(f"{folder}/config", config, 0o600)
-        run("kubeadm", "config", "images", "pull", f"--config={folder}/config")
+        run(kubeadm, "config", "images", "pull", f"--config={folder}/config")
 
 
 def replace_etcd(old_image: str, image: str, server: str) -> float:

@@ -1,8 +1,8 @@
 ---
 # One task for many calls, so that a stage prints one heading.
 - name: "{{ __capo_cluster_task.name }}"
-  # Ansible also looks at the action once before the loop.
-  action: capo.infra.{{ __capo_cluster_call.module | default('os_capo_plan') }}  # noqa: fqcn[action]
+  # Ansible also loads the action once before the loop, and every later worker then inherits what that imports.
+  action: capo.infra.{{ (__capo_cluster_call | default(__capo_cluster_task.calls[0])).module }}  # noqa: fqcn[action]
   module_defaults:
     capo.infra.kube_node: &arguments "{{ __capo_cluster_arguments }}"
     capo.infra.os_bastion: *arguments

@@ -3,8 +3,5 @@
   ansible.builtin.set_fact:
     capo_result: "{{ ansible_facts.capo_seen.cluster }}"  # noqa: var-naming[no-role-prefix] (that prefix is for inputs)
     __capo_cluster_finished: "{{ __capo_cluster_plan.run_id }}"
-    __capo_cluster_hosts: >-
-      {{ ansible_facts.capo_seen.cluster | capo.infra.cluster_hosts(capo_cluster_ssh_user or none, by_name=true)
-         if __capo_cluster_adds_hosts else {} }}
     # The playbooks work with Ansible's own Python, and give later plays theirs back.
     "{{ 'ansible_python_interpreter' if __capo_interpreter | default(none) else '__capo_interpreter' }}": "{{ __capo_interpreter | default(none) }}"

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import re
+import threading
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -33,10 +34,12 @@ class Manifests(Addon):
     items: Sequence[Record] = ()  # beside those of the text
     manager: str = MANAGER
     _parsed: list[list[Record]] = field(default_factory=list, compare=False)
+    _parsing: threading.Lock = field(default_factory=threading.Lock, compare=False)
 
     def objects(self, control: Control) -> list[Record]:
-        if not self._parsed:
-            self._parsed.append([*parse(control, self.text), *self.items])
+        with self._parsing:
+            if not self._parsed:
+                self._parsed.append([*parse(control, self.text), *self.items])
         return self._parsed[0]
 
     def refs(self, control: Control) -> list[Ref]:

@@ -68,15 +68,18 @@ def policy_notes(cluster: Cluster) -> dict[str, str]:
 
 
 def has_own_addon_settings(cluster: Cluster, record: Mapping[str, str], held: Record) -> bool:
-    """Whether kube-proxy or CoreDNS was given any. `held` is the cluster's ClusterConfiguration.
+    """Whether kube-proxy or CoreDNS was given any. `held` is the cluster's ClusterConfiguration."""
+    plain = KubernetesSpec(image_repository=held.get("imageRepository", ""))
+    endpoints = {cluster.endpoint, held.get("controlPlaneEndpoint")}
+    are_plain = any(addons_were_given(plain, each, record, version_in(held)) for each in endpoints)
+    return bool(record.get(OWN_ADDONS)) and not are_plain
 
-    The record's digest also holds the version that they last got, which an upgrade may have left behind.
-    """
-    plain = KubernetesSpec(image_repository=held.get("imageRepository", "")).settings[OWN_ADDONS]
-    minor, endpoints = numbers(version_in(held))[1], {cluster.endpoint, held.get("controlPlaneEndpoint")}
+
+def addons_were_given(spec: KubernetesSpec, endpoint: str | None, record: Mapping[str, str], version: str) -> bool:
+    """Whether kube-proxy and CoreDNS have these settings. The record's digest also holds their last version."""
+    settings, minor = spec.settings[OWN_ADDONS], numbers(version)[1]
     versions = (f"1.{each}.{patch}" for each in (minor, minor - 1) for patch in range(100))
-    usual = (digest([plain, version, endpoint]) for version in versions for endpoint in endpoints)
-    return bool(record.get(OWN_ADDONS)) and record[OWN_ADDONS] not in usual
+    return record.get(OWN_ADDONS) in (digest([settings, each, endpoint]) for each in versions)
 
 
 def write_record(control: Control, settings: dict[str, str], name: str = RECORD) -> dict[str, str]:

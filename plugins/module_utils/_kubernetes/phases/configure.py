@@ -16,6 +16,7 @@ from ..._spec.problems import Failure
 from ..control import Control
 from ..kubeadm.config import against_moving_data, init_config, shared_settings
 from ..kubeadm.recorded_settings import (
+    addons_were_given,
     check_upgrade,
     control_plane_versions,
     recorded,
@@ -64,7 +65,8 @@ def upload_settings(session: Session, control: Control, version: str) -> None:
     config = init_config(cluster, machine, version)
     session.run(machine, "uploading the cluster's settings", kubeadm.run_phases, config=config, phases=phases)
     with doing(machine, "noting the cluster's settings"):
-        if "kube-proxy" in addons:  # it reads its settings only as it starts
+        # It reads its settings only as it starts. A new version alone has rolled it already.
+        if "kube-proxy" in addons and not addons_were_given(cluster.spec, cluster.endpoint, before, version):
             restart = {"spec": {"template": {"metadata": {"annotations": {SETTINGS: after[OWN_ADDONS]}}}}}
             request = ("patch", _SYSTEM, "daemonset/kube-proxy", "--type=merge", f"--patch={json.dumps(restart)}")
             control.patiently(partial(control.kubectl, *request))

@@ -33,7 +33,7 @@ def raise_etcd(call: PhaseCall) -> None:
     with doing(control.machine, "reading the cluster"):
         config = merge(control.configuration(), {"etcd": {"local": {"imageRepository": repository, "imageTag": tag}}})
     try:
-        session.run(machine, f"pulling {image}", upgrade.pull_etcd, config=dump(config))
+        session.run(machine, f"pulling {image}", upgrade.pull_images_for, config=dump(config))
     except NodeFailure as failure:
         raise Failure(
             f"etcd has to run {tag} before it may go to {cluster.spec.etcd_version}, so the nodes need the image "

@@ -232,7 +232,8 @@ class _Joining:
 
     def _join(self, machine: Machine) -> None:
         prepared = self._prepared[machine.id].result()
-        if prepared and machine.is_control_plane:
+        starts_it = machine is self._machines[0] and not self.cluster.initialised  # `init` pulls them side by side
+        if prepared and machine.is_control_plane and not starts_it:
             with doing(machine, "pulling its images"):
                 self.session.connect(machine).remote.call(prepare.pull_images, needed=False)
         opened = self._opened.result()

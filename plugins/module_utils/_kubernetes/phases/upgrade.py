@@ -6,7 +6,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -37,7 +39,7 @@ from ..pausing import (
     uncordon,
     withdraw,
 )
-from ..session import NodeFailure, doing, on_each
+from ..session import AT_ONCE, NodeFailure, doing, on_each
 from .call import PhaseCall
 from .drain import drain
 from .gate import see_working
@@ -58,9 +60,12 @@ class _Fetched:
 
 def upgrade_in_place(call: PhaseCall) -> None:
     """Fetch, try, drain, upgrade, restart, and pass the gate, which uncordons."""
-    cluster, control, machines = call.cluster, call.control, call.machines
+    cluster, machines = call.cluster, call.machines
     if call.control_plane and len(machines) > 1:
         raise Failure("A control-plane machine is updated alone: name it, and no other, in machines.")
+    with ThreadPoolExecutor(1) as beside:
+        beside.submit(on_each, machines, call.session.connect)  # its failure is kept for its turn
+        control = call.control
     with doing(control.machine, "reading the cluster"):
         configured, settings, version = version_in(control.configuration()), recorded(control), cluster.spec.version
         if call.control_plane:
@@ -77,12 +82,32 @@ def upgrade_in_place(call: PhaseCall) -> None:
         return _fetch(call, machine, states[machine.id], version, kubelet)
 
     fetched = dict(zip((each.id for each in machines), on_each(machines, fetch), strict=True))
-    if call.control_plane:
-        await_spared(call, against_restart)
-    drain(call)
-    on_each(machines, lambda each: _upgrade(call, each, fetched[each.id], version, is_first=configured != version))
+    is_first = bool(call.control_plane) and configured != version
+    behind = (each for each in cluster.machines if each.id in states and states[each.id].version != version)
+    others = [each for each in behind if each.settings and states[each.id].ready and each not in machines]
+    with _fetching_ahead(call, others if is_first else [], version):
+        if call.control_plane:
+            await_spared(call, against_restart)
+        drain(call)
+        on_each(machines, lambda each: _upgrade(call, each, fetched[each.id], version, is_first=is_first))
     notes = {each.id: fetched[each.id].notes | annotation(cluster, each, settings) for each in machines}
     see_working(call, machines, annotations=notes)
+
+
+@contextmanager
+def _fetching_ahead(call: PhaseCall, machines: list[Machine], version: str) -> Iterator[None]:
+    """Meanwhile these download what their turn needs. One that fails tries again then, and says why."""
+    pool = ThreadPoolExecutor(AT_ONCE)
+    try:
+        for machine in machines:
+            config = init_config(call.cluster, machine, version) if machine.is_control_plane else None
+            pool.submit(
+                call.session.visit, machine, upgrade.fetch_ahead, config=config, **_source(call, machine, version)
+            )
+        yield
+        pool.shutdown()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _source(call: PhaseCall, machine: Machine, version: str) -> Record:
@@ -116,7 +141,7 @@ def _upgrade(call: PhaseCall, machine: Machine, fetched: _Fetched, version: str,
     annotate(control, machine, changing | {SETTINGS: json.dumps({JOIN: ""})})  # so it is outdated until its gate
     reconnect_kubelet(session, control, machine)
     withdraw(session, machine)
-    command = ["apply", f"v{version}", "--yes"] if machine.is_control_plane and is_first else ["node"]
+    command = ["apply", f"v{version}", "--yes"] if is_first else ["node"]
     work = {
         "arguments": command + upgrade_options(joined),
         "flags": kubelet_flags(joined),

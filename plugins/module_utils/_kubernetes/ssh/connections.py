@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import resource
 import shlex
 import subprocess
 import tempfile
@@ -41,6 +42,7 @@ _OPTIONS = {
 # After that long without use, the connection to the bastion ends by itself, also if this process was killed.
 _IDLE_SECONDS = "20"
 _LONGEST_PAUSE = 5
+_OPEN_FILES = 10240
 _QUIET_SECONDS = 8
 # sshd may answer a moment before cloud-init has made the user.
 _DENIAL_SECONDS = 15
@@ -66,6 +68,10 @@ class Connections(contextlib.AbstractContextManager["Connections"]):
         self._bastion_lock = threading.Lock()
         self._bastion_failure: Unreachable | None = None
         self._given_up = self._forwarding_is_checked = False
+        # Each connection takes three open files, and the usual soft limit would end at some 300 machines.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
 
     def __exit__(self, *error: object) -> None:
         if self._socket.exists():
