@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import uuid
 from typing import Any
@@ -16,6 +17,7 @@ from ..module_utils._spec.connection import CONNECTION_ALIASES, CONNECTION_OPTIO
 from ..module_utils._spec.definition import only
 from ..plugin_utils._action import EngineAction
 from ..plugin_utils._keeper import start_keeper
+from ..plugin_utils._text import as_text
 
 
 class ActionModule(EngineAction):
@@ -35,11 +37,13 @@ class ActionModule(EngineAction):
         if result["holds_lease"] and result["gated"]:  # drains and hooks can outlast a lease
             connection = only(self._arguments(), (*CONNECTION_OPTIONS, *CONNECTION_ALIASES))
             self._keep_alive(connection | {"cluster": result["cluster"]["name"], "run_id": result["run_id"]}, task_vars)
-        # A fact, since the later calls of the same task need it.
+        # As text, since Ansible would walk and copy all of a large cluster at each of its steps.
+        cluster = result.pop("cluster")
+        del result["table"]
+        result |= {"location": cluster["location"], "servers": [each["id"] for each in cluster["machines"]]}
         left = result["plan_lines"] if result["writes"] else []
-        return result | {
-            "ansible_facts": {"capo_seen": only(result, ("cluster", "findings", "alarms")) | {"left": left}}
-        }
+        seen = only(result, ("findings", "alarms")) | {"left": left, "cluster": as_text(json.dumps(cluster))}
+        return result | {"ansible_facts": {"capo_seen": seen}}  # a fact, since the later calls of the same task need it
 
     def _show(self, plan: dict[str, Any]) -> None:
         """A real run names its stages, and shows more only in diff mode."""

@@ -86,7 +86,8 @@ class ActionModule(ActionBase):
         if playbook == "rehearse":
             return of_a_rehearsal(result)
         of_it = of_a_pass if playbook == "maintain" else of_a_run
-        return of_it(result, given["seen"], finished=given["finished"] == result["run_id"], **modes)
+        seen = given["seen"] | {"cluster": json.loads(given["seen"]["cluster"])}
+        return of_it(result, seen, finished=given["finished"] == result["run_id"], **modes)
 
     def _release(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> None:
         task = self._task.copy()
@@ -102,10 +103,9 @@ class ActionModule(ActionBase):
         """It is no change: the file only mirrors the cloud, and an AWX job starts without it every time."""
         if self._task.check_mode or ending.outcome not in ("changed", "unchanged"):
             return
-        machines = (given["result"]["cluster"] or {}).get("machines", ())
-        config = SshConfig(
-            given["ssh_config_path"], given["name"], location, [each["id"] for each in machines if each["id"]]
-        )
+        result = given["result"]
+        servers = result.get("servers") or [each["id"] for each in (result.get("cluster") or {}).get("machines", ())]
+        config = SshConfig(given["ssh_config_path"], given["name"], location, list(filter(None, servers)))
         obstacle = config.obstacle()
         if given["playbook"] == "destroy":
             if not obstacle:

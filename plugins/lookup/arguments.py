@@ -53,6 +53,7 @@ _raw:
   elements: dict
 """
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +127,7 @@ class LookupModule(LookupBase):
         if call["use"] == "plan":
             arguments |= self.get_option("scope")
         elif call["use"] == "kube_node":
-            machines = variables["ansible_facts"]["capo_seen"]["cluster"]["machines"]
+            machines = json.loads(variables["ansible_facts"]["capo_seen"]["cluster"])["machines"]
             named = [each for each in machines if each["slot"] in call["machines"]]
             arguments["machines"] = call.get("without_servers", named)
         return arguments

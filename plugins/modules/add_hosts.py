@@ -5,10 +5,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: add_hosts
-short_description: Add many hosts to the in-memory inventory in one step
+short_description: Add a cluster's machines to the in-memory inventory
 version_added: 0.2.0
 description:
-  - It does what a loop over M(ansible.builtin.add_host) does, in a fraction of the time.
+  - The roles call it. Its options may change between releases.
+  - It does in one step what M(ansible.builtin.add_host) does in a loop over P(capo.infra.cluster_hosts#filter).
 author:
   - capo.infra contributors (@capo-infra)
 attributes:
@@ -21,16 +22,23 @@ attributes:
     description: Shows more when run in diff mode.
     support: none
 options:
-  hosts:
-    description: The arguments of M(ansible.builtin.add_host), by each host's name.
-    type: dict
+  cluster:
+    description: The cluster, as JSON text, which Ansible passes on much faster than a mapping.
+    type: str
     required: true
+  ssh_user:
+    description: As in the filter.
+    type: str
+  only_unknown:
+    description: As in the filter.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
 - name: Add a cluster's machines to the inventory
   capo.infra.add_hosts:
-    hosts: "{{ capo_result | capo.infra.cluster_hosts(by_name=true) }}"
+    cluster: "{{ capo_result | to_json }}"
 """
 
 RETURN = ""

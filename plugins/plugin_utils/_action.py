@@ -29,6 +29,7 @@ from ..module_utils._jobs.call import Module, call
 from ._text import as_text
 
 _SIGN_OF_LIFE = 14
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 display = Display()
 # Ansible loads this before it forks a worker for each task. What is imported by now lives as long as the process, and
 # collecting among it would cost each worker its shared pages, and the playbook a third of a second as it ends.
@@ -71,6 +72,7 @@ class EngineAction(ActionBase):
         return json.loads(json.dumps(self._task.args, default=_plain))
 
     def _run_here(self) -> dict[str, Any]:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # only this worker's, which makes millions for a large cluster
         host = Host(bool(self._task.check_mode), self._log, Ancestors().lost)
         with self._task_environment():
             result = call(self.MODULE, self._arguments(), host)

@@ -1,11 +1,14 @@
 """Which pool grows for which pods, and which nodes go."""
 
+import re
+from dataclasses import asdict
 from types import SimpleNamespace
 
 import pytest
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.client.objects import Budget, Pod
-from ansible_collections.capo.infra.plugins.module_utils._kubernetes.demand import needs_of, read_demand
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.demand import POD_FIELDS, needs_of, read_demand
 from ansible_collections.capo.infra.plugins.module_utils._model.scheduling import NodeShape
+from ansible_collections.capo.infra.plugins.module_utils._node.api import trimmed
 from ansible_collections.capo.infra.plugins.plugin_utils._arguments import arguments_for
 from support.memory_cluster import Cluster
 from support.memory_nodes import GIB, World
@@ -172,7 +175,7 @@ def test_the_other_playbooks_accept_any_size_between_the_bounds(grown):
 def pod_of(spec=None, annotations=None, namespace="default", owner="ReplicaSet", budgets=(), claims=None):
     metadata = {"namespace": namespace, "name": "p", "uid": "u", "annotations": annotations or {}, "labels": {"a": "b"}}
     metadata["ownerReferences"] = [{"kind": owner, "controller": True, "uid": "o"}] if owner else []
-    pod = Pod.parse({"metadata": metadata, "spec": {"containers": [{}]} | (spec or {})})
+    pod = Pod.parse(trimmed({"metadata": metadata, "spec": {"containers": [{}]} | (spec or {})}, POD_FIELDS))
     return needs_of(pod, [Budget(namespace, "b", {}, each) for each in budgets], claims or {})
 
 
@@ -211,7 +214,7 @@ def test_why_a_pod_keeps_its_node(given, why):
 def test_which_pods_count(priority, node, owned, counts):
     spec = {"containers": [{}], "priority": priority, "nodeName": node}
     api = SimpleNamespace(budgets=list, tied_claims=list)
-    api.living_pods = lambda: [Pod("default", "p", "u", node, {}, owned, stays=False, terminating=False, spec=spec)]
+    api.living_pods = lambda _: [Pod("default", "p", "u", node, {}, owned, stays=False, terminating=False, spec=spec)]
     assert len(read_demand(SimpleNamespace(api=api, config_map=lambda name: {}), []).pods) == counts
 
 
@@ -259,3 +262,23 @@ def test_the_selector_the_affinity_and_the_volumes_must_all_hold(labels, fits):
 )
 def test_bad_input_is_refused(memory, monkeypatch, variables, said):
     assert said in Cluster(memory, monkeypatch, 1, 1).plan({"maintain": True}, **variables)
+
+
+def test_a_trimmed_pod_asks_for_all_that_the_whole_one_does():
+    container = {"name": "a", "env": [{"name": "A"}], "resources": {"requests": {"cpu": "1"}, "limits": {"cpu": "2"}}}
+    container["ports"] = [{"containerPort": 80, "hostPort": 8080, "protocol": "TCP"}]
+    apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"a": "b"}}}
+    spec = {"containers": [container], "initContainers": [container | {"restartPolicy": "Always"}]}
+    spec |= {"nodeSelector": {"a": "b"}, "tolerations": [{"key": "a"}], "overhead": {"cpu": "1"}}
+    spec["affinity"] = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
+    spec["volumes"] = [{"name": "a", "persistentVolumeClaim": {"claimName": "c"}}, {"name": "b", "projected": {}}]
+    metadata = {"namespace": "n", "name": "p", "uid": "u", "labels": {"a": "b"}, "managedFields": [{}]}
+    metadata["ownerReferences"] = [{"kind": "Job", "controller": True, "uid": "o"}]
+    refusal = {"type": "PodScheduled", "reason": "Unschedulable", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+    item = {"metadata": metadata, "spec": spec, "status": {"phase": "Pending", "conditions": [refusal]}}
+    claims = {"n/c": [{"matchExpressions": [{"key": "zone", "operator": "In", "values": ["a"]}]}]}
+
+    short = trimmed(item, POD_FIELDS)
+    whole, of_the_short = (asdict(needs_of(Pod.parse(each), [], claims)) for each in (item, short))
+    assert (of_the_short, bool(whole["waiting_since"])) == (whole, True)
+    assert not re.search("env|limits|managedFields|projected", str(short))

@@ -40,10 +40,18 @@ _TOKEN_LABEL = "capo.infra/join"
 _TOKEN_LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789"
 
 
+def _output_of(status: int, output: T, errors: str) -> T:
+    if status and _STARTING.search(errors):
+        raise Unavailable(errors.strip())
+    if status:
+        raise failure_of(status, errors)
+    return output
+
+
 class Control:
     def __init__(self, cluster: Cluster, machine: Machine, remote: Remote) -> None:
         self.cluster, self.machine, self.remote = cluster, machine, remote
-        self.api = Api(self.kubectl)
+        self.api = Api(self.kubectl, self._read_list)
         self.etcd = EtcdClient(lambda *arguments: remote.ask(control_plane.etcdctl, arguments=arguments))
         self._token, self._token_made, self._token_lock = "", 0.0, threading.Lock()
 
@@ -55,12 +63,11 @@ class Control:
         return self.remote.ask(control_plane.kubectl, server=server, arguments=arguments, text=text)
 
     def kubectl(self, *arguments: str, body: object = None) -> str:
-        status, output, errors = self.try_kubectl(*arguments, text="" if body is None else json.dumps(body))
-        if status and _STARTING.search(errors):
-            raise Unavailable(errors.strip())
-        if status:
-            raise failure_of(status, errors)
-        return output
+        return _output_of(*self.try_kubectl(*arguments, text="" if body is None else json.dumps(body)))
+
+    def _read_list(self, path: str, fields: Json) -> Json:
+        server = self.cluster.api_of(self.machine)
+        return _output_of(*self.remote.ask(api.listing, server=server, path=path, fields=fields))
 
     def patiently(self, request: Callable[[], T]) -> T:
         return Deadline(_PATIENCE).retry(request)

@@ -10,9 +10,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
+from typing import Any
 
 from .._model.scheduling import CPU, HOSTNAME, NODE_NAME, PODS, Demand, NodeShape, PodNeeds
-from .client.objects import Budget, Json, Node, Pod
+from .client.objects import MIRROR, Budget, Json, Node, Pod
 from .components import SYSTEM
 from .control import Control
 from .node_state import IDLE_SINCE, annotation_of
@@ -28,9 +30,31 @@ _UNITS |= {letter: 1000**power for power, letter in enumerate("kMGTPE", 1)}
 _UNITS |= {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
 
 
+def _whole(*keys: str) -> dict[str, Any]:
+    return dict.fromkeys(keys, True)
+
+
+# All that this file reads of a pod, which is a tenth of it.
+_CONTAINER = {"resources": _whole("requests"), "ports": _whole("hostPort", "protocol"), "restartPolicy": True}
+POD_FIELDS = {
+    "metadata": {
+        **_whole("namespace", "name", "uid", "labels", "deletionTimestamp"),
+        "annotations": _whole(MIRROR, SAFE_TO_EVICT, f"{SAFE_TO_EVICT}-local-volumes"),
+        "ownerReferences": _whole("kind", "uid", "controller"),
+    },
+    "spec": {
+        **_whole("nodeName", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"),
+        **_whole("priority", "resources", "overhead"),
+        **dict.fromkeys(("containers", "initContainers"), _CONTAINER),
+        "volumes": _whole("name", "persistentVolumeClaim", "hostPath", "emptyDir"),
+    },
+    "status": {**_whole("phase", "nominatedNodeName"), "conditions": _whole("reason", "lastTransitionTime")},
+}
+
+
 def read_demand(control: Control, node_items: Iterable[Json]) -> Demand:
     budgets, claims = control.api.budgets(), dict(control.api.tied_claims())
-    pods = (each for each in control.api.living_pods() if _counts(each, budgets))
+    pods = (each for each in control.api.living_pods(POD_FIELDS) if _counts(each, budgets))
     return Demand(
         nodes={each["metadata"]["name"]: _shape_of(each) for each in node_items},
         pods=[needs_of(each, budgets, claims) for each in pods],
@@ -47,11 +71,13 @@ def _counts(pod: Pod, budgets: Sequence[Budget]) -> bool:
 
 def amounts(quantities: Mapping[str, str]) -> Counter[str]:
     """In the API server's own spelling."""
-    found: Counter[str] = Counter()
-    for name, text in quantities.items():
-        unit = re.sub("^.*[0-9.]", "", text)
-        found[name] = round(float(text.removesuffix(unit)) * _UNITS[unit] * (1000 if name == CPU else 1))
-    return found
+    return Counter({name: _amount(name, text) for name, text in quantities.items()})
+
+
+@cache
+def _amount(name: str, text: str) -> int:
+    unit = re.sub("^.*[0-9.]", "", text)
+    return round(float(text.removesuffix(unit)) * _UNITS[unit] * (1000 if name == CPU else 1))
 
 
 def _shape_of(item: Json) -> NodeShape:
@@ -96,6 +122,9 @@ def _requests(spec: Json) -> dict[str, float]:
     def of(holder: Json) -> Counter[str]:
         return amounts(holder.get("resources", {}).get("requests", {}))
 
+    if len(spec["containers"]) == 1 and spec.keys().isdisjoint(("initContainers", "resources", "overhead")):
+        asked = spec["containers"][0].get("resources", {}).get("requests", {})  # most pods, in a fifth of the time
+        return {name: _amount(name, text) for name, text in asked.items()} | {PODS: 1}
     running: Counter[str] = Counter()
     starting: Counter[str] = Counter()
     for container in spec.get("initContainers", ()):

@@ -90,6 +90,10 @@ class PodNeeds:
         untolerated = (each["key"] for each in shape.taints if not tolerates(self.tolerations, each))
         return f"has the taint {key}" if (key := next(untolerated, None)) else None
 
+    @property
+    def is_choosy(self) -> bool:
+        return bool(self.apart_from or self.host_ports)
+
     def shuns(self, other: PodNeeds) -> bool:
         is_selected = self.namespace == other.namespace and any(selects(each, other.labels) for each in self.apart_from)
         return is_selected or not self.host_ports.isdisjoint(other.host_ports)
@@ -100,6 +104,7 @@ class Bin:
 
     def __init__(self, shape: NodeShape, pods: Iterable[PodNeeds] = ()) -> None:
         self.shape, self.pods = shape, list[PodNeeds]()
+        self._choosy: list[PodNeeds] = []  # the few that may shun another
         self.used: Counter[str] = Counter()
         for pod in pods:
             self.add(pod)
@@ -107,10 +112,14 @@ class Bin:
     def add(self, pod: PodNeeds) -> None:
         self.pods.append(pod)
         self.used.update(pod.requests)
+        if pod.is_choosy:
+            self._choosy.append(pod)
 
     def remove(self, pod: PodNeeds) -> None:
         self.pods.remove(pod)
         self.used.subtract(pod.requests)
+        if pod.is_choosy:
+            self._choosy.remove(pod)
 
     def against(self, pod: PodNeeds) -> str | None:
         for name, amount in pod.requests.items():
@@ -118,7 +127,8 @@ class Bin:
                 return f"has too little {name}"
         if why := pod.against(self.shape):
             return why
-        return "runs a pod that it shuns" if any(pod.shuns(each) or each.shuns(pod) for each in self.pods) else None
+        others = self.pods if pod.is_choosy else self._choosy
+        return "runs a pod that it shuns" if any(pod.shuns(each) or each.shuns(pod) for each in others) else None
 
     def share_of(self, resource: str, pods: Iterable[PodNeeds]) -> float:
         return sum(each.requests.get(resource, 0) for each in pods) / (self.shape.allocatable.get(resource) or 1)

@@ -13,6 +13,7 @@ import time
 from contextlib import closing
 from functools import lru_cache
 from http.client import HTTPException, HTTPSConnection
+from typing import Any
 
 from .control_plane import ADMIN_CONF
 from .system import StepFailed, read, run
@@ -58,3 +59,23 @@ def _refusal(reason: str, answer: str) -> str:
     """Some paths, such as /readyz, answer in plain text."""
     status = json.loads(answer) if answer.startswith('{"kind":"Status"') else {}
     return f"Error from server ({status.get('reason') or reason.replace(' ', '')}): {status.get('message', answer)}"
+
+
+def listing(server: str, path: str, fields: dict[str, Any]) -> tuple[int, Any, str]:
+    """As `request`, with the list parsed and its items trimmed. Most of a large one need never cross the bastion."""
+    status, output, errors = request(server, "get", path)
+    return status, None if status else trimmed(json.loads(output), {"metadata": True, "items": fields}), errors
+
+
+def trimmed(value: Any, fields: dict[str, Any]) -> Any:
+    """`fields` has True for a key to keep whole, or the fields to keep of it. `*` stands for all other keys."""
+    if isinstance(value, list):
+        return [trimmed(each, fields) for each in value]
+    if not isinstance(value, dict):
+        return value
+    others = fields.get("*")
+    return {
+        key: each if kept is True else trimmed(each, kept)
+        for key, each in value.items()
+        if (kept := fields.get(key, others))
+    }

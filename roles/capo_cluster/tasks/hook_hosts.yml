@@ -1,5 +1,6 @@
 ---
 - name: Let the hook reach the machines
   capo.infra.add_hosts:
-    hosts: >-
-      {{ ansible_facts.capo_seen.cluster | capo.infra.cluster_hosts(capo_cluster_ssh_user or none, only_unknown=true, by_name=true) }}
+    cluster: "{{ ansible_facts.capo_seen.cluster | string }}"
+    ssh_user: "{{ capo_cluster_ssh_user }}"
+    only_unknown: true

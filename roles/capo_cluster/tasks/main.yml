@@ -9,11 +9,12 @@
       restore: "{{ __capo_cluster_restore | default(false) }}"
       patch: "{{ __capo_cluster_patch | default(false) }}"
       maintain: "{{ __capo_cluster_maintain | default(false) }}"
+    __capo_cluster_seen: "{{ ansible_facts.capo_seen.cluster | from_json }}"
     # add_host runs for only one host of a batch, and so cannot serve a fleet.
     __capo_cluster_adds_hosts: >-
       {{ __capo_cluster_with_hosts | default(true) and ansible_play_batch | length == 1
          and capo_cluster_add_hosts | string | default('true', true) | bool
-         and (__capo_cluster_plan.cluster.machines | length > 0 or not ansible_check_mode) }}
+         and (__capo_cluster_plan.servers | length > 0 or not ansible_check_mode) }}
   block:
     # Until this task has passed, nothing is written. For an unchanged cluster it is the only call.
     - name: Plan
@@ -41,7 +42,7 @@
             file: "{{ 'result_and_hosts.yml' if __capo_cluster_adds_hosts else 'result.yml' }}"
             key: "{{ __capo_cluster_plan.run_id }}"
         capo_machines: >-  # noqa: var-naming[no-role-prefix] (for the user's hooks)
-          {{ ansible_facts.capo_seen.cluster.machines | selectattr('slot', 'in', __capo_cluster_task.machines | default([])) | list }}
+          {{ __capo_cluster_seen.machines | selectattr('slot', 'in', __capo_cluster_task.machines | default([])) | list }}
   always:
     - name: Say what changed
       capo.infra.report:

@@ -4,4 +4,5 @@
 
 - name: Let later plays reach the machines
   capo.infra.add_hosts:
-    hosts: "{{ ansible_facts.capo_seen.cluster | capo.infra.cluster_hosts(capo_cluster_ssh_user or none, by_name=true) }}"
+    cluster: "{{ ansible_facts.capo_seen.cluster | string }}"
+    ssh_user: "{{ capo_cluster_ssh_user }}"

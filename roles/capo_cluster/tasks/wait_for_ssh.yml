@@ -7,4 +7,4 @@
     timeout: "{{ capo_bastion_ssh_timeout | default(300) }}"
   when: __capo_cluster_bastion is not none
   vars:
-    __capo_cluster_bastion: "{{ ansible_facts.capo_seen.cluster.bastion }}"
+    __capo_cluster_bastion: "{{ __capo_cluster_seen.bastion }}"

@@ -6,7 +6,7 @@ Nova and Neutron then list them as any other. Nothing is behind them, and nothin
 import re
 import uuid
 from contextlib import contextmanager
-from ipaddress import IPv4Address
+from ipaddress import IPv4Network
 
 import pymysql
 from labcloud.layout import DB_SOCKET
@@ -24,7 +24,6 @@ OF_A_PORT = {
     **{f"neutron.{each}": "port_id" for each in ("ipallocations", "allowedaddresspairs", "ml2_port_bindings")},
     **{f"neutron.{each}bindings": "port_id" for each in ("securitygroupport", "portsecurity")},
 }
-FIRST_ADDRESS = 512  # in the subnet: past those that Neutron has given out
 COPY = "c0c0c0c0"  # the start of each copy's id
 
 
@@ -56,7 +55,7 @@ def insert(cursor, table, row, texts):
 
 
 def add(project, name, indexes):
-    """`name` ends in the index 0. Its subnet needs room past its first 512 addresses."""
+    """`name` ends in the index 0."""
     with database() as cursor:
         servers = select(cursor, "nova.instances", "display_name", name)
         (server,) = (each for each in servers if each["project_id"] == project.id and not each["deleted"])
@@ -66,10 +65,11 @@ def add(project, name, indexes):
         (subnet,) = select(cursor, "neutron.subnets", "id", address["subnet_id"])
         rows = {table: select(cursor, table, column, server["uuid"]) for table, column in OF_A_SERVER.items()}
         rows |= {table: select(cursor, table, column, port["id"]) for table, column in OF_A_PORT.items()}
-        start = IPv4Address(subnet["cidr"].partition("/")[0]) + FIRST_ADDRESS
+        taken = {each["ip_address"] for each in select(cursor, "neutron.ipallocations", "subnet_id", subnet["id"])}
+        free = (str(each) for each in IPv4Network(subnet["cidr"]).hosts() if str(each) not in taken)
         for index in indexes:
             texts = {each: COPY + str(uuid.uuid4())[len(COPY) :] for each in (server["uuid"], port["id"])}
-            texts |= {name: f"{name[:-1]}{index}", " i=0": f" i={index}", address["ip_address"]: str(start + index)}
+            texts |= {name: f"{name[:-1]}{index}", " i=0": f" i={index}", address["ip_address"]: next(free)}
             texts[port["mac_address"]] = f"fa:16:3f:00:{index >> 8:02x}:{index & 255:02x}"
             number = insert(cursor, "neutron.standardattributes", attributes, texts)
             rows["neutron.ports"] = [port | {"standard_attr_id": number}]

@@ -29,7 +29,7 @@ class Crowd:
     def __init__(self, site):
         self._site, self._threads, self._size = site, threading.local(), 1
         site.kubectl("create", "--filename=-", body=_workload())
-        site.kubectl("rollout", "status", "deployment/shop")
+        site.kubectl("wait", "--for=condition=Available", "--timeout=60s", "deployment/shop")
         self._node = site.nodes()[ORIGINAL]
         (self._pod,) = site.get("pods")["items"]
         (self._proxy,) = (each for each in site.system_pods("kube-proxy") if each["spec"]["nodeName"] == ORIGINAL)
@@ -37,7 +37,7 @@ class Crowd:
         manifest = "/etc/kubernetes/manifests/kube-controller-manager.yaml"
         site.sh("k-cp-0", f"sed -i 's/--controllers=.*/--controllers=bootstrapsigner/' {manifest}")
         site.sh("k-cp-0", "systemctl restart kubelet")
-        eventually(lambda: site.sh("k-cp-0", "pgrep -f -- '--controllers=bootstrapsigne[r]$'"))
+        eventually(lambda: site.sh("k-cp-0", "pgrep -f -- '--controllers=bootstrapsigne[r]'"))
         site.kubectl("create", "serviceaccount", "crowd")
         binding = ("--clusterrole=cluster-admin", "--serviceaccount=default:crowd")
         site.kubectl("create", "clusterrolebinding", "crowd", *binding)

@@ -1,10 +1,6 @@
 """Backs up and restores a small etcd and one of 2 GB, through an encrypted store, and weighs both ends meanwhile."""
 
-import re
 import shutil
-import threading
-from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from support.clusters import SANDBOX, cluster_site
 from support.guests import KUBE
@@ -12,6 +8,7 @@ from support.runs import ids
 from support.stores import age_key
 
 from . import timed
+from .node_programs import node_programs
 
 QUOTA = {"name": "quota-backend-bytes", "value": str(8 * 2**30)}
 # Random values of 1 MB, which nothing can compress, under a key that no API server caches.
@@ -29,31 +26,12 @@ FILL = "for number in range({}, {}): assert 'header' in ask('put', number, value
 SUM = "for number in range(0, {}, 10): checksum.update(ask('range', number)['kvs'][0]['value'].encode())"
 
 
-@contextmanager
-def node_programs():
-    """Yields a list that gets their peak memory in MB. The guests' processes show on this machine."""
-    peaks, done = [0.0], threading.Event()
-
-    def watch():
-        while not done.wait(1):
-            for folder in Path("/proc").glob("[0-9]*"):
-                with suppress(OSError, TypeError):  # it has ended
-                    if (folder / "cmdline").read_bytes().startswith(b"python3\0-I\0-c\0"):
-                        peaks.append(int(re.search(r"VmHWM:\s*(\d+)", (folder / "status").read_text())[1]) / 1000)
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield peaks
-    finally:
-        done.set()
-
-
 def main():
     def play(playbook):
-        with node_programs() as peaks:
+        with node_programs() as on_the_node:
             cost = timed.play(site, playbook, wanted, "-v")
         print(f"{playbook} of {megabytes} MB: {cost['wall']:.0f} s; ", end="")
-        print(f"{cost['memory']:.0f} MB on the controller, {max(peaks):.0f} MB on the node", flush=True)
+        print(f"{cost['memory']:.0f} MB on the controller, {on_the_node.memory:.0f} MB on the node", flush=True)
 
     def in_etcd(script):
         return site.sh("k-cp-0", "python3 -", f"{ETCD}{script}\nprint(checksum.hexdigest())")

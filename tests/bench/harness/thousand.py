@@ -9,6 +9,7 @@ from support.guests import KUBE
 
 from . import copies, timed, turns
 from .crowd import ORIGINAL, PODS_OF_A_NODE, Crowd
+from .node_programs import node_programs
 
 NETWORK, MOST_MB, MOST_MB_WITH_PODS, MOST_CPU = {"cidr": "10.6.0.0/21"}, 150, 300, 10
 
@@ -25,11 +26,12 @@ def site_with_copies():
 def unchanged(site, playbook, wanted):
     """Returns its cost, with its requests."""
     site.project.requests()
-    cost = timed.play(site, playbook, wanted)
+    with node_programs() as on_the_node:
+        cost = timed.play(site, playbook, wanted)
     requests = site.project.requests()
     assert changed_count(cost["output"]) == 0, cost["output"]
     assert all(each["method"] == "GET" or each["service"] == "keystone" for each in requests)
-    return cost | {"requests": requests}
+    return cost | {"requests": requests, "node_cpu": sum(on_the_node.cpu.values())}
 
 
 def servers(count):
@@ -50,9 +52,10 @@ def servers(count):
 
 
 def nodes(count):
-    """The pool scales by itself, so a pass reads every pod, and judges every node."""
+    """The pool scales by itself, and all its nodes are little used, so a pass tries each pod on the other nodes."""
     with site_with_copies() as site:
-        workers = {"name": "w", "min_size": 1, "max_size": 1000, "autoscale": True}
+        workers = {"name": "w", "min_size": 1, "max_size": 1000}
+        workers["autoscale"] = {"utilization": "60%", "idle_after": 86400}
         pools = [{"name": "cp", "role": "control_plane", "size": 1, "template": {"flavor": "m1.large"}}, workers]
         wanted = site.definition(KUBE["image"], pools, {"pod_cidr": "10.128.0.0/13"}, network=NETWORK)
         timed.play(site, "cluster", wanted)
@@ -61,6 +64,7 @@ def nodes(count):
         for first, size in ((1, 100), (100, 1000)):
             copies.add(site.project, ORIGINAL, range(first, size))
             crowd.grow_to(size)
+            timed.play(site, "maintain", wanted)  # it notes since when the nodes are idle
             for playbook, proof in (("status", "All is healthy"), ("maintain", "Nothing to do.")):
                 costs[playbook, size] = [unchanged(site, playbook, wanted) for _turn in range(count)]
                 assert all(proof in each["output"] for each in costs[playbook, size])
@@ -68,7 +72,8 @@ def nodes(count):
             work = f"`{playbook}` at 1,000 nodes and {1000 * PODS_OF_A_NODE:,} pods"
             for small, large in zip(costs[playbook, 100], costs[playbook, 1000], strict=True):
                 turns.note(f"{work}; at 100 nodes", large["wall"], small["wall"], 10)
-                turns.note(f"`{playbook}`: our CPU; the limit", large["cpu"], MOST_CPU, 1)
+                turns.note(f"`{playbook}`: our CPU on the controller; the limit", large["cpu"], MOST_CPU, 1)
+                turns.note(f"`{playbook}`: with that on the node", large["cpu"] + large["node_cpu"], MOST_CPU, 1)
                 turns.note(f"`{playbook}`: our memory; the limit", large["memory"], MOST_MB_WITH_PODS, 1, "MB")
 
 

@@ -13,13 +13,15 @@ from .errors import Rejected, Unavailable
 from .objects import Budget, Json, Node, Pod
 
 _PAGE = 500
+_USUAL_FIELDS = {"*": True, "metadata": {"*": True, "managedFields": False}, "status": {"*": True, "images": False}}
 
 
 class Api:
     """Prefers --raw, which skips API discovery and so costs one request, even in an outage."""
 
-    def __init__(self, kubectl: Callable[..., str]) -> None:
-        self._kubectl = kubectl
+    def __init__(self, kubectl: Callable[..., str], read_list: Callable[[str, Json], Json] | None = None) -> None:
+        """`read_list` takes a path, and the fields of its items that are needed. kubectl gives them all."""
+        self._kubectl, self._read_list = kubectl, read_list or self._read_whole
 
     def nodes(self) -> list[Node]:
         return [Node.parse(item) for item in self.node_items()]
@@ -34,12 +36,12 @@ class Api:
     def pods(self, node: str) -> list[Pod]:
         return [Pod.parse(item) for item in self._list(f"/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")]
 
-    def living_pods(self) -> Iterator[Pod]:
+    def living_pods(self, fields: Json) -> Iterator[Pod]:
         """Of the whole cluster, a page at a time."""
         path, place = f"/api/v1/pods?limit={_PAGE}&fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed", ""
         while True:
-            page = self._page(path + (f"&continue={quote(place)}" if place else ""))
-            yield from map(Pod.parse, page["items"])
+            page = self._read_list(path + (f"&continue={quote(place)}" if place else ""), fields)
+            yield from map(Pod.parse, page["items"] or ())
             if not (place := page["metadata"].get("continue")):
                 return
 
@@ -123,9 +125,9 @@ class Api:
         self._write("delete", "--raw", f"/api/v1/nodes/{node.name}", "--filename=-", body=options, moot="Conflict")
 
     def _list(self, path: str) -> list[Json]:
-        return self._page(path)["items"]
+        return self._read_list(path, _USUAL_FIELDS)["items"] or []
 
-    def _page(self, path: str) -> Json:
+    def _read_whole(self, path: str, fields: Json) -> Json:
         output = self._kubectl("get", "--raw", path)
         try:
             page = json.loads(output)

@@ -15,6 +15,7 @@ from .errors import KubeError
 
 Json = Mapping[str, Any]
 
+MIRROR = "kubernetes.io/config.mirror"  # the annotation of a static pod
 _PRESSURE = ("DiskPressure", "MemoryPressure", "PIDPressure")
 
 
@@ -106,7 +107,7 @@ class Pod:
     def parse(cls, item: Json) -> Pod:
         meta = item["metadata"]
         controllers = [owner["kind"] for owner in meta.get("ownerReferences", []) if owner.get("controller")]
-        static = "kubernetes.io/config.mirror" in meta.get("annotations", {})
+        static = MIRROR in meta.get("annotations", {})
         finished = item.get("status", {}).get("phase") in ("Succeeded", "Failed")
         return cls(
             namespace=meta["namespace"],

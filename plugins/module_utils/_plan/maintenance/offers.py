@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ..._model.care import PoolRecord
 from ..._model.marks import digest
@@ -39,7 +40,7 @@ class ScaledPool:
     def name(self) -> str:
         return self.spec.name
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(map(is_filled, self.members))
 

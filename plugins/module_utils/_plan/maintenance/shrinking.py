@@ -44,6 +44,7 @@ class Idleness:
 
     def __init__(self, ctx: Context, pools: Sequence[ScaledPool]) -> None:
         self._ctx, self._pools, self._bins = ctx, pools, standing_bins(ctx)
+        self._likeliest = list(self._bins.values())  # the last that had room come first, or full ones are tried anew
         self.marks: dict[str, str] = {}  # by machine, since when its node is to count as idle
         self._due: dict[str, list[tuple[CurrentMachine, str]]] = {pool.name: [] for pool in pools}
         for pool in pools:
@@ -81,12 +82,13 @@ class Idleness:
         return not why and self._fits_elsewhere(node)
 
     def _fits_elsewhere(self, node: str) -> bool:
-        others, pods = [each for name, each in self._bins.items() if name != node], largest_first(self._movers(node))
-        placed = []
+        own, pods, placed = self._bins[node], largest_first(self._movers(node)), []
         for pod in pods:
-            if not (found := place(pod, others)):
+            if not (found := place(pod, (each for each in self._likeliest if each is not own))):
                 break
             placed.append((pod, found))
+            self._likeliest.remove(found)
+            self._likeliest.insert(0, found)
         for pod, found in placed:
             found.remove(pod)
         return len(placed) == len(pods)
