@@ -7,7 +7,7 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.work/collections
 READY := $(VENV)/.locked
 WITH_SANDBOX := tests/with-sandbox
 
-.PHONY: demo demo-down test quick generate docs lint sanity test-long test-all test-vm sweep bench lock
+.PHONY: demo demo-down test quick generate docs lint sanity test-long test-all test-vm sweep bench scale lock
 
 demo: $(READY)
 	@tests/demo
@@ -46,12 +46,16 @@ test-vm: $(READY)
 
 sweep: $(READY)
 	tests/kubernetes/install
-	$(WITH_SANDBOX) sh -ec 'pytest -n 4 --whole-sweep -k "sweep or histories or properties or variation" tests/sweep tests/guests tests/kubernetes tests/integration tests/unit; pytest -rP --whole-sweep tests/compatibility tests/clusters'
+	$(WITH_SANDBOX) tests/run-sweep $(PARTS)
 
 bench: $(READY)
 	$(WITH_SANDBOX) tests/bench/run
 	tests/kubernetes/install
-	$(WITH_SANDBOX) sh -ec 'tests/bench/on-guests boot; tests/bench/on-guests kubernetes'
+	$(WITH_SANDBOX) sh -ec 'for work in boot kubernetes thousand; do tests/bench/on-guests $$work; done'
+
+scale: $(READY)
+	tests/kubernetes/install
+	$(WITH_SANDBOX) sh -ec 'for work in workers large_etcd fleet; do tests/bench/on-guests $$work; done'
 
 lock: $(READY)
 	uv pip compile --quiet --no-header --no-annotate --python-version 3.11 tests/requirements.in -o tests/requirements.txt

@@ -1,7 +1,7 @@
 ---
 namespace: capo
 name: infra
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 authors:
   - The capo.infra contributors

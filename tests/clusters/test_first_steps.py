@@ -1,16 +1,12 @@
 """The commands of the walkthrough, in one shell. Only what is particular to the sandbox is put in."""
 
 import re
-import subprocess
-import sys
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 import requests
 import yaml
-from support.clusters import SANDBOX, cluster_site, with_programs
-from support.driver import ROOT, environment
+from support.clusters import SANDBOX, cluster_site
+from support.shell import commands_of, shell
 from support.watcher import repeating
 
 OF_THE_SANDBOX = {
@@ -22,37 +18,15 @@ OF_THE_SANDBOX = {
         SANDBOX | {"version": "1.33.4"}, default_flow_style=True, width=9999
     ).strip(),
 }
-END = "=== the section is done"
 
 
 def sections():
     """The commands under each heading."""
-    text = (ROOT / "docs/walkthrough.md").read_text()
+    steps = commands_of("walkthrough")
     for theirs, ours in OF_THE_SANDBOX.items():
-        assert text.count(theirs) == 1, theirs
-        text = text.replace(theirs, ours)
-    parts = (part.partition("\n") for part in text.split("\n## ")[1:])
-    return {title: "".join(re.findall(r"(?s)```sh\n(.*?)```", body)) for title, _, body in parts}
-
-
-@contextmanager
-def shell(site):
-    env = environment(site.project) | with_programs(site.desk)
-    env["PATH"] += f":{Path(sys.executable).parent}"
-    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(["bash", "-e"], cwd=site.desk.home, env=env, text=True, **streams) as bash:
-
-        def run(commands):
-            bash.stdin.write(f"{{\n{commands}\n}} </dev/null\necho {END}\n")
-            bash.stdin.flush()
-            output = ""
-            while END not in (line := bash.stdout.readline()):
-                assert line, output
-                output += line
-            print(output)
-            return output
-
-        yield run
+        (title,) = (each for each in steps if theirs in steps[each])
+        steps[title] = steps[title].replace(theirs, ours)
+    return steps
 
 
 def fetching(address):

@@ -22,8 +22,10 @@ def test_no_public_name_of_a_release_is_gone(version):
 
 
 def test_the_changelog_has_an_upgrade_step_for_each_removed_name():
-    fragments = (yaml.safe_load(each.read_text()) for each in ROOT.glob("changelogs/fragments/*.yml"))
-    steps = " ".join(step for each in fragments for step in each.get("removed_features", ()))
+    releases = yaml.safe_load((ROOT / "changelogs/changelog.yaml").read_text())["releases"].values()
+    changes = [each["changes"] for each in releases]
+    changes += [yaml.safe_load(each.read_text()) for each in ROOT.glob("changelogs/fragments/*.yml")]
+    steps = " ".join(step for each in changes for step in each.get("removed_features", ()))
     assert [name for name in ("work", "keep_alive", "kept_alive", "force") if f"``{name}``" not in steps] == []
 
 

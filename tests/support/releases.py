@@ -1,4 +1,4 @@
-"""Earlier releases, unpacked from git, for tests and the benchmark to run beside today's code."""
+"""Earlier releases, unpacked from git, for tests to run beside today's code."""
 
 import io
 import shutil

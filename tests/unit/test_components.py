@@ -1,16 +1,21 @@
 """What Kubernetes' own objects say of its components and workloads, and which mounts user data asks for."""
 
+import itertools
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes import waiting
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.client.objects import Pod
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.client.rollout import pod_fault, why_not_rolled
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.components import Components
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.phases import components
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.phases.table import _FUNCTIONS
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.user_data import mount_points
+from ansible_collections.capo.infra.plugins.module_utils._model.observation import Fault
 from ansible_collections.capo.infra.plugins.module_utils._model.phases import DESCRIPTIONS, Phase
+from ansible_collections.capo.infra.plugins.module_utils._spec.problems import Failure
 
 PLANE = "node-role.kubernetes.io/control-plane"
 CRASHING = {"state": {"waiting": {}}, "lastState": {"terminated": {"exitCode": 1}}, "ready": False, "restartCount": 2}
@@ -178,3 +183,34 @@ def test_dns_that_keeps_coming_back_is_moved_for_a_minute_and_never_into_the_tim
     while rollout.find_faults(False):
         second += 1
     assert (moved, second) == (expected, expected[-1] + 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "crashing", "at_once", "widens"),
+    [(11, 3, 0, 1, True), (10, 3, 0, 1, False), (11, 2, 0, 1, False), (11, 3, 1, 1, False), (11, 3, 0, "10%", False)],
+)
+def test_a_roll_of_kube_proxy_over_many_nodes_widens_once_a_few_have_proved_it(old, new, crashing, at_once, widens):
+    pods = [proxy(f"o{n}", "1") for n in range(old)] + [proxy(f"n{n}") for n in range(new)]
+    pods += [proxy("c", container=CRASHING)] * crashing
+    workload = {"metadata": {"annotations": {"deprecated.daemonset.template.generation": "2"}}}
+    workload["spec"] = {"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": at_once}}}
+    seen = Components(SimpleNamespace(system_workload=lambda *_: workload), [node(each.node) for each in pods], pods)
+    sent = []
+    components.widen_the_roll(SimpleNamespace(kubectl=lambda *_, body: sent.append(body)), seen)
+    assert sent == [{"spec": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": "10%"}}}}] * widens
+
+
+@pytest.mark.parametrize(
+    ("left", "ends"), [(range(50, 0, -1), True), ([50] * 50, False), ([50, 49] * 25, False), ([0] * 50, False)]
+)
+def test_a_rollout_that_advances_outlasts_the_timeout(monkeypatch, left, ends):
+    looks, clock = iter(left), itertools.count(step=10)
+    monkeypatch.setattr(waiting, "time", SimpleNamespace(monotonic=lambda: next(clock), sleep=lambda _: None))
+    session = SimpleNamespace(cluster=SimpleNamespace(install=SimpleNamespace(node_timeout=60)), log=str)
+
+    def find(explain):
+        return [Fault("kube-proxy", "is still rolling", to_roll=each) for each in itertools.islice(looks, 1)]
+
+    with nullcontext() if ends else pytest.raises(Failure, match="still rolling"):
+        waiting.await_no_fault(session, "It failed", find)
+    assert (next(looks, None) is None) == ends

@@ -45,7 +45,7 @@ else:
     SDK_IMPORT_ERROR = None
 
 OLDEST_SDK = (1, 0)
-USER_AGENT = "capo.infra/0.1.0"
+USER_AGENT = "capo.infra/0.2.0"
 DEFAULT_HTTP_TIMEOUT = 180  # Neutron can take minutes over a bulk request
 _MOST_CONNECTIONS = 80
 

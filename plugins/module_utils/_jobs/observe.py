@@ -39,7 +39,8 @@ class Observer:
         self._name, self._definition = name, definition
         check_controller(definition.install, problems)
         self._archive = None
-        if definition.restore and not definition.install.restores_from_the_store:
+        self._restores_from_the_store = definition.restore and definition.install.restores_from_the_store
+        if definition.restore and not self._restores_from_the_store:
             self._archive = read_backup(definition.install, problems)
         self._addons: list[Addon] | None = None
         self.notes: list[str] = []  # for the plan to pass on
@@ -58,7 +59,7 @@ class Observer:
         """`planned` holds the network and the bastion."""
         install, infra = self._definition.install, planned.infrastructure
         store = store_of(engine, self._name, install)
-        if self._definition.restore and install.restores_from_the_store:
+        if self._restores_from_the_store:
             self._archive = read_stored_backup(store, install, infra)
         if self._archive:
             self.refusal = against_restoring(self._archive, self._name, infra)
@@ -99,6 +100,5 @@ class Observer:
             obstacle = why_not_replaceable(install.archive_path, self._name, infra.identity)
         if not archive or against_restoring(archive, self._name, infra):
             return BackupFacts(obstacle=obstacle)
-        is_stored = self._definition.restore and install.restores_from_the_store
-        name = archive.path.rpartition("/")[2] if is_stored else ""
+        name = archive.path.rpartition("/")[2] if self._restores_from_the_store else ""
         return BackupFacts(archive.backup.version, archive.backup.handover, obstacle, archive.path, name)

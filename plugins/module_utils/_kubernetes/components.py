@@ -9,7 +9,7 @@ The status, `verify` and the wait at the end of a run all judge them here.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
@@ -148,7 +148,8 @@ class Components:
         if self.outdated_proxies and not faults:
             text = f"is still rolling, and has yet to reach {self.outdated_proxies[0].node}"
             faults.append(Fault(PROXY, text, "The playbook cluster waits for that."))
-        yield from faults
+        yield from (replace(each, to_roll=len(self.outdated_proxies)) for each in faults[:1])
+        yield from faults[1:]
 
     def _of_dns(self, api: Api | None) -> Iterator[Fault]:
         if not self.dns_pods and not self.dns:

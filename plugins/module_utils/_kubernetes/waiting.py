@@ -21,14 +21,21 @@ FindFaults = Callable[[bool], Sequence[Fault]]  # told whether to explain them, 
 
 
 def await_no_fault(session: Session, failure: str, find: FindFaults) -> None:
-    """Fails after node_timeout, or sooner for a fault that waiting is unlikely to mend."""
-    start, logged = time.monotonic(), ""
+    """Fails after node_timeout, or sooner for a fault that waiting is unlikely to mend.
+
+    A rollout over many nodes has that long for each pod.
+    """
+    start, logged, to_roll, advanced = time.monotonic(), "", 0, 0.0
     lasting_since: dict[str, float] = {}
     while True:
         waited = time.monotonic() - start
-        is_last = waited >= session.cluster.install.node_timeout
+        is_last = waited - advanced >= session.cluster.install.node_timeout
         if not (faults := _find(find, explain=is_last or waited > _QUIET_SECONDS)):
             return
+        left = sum(each.to_roll for each in faults)
+        if 0 < left < to_roll:
+            to_roll, advanced, is_last = left, waited, False
+        to_roll = to_roll or left
         lasting_since = {each.subject: lasting_since.get(each.subject, waited) for each in faults if each.lasting}
         if is_last or any(waited - since > _LASTING_SECONDS for since in lasting_since.values()):
             lines = [f"{failure}, after {waited:.0f} s.", *map(str, faults[:_SHOWN])]

@@ -88,6 +88,7 @@ class Fault:
     text: str  # goes on from the subject, as in "is not Ready"
     advice: str = ""
     lasting: bool = False  # waiting is unlikely to mend it
+    to_roll: int = 0  # the pods that its rollout has yet to replace
 
     def __str__(self) -> str:
         return f"{self.subject} {self.text.rstrip('.')}. {self.advice}".strip()

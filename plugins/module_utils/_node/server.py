@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import fcntl
+import gc
 import json
 import os
 import sys
@@ -25,6 +26,7 @@ _output = threading.Lock()
 
 def serve() -> None:
     os.umask(0o022)
+    gc.set_threshold(100_000)  # a page of pods is many objects, and none is garbage yet
     os.environ.update(LC_ALL="C.UTF-8", DEBIAN_FRONTEND="noninteractive", NEEDRESTART_SUSPEND="1")
     os.environ["PATH"] = f"{PROGRAMS}:{SYSTEM_PATH}:{os.environ.get('PATH', '')}"
     _reply(0, {"result": None})

@@ -16,7 +16,7 @@ from .layout import RESULTS, RUNS, WORK
 from .process import Failed
 from .tools import Unavailable
 
-REPEATS = {"ours": 3, "release": 3, "floor": 3}
+REPEATS = {"ours": 3, "floor": 3}
 
 
 def at_least(least):
@@ -32,7 +32,7 @@ def parse():
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__, epilog=f"The store is {RESULTS}.")
     add = parser.add_argument
     add("contenders", nargs="*", metavar="CONTENDER", help=f"any of {', '.join(LABELS)}; by default all")
-    add("--repeat", type=at_least(1), metavar="N", help="runs of each; by default 3 of ours, release and floor, else 1")
+    add("--repeat", type=at_least(1), metavar="N", help="runs of each; by default 3 of ours and the floor, else 1")
     add("--workers", type=at_least(1), default=16, metavar="N", help="size of the worker pool (%(default)s)")
     scale = {"type": at_least(OTHER_SERVERS + 1), "nargs": 2, "default": [20, 200], "metavar": ("SMALL", "LARGE")}
     add("--scale", **scale, help="servers in the two clusters of `scale` (20 200)")

@@ -13,7 +13,7 @@ def render(medians, servers):
         (work, contender): medians[contender, servers, work]["wall"]
         for work in ("create", "rerun", "destroy")
         for contender in LABELS
-        if contender not in ("scale", "release") and (contender, servers, work) in medians
+        if contender != "scale" and (contender, servers, work) in medians
     }
     title = f"Wall time for a cluster of {servers} servers (shorter is better)"
     shapes, y, heading = [f'<text x="8" y="20" font-size="15" font-weight="600">{title}</text>'], 24, None

@@ -6,7 +6,6 @@ import sys
 from dataclasses import dataclass, field
 
 import yaml
-from support import releases
 
 from . import tools
 from .layout import BIN, PEERS, ROOT
@@ -15,7 +14,6 @@ from .process import TIME_LIMIT
 OTHER_SERVERS = 4  # the bastion and the control plane
 LABELS = {
     "ours": "capo.infra",
-    "release": f"capo.infra {releases.LATEST}",
     "floor": "Floor (bare script)",
     "tofu": "OpenTofu",
     "playbook": "openstack.cloud, tuned",
@@ -32,12 +30,6 @@ class Recipe:
 
 def ours(directory, workers):
     return collection(directory, example(workers), ("create", "rerun", "check", "destroy"))
-
-
-def release(directory, workers):
-    recipe = ours(directory, workers)
-    recipe.env["ANSIBLE_COLLECTIONS_PATH"] = releases.collections_path(releases.LATEST)
-    return recipe
 
 
 def scale(directory, workers):
@@ -95,4 +87,4 @@ def tofu(directory, workers):
     )
 
 
-RECIPES = {"ours": ours, "release": release, "floor": floor, "tofu": tofu, "playbook": playbook, "scale": scale}
+RECIPES = {"ours": ours, "floor": floor, "tofu": tofu, "playbook": playbook, "scale": scale}

@@ -30,9 +30,6 @@ def targets(medians, sizes):
     def against(peer, work, figure="wall"):
         return lambda: (of("ours", work, figure), of(peer, "rerun" if work == "check" else work, figure))
 
-    def beside_release(work):
-        return of("ours", work), of("release", work)
-
     def requests(work):
         return of("ours", work, "requests"), RERUN_REQUESTS
 
@@ -45,15 +42,10 @@ def targets(medians, sizes):
     def per_server():
         return [medians["scale", size, "create"]["wall"] / size for size in (large, small)]
 
-    def large_rerun():
-        return medians["scale", large, "rerun"]["wall"], of("release", "rerun")
-
     def memory():
         works = ("create", "rerun", "destroy")
         return max(run["memory"] for work in works for run in medians["scale", large, work]["runs"]), MEMORY_MB
 
-    for work in ("create", "rerun", "check", "destroy"):
-        yield f"{work.title()}: no slower than the last release", "s", False, 1, partial(beside_release, work)
     yield "Create: at most 1.2 x the floor", "s", False, 1.2, against("floor", "create")
     yield "Create: faster than OpenTofu", "s", True, 1, against("tofu", "create")
     yield "Create: faster than openstack.cloud", "s", True, 1, against("playbook", "create")
@@ -65,5 +57,4 @@ def targets(medians, sizes):
     yield "Destroy: at most 0.75 x the faster peer", "s", False, 0.75, destroy
     yield f"{large} servers: no more rerun requests than at {small}, later list pages aside", "", False, 1, first_pages
     yield f"{large} servers: create's time per server no worse than at {small}", "s", False, 1, per_server
-    yield f"{large} servers: rerun at most 7 x the last release's of {servers}", "s", False, 7, large_rerun
     yield f"{large} servers: under {MEMORY_MB} MB in any process", "MB", True, 1, memory

@@ -10,11 +10,15 @@ from bare import call, find, glance, jobs, neutron, nova, octavia, post, start
 from bare_nodes import CONTROL, NODES, PKI, PODS, STATE, WORKERS, on
 from bare_servers import boot
 
+OPEN = {"bastion": [22], "cp": [6443], "w": []}
 
-def make_group():
-    id_ = post(neutron, "/security-groups", "security_group", name="k")["id"]
-    post(neutron, "/security-group-rules", "security_group_rule", security_group_id=id_, direction="ingress")
-    return id_
+
+def make_rules(role):
+    rules = [{"protocol": "tcp", "port_range_min": port, "port_range_max": port} for port in OPEN[role]]
+    if role != "bastion":
+        rules += [{"remote_group_id": groups[each]()["id"]} for each in groups] + [{"remote_ip_prefix": PODS}]
+    rules = [rule | {"security_group_id": groups[role]()["id"], "direction": "ingress"} for rule in rules]
+    call(neutron, "POST", "/security-group-rules", {"security_group_rules": rules})
 
 
 def make_router():
@@ -24,9 +28,12 @@ def make_router():
 
 def make_ports():
     subnet()
-    common = {"network_id": network()["id"], "security_groups": [group()]}
-    common["allowed_address_pairs"] = [{"ip_address": PODS}]
-    made = call(neutron, "POST", "/ports", {"ports": [common | {"name": name} for name in ("k-bastion", *NODES)]})
+    common = {"network_id": network()["id"], "allowed_address_pairs": [{"ip_address": PODS}]}
+    wanted = [
+        common | {"name": name, "security_groups": [groups[name.split("-")[1]]()["id"]]}
+        for name in ("k-bastion", *NODES)
+    ]
+    made = call(neutron, "POST", "/ports", {"ports": wanted})
     STATE["ports"] = {port["name"]: port for port in made["ports"]}
 
 
@@ -103,10 +110,12 @@ subnet = start(
 )
 public_key = Path(f"{STATE['key']}.pub").read_text()
 keypair = start(lambda: post(nova, "/os-keypairs", "keypair", name="k", public_key=public_key))
-group = start(make_group)
+groups = {role: start(lambda r: post(neutron, "/security-groups", "security_group", name=r), role) for role in OPEN}
 ports, router = start(make_ports), start(make_router)
 for machine in ("k-bastion", *NODES):
     start(make_server, machine)
+for role in OPEN:
+    start(make_rules, role)
 balancer, bastion = start(make_balancer), start(open_bastion)
 prepared = {name: start(prepare, name) for name in NODES}
 initialised = start(initialise)

@@ -13,7 +13,7 @@ from ..._model.builtins import CLOUD_CONTROLLER, METRICS, NETWORK_POLICY, STORAG
 from ..._model.observation import Fault
 from ..client.errors import KubeError
 from ..client.objects import Json, Pod
-from ..client.rollout import pod_fault, why_failed, why_not_rolled
+from ..client.rollout import pod_fault, pods_to_roll, why_failed, why_not_rolled
 from ..control import Control
 from .addon import Addon
 
@@ -43,7 +43,7 @@ def faults_of(control: Control, addons: Iterable[Addon], *, explain: bool) -> li
         try:
             for workload in addon.workloads(control):
                 if fault := _fault_of(control, subject, workload, dead_nodes(), explain=explain):
-                    faults.append(replace(fault, advice=fault.advice or advice))
+                    faults.append(replace(fault, advice=fault.advice or advice, to_roll=pods_to_roll(workload)))
         except KubeError as error:
             faults.append(Fault(subject, f"could not be read ({str(error)[:_LONGEST_ERROR]})", advice))
     return faults

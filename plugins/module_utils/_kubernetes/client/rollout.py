@@ -40,6 +40,12 @@ def why_not_rolled(workload: Json, dead_nodes: int = 0) -> str | None:
     return None
 
 
+def pods_to_roll(workload: Json) -> int:
+    """Of a DaemonSet, whose rollout takes longer the more nodes there are."""
+    status = workload.get("status", {})
+    return status.get("desiredNumberScheduled", 0) - status.get("updatedNumberScheduled", 0)
+
+
 def why_failed(job: Json) -> str | None:
     failed = _condition(job, "Failed")
     return (failed.get("message") or "no reason given") if failed else None

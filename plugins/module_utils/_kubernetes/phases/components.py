@@ -11,7 +11,8 @@ from ..._model.observation import Fault
 from ..._model.phases import Phase
 from ..addons.dns import is_movable, move_a_pod, move_off_dead_nodes
 from ..cluster import Machine
-from ..components import Components
+from ..components import SYSTEM, Components
+from ..control import Control
 from ..node_state import UNCHECKED, annotation_of, by_server
 from ..session import doing
 from ..waiting import await_no_fault
@@ -20,6 +21,7 @@ from .gate import see_working
 
 # Seconds after the first try. For up to a minute after an API server's restart, the scheduler may not see an uncordon.
 _MOVES_AFTER = (0, 5, 20, 40, 60)
+_MANY_NODES, _PROOFS = 10, 3
 
 
 def await_components(call: PhaseCall) -> None:
@@ -46,6 +48,7 @@ class _Rollout:
         self._proxy_has_rolled |= bool(seen.outdated_proxies)
         move_off_dead_nodes(session, seen)
         _roll_past_dead_nodes(seen)
+        widen_the_roll(self._call.control, seen)
         faults = seen.faults(session.cluster, explain=explain) + seen.stale_taints()
         if self._moves and is_movable(seen) and self._move_dns():
             faults.append(Fault("CoreDNS", "is moving a pod to another node"))
@@ -82,3 +85,15 @@ def _roll_past_dead_nodes(seen: Components) -> None:
     # A controller manager that has just restarted would not make the new pod yet.
     if seen.proxy["status"].get("observedGeneration") == seen.proxy["metadata"]["generation"]:
         seen.api.evict(seen.outdated_proxies[0])
+
+
+def widen_the_roll(control: Control, seen: Components) -> None:
+    """kubeadm rolls kube-proxy a node at a time, and sets that anew with each change. A few nodes prove the change."""
+    if not seen.proxy or len(outdated := {pod.uid for pod in seen.outdated_proxies}) <= _MANY_NODES:
+        return
+    new = [pod for pod in seen.proxy_pods.values() if pod.uid not in outdated and pod.node in seen.ready_nodes]
+    has_crashed = any(each["restartCount"] for pod in new for each in pod.status.get("containerStatuses", ()))
+    is_proven = sum(pod.ready for pod in new) >= _PROOFS and not has_crashed
+    if is_proven and seen.proxy["spec"]["updateStrategy"]["rollingUpdate"]["maxUnavailable"] == 1:
+        patch = {"spec": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": "10%"}}}}
+        control.kubectl("patch", "--raw", f"/apis/apps/v1/namespaces/{SYSTEM}/daemonsets/kube-proxy", body=patch)
