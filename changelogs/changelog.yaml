@@ -235,6 +235,8 @@ releases:
           the replicas that it set.
         - roles - an image's own containerd settings are kept, and its sysctl files
           no longer turn forwarding off.
+        - roles - on ansible-core 2.18, a run with work to do failed with ``name is
+          required``.
         - roles - the cluster's own traffic never goes to a proxy that the image sets,
           and Helm needs no forwarding of a node's sshd.
         - roles - the routed pod network comes back by itself after a reconfigured
@@ -462,6 +464,7 @@ releases:
       - kubernetes.yml
       - manual.yml
       - nodes.yml
+      - oldest.yml
       - one-loop.yml
       - safe-defaults.yml
       - speed.yml

@@ -34,7 +34,7 @@ def _kubelet_changes_version() -> bool:
     return attempt(f"/proc/{process}/exe", "--version").stdout not in ("", attempt("kubelet", "--version").stdout)
 
 
-def restart(components: list[str], server: str | None) -> float:
+def restart(components: list[str], server: str | None, *, reload: bool = True) -> float:
     """Restarts the kubelet and these, and waits for the API at `server`. Returns when the old kubelet had ended."""
     # Another version makes every static pod anew, but only after the old API server has passed for ready.
     if _kubelet_changes_version():
@@ -44,7 +44,7 @@ def restart(components: list[str], server: str | None) -> float:
     try:
         stop(*components)
     finally:
-        if "yes" in run("systemctl", "show", "--property=NeedDaemonReload", "kubelet"):
+        if reload:
             run("systemctl", "daemon-reload")
         run("systemctl", "start", "kubelet")
     Path(STOPPED).unlink(missing_ok=True)

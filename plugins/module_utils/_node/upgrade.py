@@ -120,7 +120,7 @@ def _kubeadm_upgrade(arguments: list[str], crashes: CrashWatch) -> None:
 
     def watch() -> None:
         if changed := {name: text for name, text in _manifests().items() if text != known.get(name)}:
-            restart([*changed, "kube-apiserver"] if "etcd" in changed else list(changed), server=None)
+            restart([*changed, "kube-apiserver"] if "etcd" in changed else list(changed), server=None, reload=False)
             known.update(changed)
             crashes.start_anew()
         crashes.check()

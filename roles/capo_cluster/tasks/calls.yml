@@ -2,7 +2,7 @@
 # One task for many calls, so that a stage prints one heading.
 - name: "{{ __capo_cluster_task.name }}"
   # Ansible also loads the action once before the loop, and every later worker then inherits what that imports.
-  action: capo.infra.{{ (__capo_cluster_call | default(__capo_cluster_task.calls[0])).module }}  # noqa: fqcn[action]
+  action: "{{ __capo_cluster_action }}"  # noqa: fqcn[action]
   module_defaults:
     capo.infra.kube_node: &arguments "{{ __capo_cluster_arguments }}"
     capo.infra.os_bastion: *arguments
@@ -12,6 +12,7 @@
     capo.infra.os_capo_plan: *arguments
     capo.infra.os_server_group: *arguments
   vars:
+    __capo_cluster_action: capo.infra.{{ (__capo_cluster_call | default(__capo_cluster_task.calls[0])).module }}
     __capo_cluster_arguments: >-
       {{ lookup('capo.infra.arguments', 'call', call=__capo_cluster_call, scope=__capo_cluster_scope) }}
   loop: "{{ __capo_cluster_task.calls }}"

@@ -90,8 +90,8 @@ def upgrade_in_place(call: PhaseCall) -> None:
             await_spared(call, against_restart)
         drain(call)
         on_each(machines, lambda each: _upgrade(call, each, fetched[each.id], version, is_first=is_first))
-    notes = {each.id: fetched[each.id].notes | annotation(cluster, each, settings) for each in machines}
-    see_working(call, machines, annotations=notes)
+        notes = {each.id: fetched[each.id].notes | annotation(cluster, each, settings) for each in machines}
+        see_working(call, machines, annotations=notes)
 
 
 @contextmanager
