@@ -89,7 +89,8 @@ class Control:
     def config_map(self, name: str) -> dict[str, str]:
         """Of kube-system. It is empty where the cluster has none."""
         path = f"/api/v1/namespaces/kube-system/configmaps?fieldSelector=metadata.name%3D{name}"
-        return next(iter(self.patiently(partial(self.get, path))["items"]), {}).get("data", {})
+        found = self.patiently(partial(self.get, path))["items"]
+        return found[0].get("data", {}) if found else {}
 
     def static_pod(self, component: str) -> Record:
         """The spec of one of this node's own."""

@@ -79,7 +79,7 @@ def addons_were_given(spec: KubernetesSpec, endpoint: str | None, record: Mappin
     """Whether kube-proxy and CoreDNS have these settings. The record's digest also holds their last version."""
     settings, minor = spec.settings[OWN_ADDONS], numbers(version)[1]
     versions = (f"1.{each}.{patch}" for each in (minor, minor - 1) for patch in range(100))
-    return record.get(OWN_ADDONS) in (digest([settings, each, endpoint]) for each in versions)
+    return record.get(OWN_ADDONS, "") in (digest([settings, each, endpoint]) for each in versions)
 
 
 def write_record(control: Control, settings: dict[str, str], name: str = RECORD) -> dict[str, str]:
