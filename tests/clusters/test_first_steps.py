@@ -25,6 +25,7 @@ def sections():
     steps = commands_of("walkthrough")
     for theirs, ours in OF_THE_SANDBOX.items():
         (title,) = (each for each in steps if theirs in steps[each])
+        assert steps[title].count(theirs) == 1, theirs
         steps[title] = steps[title].replace(theirs, ours)
     return steps
 

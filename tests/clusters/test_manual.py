@@ -119,7 +119,8 @@ def keep_it(user):
     user.follow("recipes")
     assert json.loads((user.home / "status.json").read_text())["findings"] == []
     user.follow("security", "Rotation")
-    assert "Kubernetes" not in user.run("kubectl --kubeconfig on-call.yaml cluster-info 2>/dev/null || true")
+    asking = "kubectl --kubeconfig on-call.yaml --insecure-skip-tls-verify auth can-i list pods || true"
+    assert re.search("Unauthorized|must be logged in", user.run(asking))  # so that only the server can refuse
 
 
 def lose_the_control_plane(user):

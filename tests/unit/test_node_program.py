@@ -1,9 +1,11 @@
 """The parts of the node's program that only read and write text."""
 
+import os
+import time
 import tomllib
 
 import pytest
-from ansible_collections.capo.infra.plugins.module_utils._node import kubelet, packages, proxy, toml_lines
+from ansible_collections.capo.infra.plugins.module_utils._node import diagnosis, kubelet, packages, proxy, toml_lines
 
 TABLE = ("plugins", "io.containerd.grpc.v1.cri", "registry")
 OWN = "# mine\nversion = 2\n[plugins.'io.containerd.grpc.v1.cri'.cni]  # too\nbin_dir = '/a'\n"
@@ -66,3 +68,31 @@ def test_what_passes_the_proxy_by():
         "b.a.test",
         "10.1.2.3",
     ]
+
+
+CRASH, START = 'E0101 run.go:72] "command failed" err="no mode RABC"', "I0101 options.go:249] starting"
+
+
+@pytest.mark.parametrize(
+    ("logs", "runs", "said"),
+    [
+        ({"a/1": (9, CRASH), "a/2": (1, CRASH)}, False, CRASH),
+        ({"a/2": (9, CRASH), "a/3": (0, START)}, True, CRASH),  # the kubelet has just started it again
+        ({"a/2": (9, CRASH), "a/3": (0, "")}, False, CRASH),
+        ({"a/2": (9, CRASH), "a/3": (0, "")}, True, CRASH),
+        ({"a/0": (9, START)}, False, START),
+        ({"a/0": (9, START), "a/1": (0, START)}, True, None),
+        ({"a/0": (9000, CRASH), "a/1": (0, START)}, True, None),
+        ({"a/0": (9, CRASH), "b/0": (0, START)}, True, None),  # that pod had other settings
+        ({}, False, None),
+    ],
+)
+def test_a_component_that_keeps_crashing_is_quoted_at_any_moment(tmp_path, monkeypatch, logs, runs, said):
+    for name, (age, text) in logs.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text and f"2026-01-01T00:00:00Z stderr F {text}\n")
+        os.utime(tmp_path / name, (time.time() - age,) * 2)
+    monkeypatch.setattr(diagnosis, "logs_of", lambda component: list(tmp_path.glob("*/*")))
+    monkeypatch.setattr(diagnosis, "running", lambda component: runs)
+    monkeypatch.setattr(diagnosis, "COMPONENTS", ["kube-apiserver"])
+    assert diagnosis.last_ends() == ([f"kube-apiserver ended with: {said}"] if said else [])

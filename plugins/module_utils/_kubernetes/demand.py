@@ -123,7 +123,7 @@ def _requests(spec: Json) -> dict[str, float]:
         return amounts(holder.get("resources", {}).get("requests", {}))
 
     if len(spec["containers"]) == 1 and spec.keys().isdisjoint(("initContainers", "resources", "overhead")):
-        asked = spec["containers"][0].get("resources", {}).get("requests", {})  # most pods, in a fifth of the time
+        asked = spec["containers"][0].get("resources", {}).get("requests", {})  # most pods, and counters are slow
         return {name: _amount(name, text) for name, text in asked.items()} | {PODS: 1}
     running: Counter[str] = Counter()
     starting: Counter[str] = Counter()

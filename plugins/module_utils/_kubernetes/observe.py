@@ -79,7 +79,8 @@ def observe(session: Session, scope: Scope) -> Observation:
         workers = (each for each in session.cluster.machines if not each.is_control_plane and each.id in seen.nodes)
         machines = [each for each in workers if not seen.nodes[each.id].ready]
     if scope.upgrading and refuses_cgroup_v1(session.cluster.spec.version):
-        nodes = (each for each in session.cluster.machines if each.id in seen.nodes and each not in (*plane, *machines))
+        others = seen.nodes.keys() - {each.id for each in (*plane, *machines)}
+        nodes = (each for each in session.cluster.machines if each.id in others)
         machines += [each for each in nodes if not refuses_cgroup_v1(seen.nodes[each.id].version)]
     seen = replace(seen, machines=facts.result() | _facts_of(session, machines))
     if scope.patching:

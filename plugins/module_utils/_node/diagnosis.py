@@ -5,9 +5,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import http.client
 import re
 import ssl
+import time
 from pathlib import Path
 
 from .containers import COMPONENTS, logs_of, running
@@ -22,6 +24,7 @@ _FATAL = re.compile(
 )
 _PORTS = {"kube-controller-manager": 10257, "kube-scheduler": 10259}
 _LONGEST_LINE = 600
+_LATELY = 330  # seconds; the kubelet waits up to five minutes between two starts
 
 
 def stopped_services() -> list[str]:
@@ -35,17 +38,44 @@ def reasons() -> list[str]:
     failures = [line.split("] ", 1)[-1] for line in journal.splitlines() if _KUBELET_FAILURE.search(line)]
     if failures:
         found.append(f"The kubelet says: {failures[-1][:_LONGEST_LINE]}")
-    return found + [last_end(each) for each in COMPONENTS if logs_of(each) and not running(each)] + suspects()
+    return found + last_ends() + suspects()
+
+
+def last_ends() -> list[str]:
+    return [last_end(each) for each in COMPONENTS if _is_failing(each)]
+
+
+def _is_failing(component: str) -> bool:
+    """One that keeps crashing also runs for a moment, time and again."""
+    lives = _lives(component)
+    lately = (lines for written, lines in lives if time.time() - written < _LATELY)
+    return bool(lives) and (any(map(_is_fatal, lately)) or not running(component))
 
 
 def last_end(component: str) -> str:
-    logs = sorted(logs_of(component), key=lambda each: each.stat().st_mtime)
-    ended = logs[:-1] if running(component) else logs
-    if not ended:
-        return f"{component} has not ended on this node."
-    lines = attempt("tail", "--lines=500", str(ended[-1])).stdout.splitlines()
-    said = last_words([line.split(" ", 3)[-1] for line in lines])  # without the runtime's time and stream
-    return f"{component} ended with: {said}"
+    lives = [lines for _written, lines in _lives(component)]
+    ended = list(filter(_is_fatal, lives)) or (lives[:-1] if running(component) else lives)
+    return f"{component} ended with: {last_words(ended[-1])}" if ended else f"{component} has not ended on this node."
+
+
+def _lives(component: str) -> list[tuple[float, list[str]]]:
+    """When each container of its newest pod last wrote, and its last lines. The latest comes last."""
+    logs = []
+    for log in logs_of(component):
+        with contextlib.suppress(FileNotFoundError):  # the kubelet keeps only the last two
+            if (status := log.stat()).st_size:
+                logs.append((status.st_mtime, log))
+    logs.sort()
+    return [(written, _last_lines(log)) for written, log in logs if log.parent == logs[-1][1].parent]
+
+
+def _last_lines(log: Path) -> list[str]:
+    """Without the runtime's time and stream."""
+    return [line.split(" ", 3)[-1] for line in attempt("tail", "--lines=500", str(log)).stdout.splitlines()]
+
+
+def _is_fatal(lines: list[str]) -> bool:
+    return any(map(_FATAL.search, lines))
 
 
 def last_words(lines: list[str]) -> str:

@@ -1,7 +1,7 @@
 # Copyright (c) the capo.infra contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The requests that we make of etcd, through the etcdctl in one member's own container."""
+"""The requests that we make of etcd, through the etcdctl of one member's own image."""
 
 from __future__ import annotations
 
