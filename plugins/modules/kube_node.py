@@ -201,7 +201,7 @@ def main() -> None:
             raise KubeError("tolerate must be 0 or more, and timeout 1 or more.")
         machines = [MachineRef.parse(item) for item in params["machines"]]
         kubectl = Kubectl(module.run_command, params["kubectl"], params["kubeconfig"], params["context"])
-        call = NodeCall(Api(kubectl), machines, Deadline(params["timeout"]), module.check_mode, module.warn)
+        call = NodeCall(Api(kubectl.request), machines, Deadline(params["timeout"]), module.check_mode, module.warn)
         if params["state"] == "drained":
             drain(call, params["force"])
         elif params["state"] == "absent":

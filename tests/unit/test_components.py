@@ -196,7 +196,7 @@ def test_a_roll_of_kube_proxy_over_many_nodes_widens_once_a_few_have_proved_it(o
     workload["spec"] = {"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": at_once}}}
     seen = Components(SimpleNamespace(system_workload=lambda *_: workload), [node(each.node) for each in pods], pods)
     sent = []
-    components.widen_the_roll(SimpleNamespace(kubectl=lambda *_, body: sent.append(body)), seen)
+    components.widen_the_roll(SimpleNamespace(request=lambda *_, body: sent.append(body)), seen)
     assert sent == [{"spec": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": "10%"}}}}] * widens
 
 

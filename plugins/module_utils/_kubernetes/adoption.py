@@ -195,4 +195,4 @@ def unmark(session: Session, control: Control) -> None:
     with doing(control.machine, "removing the note of the cluster's settings"):
         request = ("delete", "configmap", RECORD, "--namespace=kube-system", "--ignore-not-found")
         control.patiently(partial(control.kubectl, *request))
-        control.patiently(partial(control.kubectl, "delete", "--raw", ALL_RECORDS))
+        control.patiently(partial(control.request, "delete", ALL_RECORDS))

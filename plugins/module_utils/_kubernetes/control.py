@@ -51,15 +51,19 @@ def _output_of(status: int, output: T, errors: str) -> T:
 class Control:
     def __init__(self, cluster: Cluster, machine: Machine, remote: Remote) -> None:
         self.cluster, self.machine, self.remote = cluster, machine, remote
-        self.api = Api(self.kubectl, self._read_list)
+        self.api = Api(self.request, self._read_list)
         self.etcd = EtcdClient(lambda *arguments: remote.ask(control_plane.etcdctl, arguments=arguments))
         self._token, self._token_made, self._token_lock = "", 0.0, threading.Lock()
 
+    def try_request(self, verb: str, path: str, text: str = "") -> tuple[int, str, str]:
+        return self.remote.ask(api.request, server=self.cluster.api_of(self.machine), verb=verb, path=path, text=text)
+
+    def request(self, verb: str, path: str, body: object = None) -> str:
+        """`verb` is get, create, patch or delete."""
+        return _output_of(*self.try_request(verb, path, "" if body is None else json.dumps(body)))
+
     def try_kubectl(self, *arguments: str, text: str = "") -> tuple[int, str, str]:
-        server = self.cluster.api_of(self.machine)
-        if arguments[1:2] == ("--raw",):
-            return self.remote.ask(api.request, server=server, verb=arguments[0], path=arguments[2], text=text)
-        arguments = (f"--request-timeout={REQUEST_TIMEOUT}", *arguments)
+        server, arguments = self.cluster.api_of(self.machine), (f"--request-timeout={REQUEST_TIMEOUT}", *arguments)
         return self.remote.ask(control_plane.kubectl, server=server, arguments=arguments, text=text)
 
     def kubectl(self, *arguments: str, body: object = None) -> str:
@@ -73,13 +77,13 @@ class Control:
         return Deadline(_PATIENCE).retry(request)
 
     def get(self, path: str) -> Record:
-        return json.loads(self.kubectl("get", "--raw", path))
+        return json.loads(self.request("get", path))
 
     def nodes(self) -> list[Json]:
         return self.patiently(self.api.node_items)
 
     def patch_node(self, machine: Machine, patch: Record) -> None:
-        self.kubectl("patch", "--raw", f"/api/v1/nodes/{machine.node_name}", body=patch)
+        self.request("patch", f"/api/v1/nodes/{machine.node_name}", body=patch)
 
     def configuration(self) -> Record:
         """kubeadm's ClusterConfiguration, as the cluster has it."""
@@ -167,13 +171,13 @@ class Control:
                 "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
             },
         }
-        self.kubectl("create", "--raw", "/api/v1/namespaces/kube-system/secrets", "--filename=-", body=body)
+        self.request("create", "/api/v1/namespaces/kube-system/secrets", body=body)
         return f"{id_}.{secret}"
 
     def revoke_tokens(self) -> None:
         """Also those of a run that was killed."""
         path = f"/api/v1/namespaces/kube-system/secrets?labelSelector={_TOKEN_LABEL}"
-        self.patiently(partial(self.kubectl, "delete", "--raw", path))
+        self.patiently(partial(self.request, "delete", path))
 
     def votes_in_etcd(self, machine: Machine) -> bool:
         try:

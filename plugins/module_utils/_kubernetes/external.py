@@ -23,9 +23,8 @@ def observe_external(
     if is_content(kubeconfig):  # and so must not be quoted
         return Observation(unknown="kubeconfig takes the path of a file, not its content.")
     try:
-        api = Api(
-            Kubectl(_run, program and str(Path(program).expanduser()), str(Path(kubeconfig).expanduser()), context)
-        )
+        path = str(Path(kubeconfig).expanduser())
+        api = Api(Kubectl(_run, program and str(Path(program).expanduser()), path, context).request)
         items = by_server(api.node_items())
     except KubeError as error:
         return Observation(unknown=str(error))

@@ -46,7 +46,7 @@ def remove_all_trials(control: Control, seconds: int) -> None:
         f"{_HERE}/pods?labelSelector={LABEL}&gracePeriodSeconds=0",
         *slow[:2],
     ):
-        control.patiently(partial(control.kubectl, "delete", "--raw", path))
+        control.patiently(partial(control.request, "delete", path))
     for _attempt in Deadline(min(seconds, _CLOUD_SECONDS), longest_pause=2).attempts():
         if not (slow := [path for path in slow if control.patiently(partial(control.get, path))["items"]]):
             return
@@ -123,7 +123,7 @@ class Offers:
             return faults
         with doing(machine, "using the claim"):
             held = self._session.connect(machine).remote.ask(probe.use_claim, pod=name, text=text if writing else None)
-        self._control.kubectl("delete", "--raw", f"{_HERE}/pods/{name}")
+        self._control.request("delete", f"{_HERE}/pods/{name}")
         return [] if held == text else [Fault(machine.name, "does not find in a claim what was written there")]
 
     def try_a_balancer(self, machines: Sequence[Machine]) -> None:

@@ -56,8 +56,8 @@ class Probes(AbstractContextManager["Probes"]):
             self._control.patiently(partial(self.delete, "pods", f"{LABEL}%3D{self._purpose}"))
 
     def delete(self, kind: str, selector: str) -> None:
-        self._control.kubectl(
-            "delete", "--raw", f"/api/v1/namespaces/{SYSTEM}/{kind}?labelSelector={selector}&gracePeriodSeconds=0"
+        self._control.request(
+            "delete", f"/api/v1/namespaces/{SYSTEM}/{kind}?labelSelector={selector}&gracePeriodSeconds=0"
         )
 
     def start(self, machines: Sequence[Machine], seen: Components) -> None:

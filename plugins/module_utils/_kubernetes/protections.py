@@ -79,9 +79,7 @@ def _admits_any_pod(control: Control) -> list[Fault]:
     container = {"name": "probe", "image": "none", "securityContext": {"privileged": True}}
     pod = {"metadata": {"name": "capo-probe"}, "spec": {"containers": [container]}}
     try:
-        control.kubectl(
-            "create", "--raw", "/api/v1/namespaces/kube-node-lease/pods?dryRun=All", "--filename=-", body=pod
-        )
+        control.request("create", "/api/v1/namespaces/kube-node-lease/pods?dryRun=All", body=pod)
     except KubeError as error:
         return [] if re.search("(?i)forbidden|denied", str(error)) else [Fault("The API", f"gives no answer ({error})")]
     return [Fault("The API", "admits a privileged pod")]
@@ -90,16 +88,14 @@ def _admits_any_pod(control: Control) -> list[Fault]:
 def _stored_secret(control: Control) -> str | None:
     path, name = f"/api/v1/namespaces/{SYSTEM}/secrets", f"capo-probe-{secrets.token_hex(5)}"
     try:
-        control.kubectl(
-            "create", "--raw", path, "--filename=-", body={"metadata": {"name": name, "labels": {LABEL: "verify"}}}
-        )
+        control.request("create", path, body={"metadata": {"name": name, "labels": {LABEL: "verify"}}})
         prefix = extra_flags(shared_settings(control.cluster), "kube-apiserver").get("etcd-prefix", "/registry")
         return control.etcd.value_of(f"/{prefix.strip('/')}/secrets/{SYSTEM}/{name}")[:32].decode(errors="replace")
     except KubeError:  # other checks name an API or an etcd that takes no write
         return None
     finally:
         with suppress(KubeError):
-            control.kubectl("delete", "--raw", f"{path}?labelSelector={LABEL}")
+            control.request("delete", f"{path}?labelSelector={LABEL}")
 
 
 def _spread(control: Control) -> list[Fault]:

@@ -237,6 +237,6 @@ class Session:
 
 def serves(control: Control) -> bool:
     try:
-        return not control.try_kubectl("get", "--raw", "/readyz")[0]
+        return not control.try_request("get", "/readyz")[0]
     except (Disconnected, RemoteFailure):
         return False

@@ -17,11 +17,9 @@ _USUAL_FIELDS = {"*": True, "metadata": {"*": True, "managedFields": False}, "st
 
 
 class Api:
-    """Prefers --raw, which skips API discovery and so costs one request, even in an outage."""
-
-    def __init__(self, kubectl: Callable[..., str], read_list: Callable[[str, Json], Json] | None = None) -> None:
-        """`read_list` takes a path, and the fields of its items that are needed. kubectl gives them all."""
-        self._kubectl, self._read_list = kubectl, read_list or self._read_whole
+    def __init__(self, request: Callable[..., str], read_list: Callable[[str, Json], Json] | None = None) -> None:
+        """`request` takes a verb, a path and a body. `read_list` takes a path, and the fields that are needed."""
+        self._request, self._read_list = request, read_list or self._read_whole
 
     def nodes(self) -> list[Node]:
         return [Node.parse(item) for item in self.node_items()]
@@ -98,9 +96,7 @@ class Api:
         return [Budget.parse(item) for item in self._list("/apis/policy/v1/poddisruptionbudgets")]
 
     def set_schedulable(self, node: Node, schedulable: bool) -> None:
-        # Not `kubectl cordon`, which exits with 0 when the change is refused.
-        patch = json.dumps({"spec": {"unschedulable": not schedulable}})
-        self._write("patch", "node", node.name, "--type=merge", f"--patch={patch}")
+        self._write("patch", f"/api/v1/nodes/{node.name}", {"spec": {"unschedulable": not schedulable}})
 
     def evict(self, pod: Pod) -> None:
         eviction = {
@@ -111,33 +107,33 @@ class Api:
             "deleteOptions": {"preconditions": {"uid": pod.uid}},
         }
         path = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/eviction"
-        self._write("create", "--raw", path, "--filename=-", body=eviction)
+        self._write("create", path, eviction)
 
     def remove(self, pod: Pod) -> None:
         """For one that a drain leaves."""
         options = {"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": pod.uid}}
         path = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}"
-        self._write("delete", "--raw", path, "--filename=-", body=options, moot="Conflict")
+        self._write("delete", path, options, moot="Conflict")
 
     def delete(self, node: Node) -> None:
         # The successor may have registered under the same name since we looked.
         options = {"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": node.uid}}
-        self._write("delete", "--raw", f"/api/v1/nodes/{node.name}", "--filename=-", body=options, moot="Conflict")
+        self._write("delete", f"/api/v1/nodes/{node.name}", options, moot="Conflict")
 
     def _list(self, path: str) -> list[Json]:
         return self._read_list(path, _USUAL_FIELDS)["items"] or []
 
     def _read_whole(self, path: str, fields: Json) -> Json:
-        output = self._kubectl("get", "--raw", path)
+        output = self._request("get", path)
         try:
             page = json.loads(output)
             return page | {"items": page["items"] or []}
         except (ValueError, LookupError, TypeError):
             raise Unavailable(f"The answer to {path} is not a Kubernetes list.") from None
 
-    def _write(self, *arguments: str, body: object = None, moot: str = "NotFound") -> None:
+    def _write(self, verb: str, path: str, body: object, moot: str = "NotFound") -> None:
         try:
-            self._kubectl(*arguments, body=body)
+            self._request(verb, path, body)
         except Rejected as error:
             if error.reason not in ("NotFound", moot):
                 raise

@@ -46,6 +46,12 @@ class Kubectl:
             raise failure_of(status, errors)
         return output
 
+    def request(self, verb: str, path: str, body: object = None) -> str:
+        """--raw skips API discovery, and so costs one request, even in an outage. Only `patch` lacks it."""
+        if verb == "patch":
+            return self("patch", *path.split("/")[-2:], "--type=merge", f"--patch={json.dumps(body)}")
+        return self(verb, "--raw", path, *([] if body is None else ["--filename=-"]), body=body)
+
     def attempt(self, *arguments: str, body: object = None) -> tuple[int, str, str]:
         status, output, errors = self._run(*arguments, body=body)
         for value in self._private:

@@ -96,4 +96,4 @@ def widen_the_roll(control: Control, seen: Components) -> None:
     is_proven = sum(pod.ready for pod in new) >= _PROOFS and not has_crashed
     if is_proven and seen.proxy["spec"]["updateStrategy"]["rollingUpdate"]["maxUnavailable"] == 1:
         patch = {"spec": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": "10%"}}}}
-        control.kubectl("patch", "--raw", f"/apis/apps/v1/namespaces/{SYSTEM}/daemonsets/kube-proxy", body=patch)
+        control.request("patch", f"/apis/apps/v1/namespaces/{SYSTEM}/daemonsets/kube-proxy", body=patch)

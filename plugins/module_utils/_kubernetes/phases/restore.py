@@ -10,10 +10,12 @@ import json
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from urllib.parse import quote
 
 from ..._model.hardening import Hardening
 from ..._model.resources import CONTROL_PLANE
 from ..._node import kubeadm, prepare, restoring, service, snapshots, upgrade
+from ..._node.containers import COMPONENTS
 from ..._node.control_plane import PKI
 from ..._node.facts import HARDENING
 from ..._spec.problems import Failure
@@ -25,8 +27,9 @@ from ..kubeadm.config import etcd_folder, etcd_quota, init_config, shared_settin
 from ..kubeadm.host_files import preparation
 from ..kubeadm.node_data import Holds, left_alone
 from ..kubeadm.trial import try_settings
+from ..node_state import noting, signed_now
 from ..outage import in_quorum
-from ..pausing import pause
+from ..pausing import annotate, pause
 from ..session import NodeFailure, Session, doing, on_each
 from .call import PhaseCall
 from .configure import upload_settings
@@ -35,6 +38,14 @@ from .forget import delete_stale_nodes
 # A restored etcd must be ahead of any revision that a client has seen, also after an earlier restore.
 _BUMP, _BUMP_A_SECOND = 10**9, 10**4
 _AUTHORITIES = ("ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key")
+# The new components would wait until the old ones' leases had run out, and the old pods would pass for theirs.
+_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+_STATIC = quote(f"tier=control-plane,component in ({','.join(COMPONENTS)})")
+_OF_THE_OLD_CONTROL_PLANE = (
+    f"/api/v1/namespaces/kube-system/pods?labelSelector={_STATIC}&gracePeriodSeconds=0",
+    f"{_LEASES}?fieldSelector=metadata.name%3Dkube-controller-manager",
+    f"{_LEASES}?fieldSelector=metadata.name%3Dkube-scheduler",
+)
 
 
 def restore(call: PhaseCall) -> None:
@@ -67,6 +78,10 @@ def restore(call: PhaseCall) -> None:
         raise Failure(f"{failure}\n{_go_back(session, old)}") from None
     session.run(first, "ending the restore", restoring.finish, life=cluster.life)
     session.record("create", "node", first.name, f"restored from the backup of {backup.created}")
+    given = dict(session.cluster.host_settings(first))
+    if connections[first.id].holds is Holds.OUR_CLUSTER:
+        given.pop("containerd", None)
+    annotate(Control(cluster, first, connections[first.id].remote), first, noting(given, cluster.name) | signed_now())
     session.forget_connections()
     session.cluster = replace(session.cluster, initialised=True, identity=backup.identity)
     call.known_control = None
@@ -145,6 +160,9 @@ def _settle(session: Session, control: Control, config: str, version: str) -> No
         for node in (node for node in map(Node.parse, control.nodes()) if node.name in names):
             control.patiently(partial(control.api.delete, node))
     delete_stale_nodes(session, control, (each.name for each in session.cluster.machines))
+    with doing(first, "removing the old control plane's pods and leases"):
+        for path in _OF_THE_OLD_CONTROL_PLANE:
+            control.patiently(partial(control.request, "delete", path))
     session.run(first, "registering its node", service.restart, components=[], server=None)
     with doing(first, "registering its node"):
         control.patiently(partial(control.get, f"/api/v1/nodes/{first.node_name}"))
