@@ -1,4 +1,4 @@
-"""Times Kubernetes on real guests in turns with bare scripts. It goes on from the turns that are stored."""
+"""Times Kubernetes on real guests in turns with bare scripts. It goes on from the turns that this code has had."""
 
 import argparse
 from dataclasses import replace
@@ -97,7 +97,8 @@ def time_reruns(site, wanted):
     for work, addons in ((RERUN, MANIFESTS), (RERUN_WITH_A_CHART, with_a_chart)):
         with_them = wanted | {"kubernetes": wanted["kubernetes"] | addons}
         timed.play(site, "cluster", with_them)
-        turns.note(work, rerun(with_them), rerun(wanted | {"kubernetes": None}), 1.5)
+        for _turn in range(3):  # they are short, and the idle guests disturb them
+            turns.note(work, rerun(with_them), rerun(wanted | {"kubernetes": None}), 1.5)
 
 
 def main():

@@ -1,13 +1,15 @@
 """Keeps each turn's figure beside the one that it is compared with, and judges the median of the turns' ratios."""
 
+import hashlib
 import json
 from collections import defaultdict
 from statistics import median
 
-from .layout import WORK
+from .layout import ROOT, WORK
 from .markdown import table
 
-FILE = WORK / "turns.jsonl"
+_CODE = b"".join(each.read_bytes() for each in sorted([*ROOT.glob("plugins/**/*.py"), *ROOT.glob("roles/**/*.yml")]))
+FILE = WORK / f"turns-{hashlib.sha256(_CODE).hexdigest()[:12]}.jsonl"  # turns of other code do not count
 
 
 def note(work, ours, other, most, unit="s"):
