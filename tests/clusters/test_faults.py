@@ -179,6 +179,7 @@ def test_machines_that_cannot_work_fail_their_gate_with_their_own_reasons(site):
     assert sorted(site.nodes()) == ["k-cp-0", *WORKERS]
 
 
+@pytest.mark.variation  # test_stock_addons.py has a chart that fails
 def test_a_chart_whose_image_does_not_exist_fails_the_run_and_names_the_pod(site):
     chart = shutil.copytree(HERE / "addons/chart", site.desk.home / "chart")
     labels = {"app": "lost"}

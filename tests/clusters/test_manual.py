@@ -75,7 +75,7 @@ class User:
 
 
 def build_and_grow(user):
-    assert user.follow("build").count(" Ready ") == 3
+    assert len(re.findall(r"demo-\S+ +Ready .*v1\.33\.4", user.follow("build"))) == 3
     user.run("export KUBECONFIG=~/.kube/capo/demo.yaml")
     user.follow("grow")
     assert len(user.nodes()) == 4

@@ -195,6 +195,7 @@ def expire_certificates(site):
     site.sh("k-w-0", "cat >/var/lib/kubelet/pki/kubelet-client-current.pem; systemctl restart kubelet", pem.decode())
 
 
+@pytest.mark.variation  # tests/compatibility renews them in a rotation
 def test_a_roll_mends_expired_certificates(site):
     wanted, kubeconfig = definition(site), site.kubeconfig.read_text()
     expire_certificates(site)

@@ -170,6 +170,7 @@ def test_after_a_stopped_destroy_a_pass_only_fails(site):
     nights.check_that_it_only_fails(site, definition(site), "A destroy is unfinished")
 
 
+@pytest.mark.variation
 def test_a_destroy_clears_a_killed_rehearsals_copy(site):
     assert killed_before(site, lambda step: "preparing the machine" in step, lambda: site.rehearsal(**definition(site)))
     assert f"{COPY}-cp-0" in ids(site)

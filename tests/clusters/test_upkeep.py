@@ -123,6 +123,17 @@ def test_a_roll_of_every_machine_loses_no_write_and_outlives_kills(site, whole_s
     assert site.sh("k-cp-1", "ls /volumes/vdb/etcd") == "member"
 
 
+def test_a_member_is_replaced_through_a_kill_while_the_cluster_serves(site):
+    version = site.nodes()["k-cp-0"]["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v")
+    wanted, servers = changed(site, kubernetes={"version": version}) | {"only_pools": ["cp"]}, ids(site)
+    one, site.host["lease_seconds"] = wanted | {"replace_machines": ["k-cp-0"]}, 6
+    with serving(site, "one member's replacement"):
+        assert killed_before(site, lambda step: step == "k-cp-0: kubeadm join", lambda: roll(site, one))
+        roll(site, wanted)
+    assert [name for name, id_ in ids(site).items() if id_ != servers[name]] == ["k-cp-0"]
+
+
+@pytest.mark.variation
 def test_three_members_are_replaced_through_a_kill_while_the_cluster_serves(site):
     version = site.nodes()["k-cp-0"]["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v")
     wanted, servers = changed(site, kubernetes={"version": version}), ids(site)

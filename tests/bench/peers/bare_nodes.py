@@ -51,6 +51,8 @@ iptables -t raw -I PREROUTING -d 169.254.169.254 -j DROP
 echo '{cni}' >/etc/cni/net.d/10.conflist
 {routes}
 cat >/etc/systemd/system/kubelet.service <<'END'
+[Unit]
+StartLimitIntervalSec=0
 [Service]
 Restart=always
 RestartSec=2
@@ -168,7 +170,8 @@ def join(name):
 
 
 def await_ready(*names):
-    on(CONTROL[0], f"{KUBECTL} wait --for=condition=Ready --timeout=5m node {' '.join(names)}")
+    waiting = f"{KUBECTL} wait --for=condition=Ready --timeout=5m node {' '.join(names)}"
+    on(CONTROL[0], f"until {waiting}; do sleep 0.3; done")  # it fails for a node that has yet to register
 
 
 def drain(name):

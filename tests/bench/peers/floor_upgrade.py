@@ -10,7 +10,7 @@ VERSION = f"v{SETTINGS['version']}"
 UPGRADE = """
 restart() {{ systemctl stop kubelet; pkill -KILL -x "$1" || true; systemctl start kubelet; }}
 mkdir -p /etc/kubernetes/manifests; cp -r /etc/kubernetes/manifests /run/known
-while sleep 0.1; do
+while set +e; sleep 0.1; do  # kubeadm moves a manifest away for a moment
     for file in $(ls /etc/kubernetes/manifests); do
         [ "$(</etc/kubernetes/manifests/$file)" = "$(</run/known/$file)" ] && continue
         cp /etc/kubernetes/manifests/$file /run/known || continue
