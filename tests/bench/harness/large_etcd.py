@@ -39,6 +39,7 @@ def main():
     with cluster_site() as site:
         etcd = {"kind": "ClusterConfiguration", "etcd": {"local": {"extraArgs": [QUOTA]}}}
         pools = [{"name": "cp", "role": "control_plane", "size": 1, "taints": []}]
+        pools[0]["template"] = {"flavor": "m1.large"}  # etcd keeps its latest writes in memory too
         wanted = site.definition(KUBE["image"], pools, {"kubeadm_config": [*SANDBOX["kubeadm_config"], etcd]})
         key = site.desk.home / "age.key"
         wanted["backups"] = {"destination": str(site.desk.home / "store"), "recipients": [age_key(key)]}
