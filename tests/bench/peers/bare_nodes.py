@@ -171,7 +171,8 @@ def join(name):
 
 def await_ready(*names):
     waiting = f"{KUBECTL} wait --for=condition=Ready --timeout=5m node {' '.join(names)}"
-    on(CONTROL[0], f"until {waiting}; do sleep 0.3; done")  # it fails for a node that has yet to register
+    # It fails at once for a node that has yet to register.
+    on(CONTROL[0], f"timeout 5m sh -c 'until {waiting}; do sleep 0.3; done'")
 
 
 def drain(name):
