@@ -34,6 +34,11 @@ def changed(site, **changes):
     return site.wanted
 
 
+def running_version(site):
+    """The sweep upgrades the cluster on its way, and CI does not."""
+    return site.nodes()["k-cp-0"]["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v")
+
+
 def check_service(site, writer, what):
     site.check_whole(PLANE, WORKERS)
     assert site.lost_writes(writer) == set()
@@ -124,7 +129,7 @@ def test_a_roll_of_every_machine_loses_no_write_and_outlives_kills(site, whole_s
 
 
 def test_a_member_is_replaced_through_a_kill_while_the_cluster_serves(site):
-    version = site.nodes()["k-cp-0"]["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v")
+    version = running_version(site)
     wanted, servers = changed(site, kubernetes={"version": version}) | {"only_pools": ["cp"]}, ids(site)
     one, site.host["lease_seconds"] = wanted | {"replace_machines": ["k-cp-0"]}, 6
     with serving(site, "one member's replacement"):
@@ -135,7 +140,7 @@ def test_a_member_is_replaced_through_a_kill_while_the_cluster_serves(site):
 
 @pytest.mark.variation
 def test_three_members_are_replaced_through_a_kill_while_the_cluster_serves(site):
-    version = site.nodes()["k-cp-0"]["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v")
+    version = running_version(site)
     wanted, servers = changed(site, kubernetes={"version": version}), ids(site)
     wanted["pools"][0] |= {"generation": 1}
     wanted["pools"][0]["template"]["image"] = f"debian-12-kube-{version.rpartition('.')[0]}"
@@ -159,7 +164,7 @@ def test_certificates_are_renewed_on_request_while_the_api_serves(site):
 
 
 def test_with_one_member_down_a_roll_takes_no_second_and_a_deleted_first_machine_is_repaired(site):
-    version = site.nodes()["k-cp-0"]["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v")
+    version = running_version(site)
     image = f"debian-12-kube-{version.rpartition('.')[0]}"
     wanted = changed(site, kubernetes={"version": version}, machine_defaults={"image": image})
     site.sh("k-cp-0", "systemctl stop kubelet; pkill -KILL 'containerd-shim|kube-|^etcd'")  # or it takes a minute

@@ -16,7 +16,7 @@ from .kubeadm.config import extra_flags, shared_settings
 from .session import NodeFailure, Session, doing
 
 CONTROLLER_MANAGER = "kube-controller-manager"
-_LEASE = f"/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/{CONTROLLER_MANAGER}"
+LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 _SETTLED = timedelta(seconds=6)
 _PATIENCE = 75  # a lease that its holder has left lasts for 15 s
 
@@ -29,7 +29,7 @@ def await_leader(session: Session, control: Control, machine: Machine) -> None:
     renewals = set()
 
     def leads() -> None:
-        lease = control.get(_LEASE)["spec"]
+        lease = control.get(f"{LEASES}/{CONTROLLER_MANAGER}")["spec"]
         acquired, renewed = (datetime.fromisoformat(lease[key]) for key in ("acquireTime", "renewTime"))
         renewals.add(renewed)
         if len(renewals) < 2 or renewed - acquired < _SETTLED:

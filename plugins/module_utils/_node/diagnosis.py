@@ -42,19 +42,23 @@ def reasons() -> list[str]:
 
 
 def last_ends() -> list[str]:
-    return [last_end(each) for each in COMPONENTS if _is_failing(each)]
-
-
-def _is_failing(component: str) -> bool:
-    """One that keeps crashing also runs for a moment, time and again."""
-    lives = _lives(component)
-    lately = (lines for written, lines in lives if time.time() - written < _LATELY)
-    return bool(lives) and (any(map(_is_fatal, lately)) or not running(component))
+    """Of each that is failing. One that keeps crashing also runs for a moment, time and again."""
+    found = []
+    for component in COMPONENTS:
+        lives = _lives(component)
+        lately = (lines for written, lines in lives if time.time() - written < _LATELY)
+        if lives and (any(map(_is_fatal, lately)) or not running(component)):
+            found.append(_end_among(component, lives))
+    return found
 
 
 def last_end(component: str) -> str:
-    lives = [lines for _written, lines in _lives(component)]
-    ended = list(filter(_is_fatal, lives)) or (lives[:-1] if running(component) else lives)
+    return _end_among(component, _lives(component))
+
+
+def _end_among(component: str, lives: list[tuple[float, list[str]]]) -> str:
+    logs = [lines for _written, lines in lives]
+    ended = list(filter(_is_fatal, logs)) or (logs[:-1] if running(component) else logs)
     return f"{component} ended with: {last_words(ended[-1])}" if ended else f"{component} has not ended on this node."
 
 

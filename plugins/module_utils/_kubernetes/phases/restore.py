@@ -27,6 +27,7 @@ from ..kubeadm.config import etcd_folder, etcd_quota, init_config, shared_settin
 from ..kubeadm.host_files import preparation
 from ..kubeadm.node_data import Holds, left_alone
 from ..kubeadm.trial import try_settings
+from ..leader import LEASES
 from ..node_state import noting, signed_now
 from ..outage import in_quorum
 from ..pausing import annotate, pause
@@ -38,13 +39,12 @@ from .forget import delete_stale_nodes
 # A restored etcd must be ahead of any revision that a client has seen, also after an earlier restore.
 _BUMP, _BUMP_A_SECOND = 10**9, 10**4
 _AUTHORITIES = ("ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key")
-# The new components would wait until the old ones' leases had run out, and the old pods would pass for theirs.
-_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 _STATIC = quote(f"tier=control-plane,component in ({','.join(COMPONENTS)})")
+# The new components would wait until the old ones' leases had run out, and the old pods would pass for theirs.
 _OF_THE_OLD_CONTROL_PLANE = (
     f"/api/v1/namespaces/kube-system/pods?labelSelector={_STATIC}&gracePeriodSeconds=0",
-    f"{_LEASES}?fieldSelector=metadata.name%3Dkube-controller-manager",
-    f"{_LEASES}?fieldSelector=metadata.name%3Dkube-scheduler",
+    f"{LEASES}?fieldSelector=metadata.name%3Dkube-controller-manager",
+    f"{LEASES}?fieldSelector=metadata.name%3Dkube-scheduler",
 )
 
 
@@ -73,21 +73,21 @@ def restore(call: PhaseCall) -> None:
     session.callbacks.note_initialised(backup.identity)
     old = [each for each in plane if each is first or connections[each.id].holds is not Holds.NOTHING]
     try:
-        start_from(session, first, old, archive, config)
+        control = start_from(session, first, old, archive, config)
     except NodeFailure as failure:
         raise Failure(f"{failure}\n{_go_back(session, old)}") from None
     session.run(first, "ending the restore", restoring.finish, life=cluster.life)
     session.record("create", "node", first.name, f"restored from the backup of {backup.created}")
     given = dict(session.cluster.host_settings(first))
-    if connections[first.id].holds is Holds.OUR_CLUSTER:
+    if connections[first.id].holds is Holds.OUR_CLUSTER:  # a survivor has kept its own
         given.pop("containerd", None)
-    annotate(Control(cluster, first, connections[first.id].remote), first, noting(given, cluster.name) | signed_now())
+    annotate(control, first, noting(given, cluster.name) | signed_now())
     session.forget_connections()
     session.cluster = replace(session.cluster, initialised=True, identity=backup.identity)
     call.known_control = None
 
 
-def start_from(session: Session, first: Machine, old: list[Machine], archive: Archive, config: str) -> None:
+def start_from(session: Session, first: Machine, old: list[Machine], archive: Archive, config: str) -> Control:
     cluster, version, folder = session.cluster, archive.backup.version, etcd_folder(session.cluster)
     for machine in old:
         arguments = {"life": cluster.life, "etcd_folder": folder, "files": list(archive.files)}
@@ -97,7 +97,9 @@ def start_from(session: Session, first: Machine, old: list[Machine], archive: Ar
     source = {"version": version, "download_url": cluster.spec.download_url, "programs": first.programs}
     given = {"files": archive.files, "kubelet": first.kubelet_names, "etcd_folder": folder}
     session.run(first, "starting from the snapshot", restoring.start, **given, **source)
-    _settle(session, Control(cluster, first, session.connect(first).remote), config, version)
+    control = Control(cluster, first, session.connect(first).remote)
+    _settle(session, control, config, version)
+    return control
 
 
 def _go_back(session: Session, old: list[Machine]) -> str:

@@ -148,9 +148,9 @@ class Rehearsal:
         session, machine = self._session, self._machine
         prove_snapshot(session, machine, self._archive)
         disarm_snapshot(session, machine)
-        start_from(session, machine, [machine], self._archive, config)
+        control = start_from(session, machine, [machine], self._archive, config)
         session.run(machine, "ending the restore", restoring.finish, life=session.cluster.life)
-        return Control(session.cluster, machine, session.connect(machine).remote)
+        return control
 
     def _upgrade(self, build: str | None) -> Control:
         """As a roll does it, less the drain and the gate."""
