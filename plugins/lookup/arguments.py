@@ -128,7 +128,8 @@ class LookupModule(LookupBase):
             arguments |= self.get_option("scope")
         elif call["use"] == "kube_node":
             machines = json.loads(variables["ansible_facts"]["capo_seen"]["cluster"])["machines"]
-            named = [each for each in machines if each["slot"] in call["machines"]]
+            by_slot = {each["slot"]: each for each in machines}
+            named = [by_slot.get(name, {"name": name, "id": None}) for name in call["machines"]]
             arguments["machines"] = call.get("without_servers", named)
         return arguments
 

@@ -26,7 +26,8 @@ def tasks_for(plan: Mapping[str, Any], hooks: Mapping[str, str], delegating: Col
         tasks.append({"name": name, "file": file, "key": f"{plan['run_id']} {len(tasks)}", **more})
 
     def add_steps(name: str, steps: Sequence[Record]) -> None:
-        if not (tasks and tasks[-1]["name"] == name and "calls" in tasks[-1]):
+        calls = tasks[-1].get("calls") if tasks and tasks[-1]["name"] == name else None
+        if not calls or calls[-1]["use"] == "plan":  # Ansible shows what a call has read only to later tasks
             add(name, "calls.yml", calls=[])
         tasks[-1]["calls"] += [call for step in steps for call in _calls(step, plan["run_id"])]
 

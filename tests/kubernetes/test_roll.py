@@ -1,11 +1,9 @@
 """The playbooks against the sandbox and a real API server together."""
 
-import pytest
 from support.driver import SMALL
 from support.runs import build, ids, variables
 
 
-@pytest.mark.variation
 def test_nodes_are_drained_replaced_and_awaited(op, control_plane, kubelet):
     definition = {
         "name": "c",
@@ -29,17 +27,22 @@ def test_nodes_are_drained_replaced_and_awaited(op, control_plane, kubelet):
 
     kubelet.allow_disruptions("guard", 1)
     kubelet.broken.add("c-w-0")
-    op.playbook("rolling_update", variables(roll | {"node_timeout": 12}), fails=True)
+    output = op.playbook("rolling_update", variables(roll | {"node_timeout": 6}), fails=True)
     between = ids(op)
+    assert f"no node has registered for server {between['c-w-0']}" in output
     assert between["c-w-0"] != before["c-w-0"]
     assert between["c-w-1"] == before["c-w-1"]  # an ACTIVE server is not a healthy node
 
     kubelet.broken.clear()
-    op.playbook("rolling_update", variables(roll))
+    op.playbook("rolling_update", variables(roll | {"node_timeout": 60}))
     after = ids(op)
     assert (after["c-w-0"], after["c-w-1"] != before["c-w-1"]) == (between["c-w-0"], True)
     nodes = {name: node["spec"]["providerID"] for name, node in control_plane.nodes().items()}
     assert nodes == {name: f"openstack:///{server}" for name, server in after.items()}
+
+    kubelet.broken.add("c-w-2")
+    output = op.playbook("rolling_update", variables(roll | {"w_size": "3", "node_timeout": 3}), fails=True)
+    assert f"no node has registered for server {ids(op)['c-w-2']}" in output
 
     op.playbook("cluster", variables(roll | {"w_size": "1"}))
     assert list(ids(op)) == list(control_plane.nodes()) == ["c-w-0"]
