@@ -294,7 +294,7 @@ def test_a_lone_control_plane_is_handed_over_and_a_pool_that_is_marked_absent_is
 @pytest.mark.variation
 def test_an_upgrade_rolls_kube_proxy_past_a_sick_worker_and_mends_that_first(site):
     wanted = site.wanted | {"kubernetes_version": "1.34.3"}
-    sick = max({"k-w-0", "k-w-1"} - site.dns_nodes())
+    sick = max({"k-w-0", "k-w-1"} & site.dns_nodes())  # so that CoreDNS has to roll past it too
     site.sh(sick, "systemctl stop kubelet")
     eventually(lambda: sick not in site.ready_nodes())
     stages = [each["name"] for each in roll(site, wanted)["stages"]]
