@@ -139,7 +139,9 @@ def test_named_pools_are_checked_before_any_write_and_what_is_shared_stays_forei
     assert "matches no server; there are:" in refusal("^www")
     assert "is not a regular expression" in refusal("(")
     assert "exists, and would be lost" in refusal("web-a", dest="taken.yml")
-    assert "No cluster of CAPO, kOps or Kubespray has the name shop" in refusal()
+    assert "pools: is empty, which selects no server" in refusal()
+    unnamed = op.refused("adopt", name="shop", dest=str(tmp_path / "new.yml"))
+    assert "No cluster of CAPO, kOps or Kubespray has the name shop" in unnamed
 
     pools = [{"name": "web", "servers": "web-a"}]
     result = op.adopt(name="shop", dest=str(tmp_path / "new.yml"), pools=pools, network=True)

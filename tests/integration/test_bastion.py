@@ -41,7 +41,9 @@ def test_a_bastion_takes_the_machine_options_and_leaves_nothing(op):
     assert admitted() == always | {f"{bastion['floating_ip']}/32"}
     op.unchanged("cluster", **cluster, security={})
 
-    new = converge(op, "bastion", **BASTION | {"flavor": "m1.medium"}, replace=True)["bastion"]
+    larger = BASTION | {"flavor": "m1.medium", "replace": True}
+    assert "root_volume: is omitted, so a new server would lack" in op.refused("bastion", **larger)
+    new = converge(op, "bastion", **larger, **options)["bastion"]
     assert op.held("servers")[NAME]["id"] == new["id"] != bastion["id"]
     assert (new["floating_ip"], new["ssh_user"]) == (bastion["floating_ip"], "core")
 
