@@ -53,7 +53,7 @@ class Traffic:
         self.thread.join()
         self.read()
         objects = ("deployment/page", "service/page", "poddisruptionbudget/page", "daemonset/visitor")
-        self.site.try_kubectl("delete", *objects)
+        self.site.try_kubectl("delete", "--cascade=foreground", *objects)  # or the next would read these clients too
 
     def collect(self):
         while not self.done.wait(6):
