@@ -35,7 +35,7 @@ def test_a_delegated_task_runs_on_its_machine_and_all_else_on_the_controller(op,
     inventory = {"all": {"vars": theirs, "hosts": {"localhost": theirs | {"ansible_connection": "local"}}}}
     if fleet:  # and the user's own word on how to reach the machine
         inventory["all"]["hosts"]["c-w-0"] = {"ansible_host": "node.example.org"}
-        inventory["capo_fleet"] = {"hosts": {"blue": theirs}}
+        inventory["capo_fleet"] = {"hosts": {"c": theirs}}
     (tmp_path / "inventory.json").write_text(json.dumps(inventory))
     later_play = {"hosts": "localhost", "gather_facts": False, "tasks": [note]}
     (tmp_path / "site.yml").write_text(json.dumps([{"import_playbook": "capo.infra.rolling_update"}, later_play]))
