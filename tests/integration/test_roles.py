@@ -1,7 +1,6 @@
 """Where the roles' tasks and the user's hooks run, and what a play is left with."""
 
 import json
-import re
 import sys
 
 import pytest
@@ -70,13 +69,14 @@ def test_two_clusters_in_one_play_both_reach_the_inventory_and_the_results(op):
 
 
 @pytest.mark.variation
-def test_renaming_the_control_plane_warns_of_a_second_one(op):
+def test_renaming_the_control_plane_is_refused(op):
     plane = {"name": "cp", "role": "control_plane", "size": 1}
     definition = CLUSTER | {"api": {"vip": True}, "pools": [plane]}
-    assert "second control plane" not in op.playbook("cluster", variables(definition), "--check")
     build(op, definition)
-    output = op.playbook("cluster", variables(definition | {"pools": [plane | {"name": "masters"}]}), "--check")
-    assert "The pool masters is a second control plane beside c-cp-0" in re.sub(r"\s+", " ", output)
+    op.project.requests()
+    output = op.playbook("cluster", variables(definition | {"pools": [plane | {"name": "masters"}]}), fails=True)
+    assert "pools[masters].name: the control plane is the pool cp, which the definition lacks" in output
+    assert op.project.writes() == []
 
 
 def test_a_write_with_no_effect_fails_the_run_and_is_named(op):
