@@ -153,6 +153,7 @@ def test_named_pools_are_checked_before_any_write_and_what_is_shared_stays_forei
         "server_group",
     }
     assert mark_of("security_group", op.held("security_groups")["all"]) is None
+    result["definition"]["pools"][0]["template"]["user_data"] = False
     roll(op, result["definition"] | {"replace_machines": ["web-a"], "cloud_only": True})
     assert sorted(ids(op)) == ["db", "shop-web-0", "web-theirs"]
     assert op.held("ports")["shop-web-0-0"]["security_groups"] == [group.id]

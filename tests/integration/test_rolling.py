@@ -32,13 +32,14 @@ def test_a_new_image_rolls_through_ten_machines(op):
 
     newer = variables(definition | {"machine_defaults": NEWER})
     op.project.requests()
-    assert op.playbook("cluster", newer).count("needs update: image") == 10
+    outdated = op.playbook("cluster", newer).partition("Next: Outdated: ")[2].splitlines()[0]
+    assert (outdated.count("c-"), outdated.endswith(" and 2 more. Run the playbook rolling_update.")) == (8, True)
     assert "capo_cluster_cloud_only=true" in op.playbook("rolling_update", newer, fails=True)
     assert op.project.writes() == []
 
     with watching(op) as seen:
         output = op.playbook("rolling_update", newer | {"capo_cluster_cloud_only": "true"})
-    assert "needs update" not in output
+    assert "Outdated" not in output
     assert (min(counts(seen, "c-w-")), max(counts(seen, "c-w-")), min(counts(seen, "c-cp-"))) == (6, 7, 2)
     order = [
         each["path"].rpartition("/")[2]
