@@ -29,5 +29,5 @@ def test_the_scenario_passes(role, tmp_path):
     )
     assert done.returncode == 0, done.stdout
     # Molecule passes over a step whose playbook it cannot find.
-    plays = [each for each in re.findall(r"PLAY \[(\w+)\]", done.stdout) if each != "Prepare"]
-    assert plays == ["Create", "Converge", "Converge", "Verify", "Destroy"]
+    first = ["Create", "Prepare"] if role == "capo_adopt" else ["Create"]
+    assert re.findall(r"PLAY \[(\w+)\]", done.stdout) == [*first, "Converge", "Converge", "Verify", "Destroy"]

@@ -27,7 +27,7 @@ def test_nodes_are_drained_replaced_and_awaited(op, control_plane, kubelet):
 
     kubelet.allow_disruptions("guard", 1)
     kubelet.broken.add("c-w-0")
-    output = op.playbook("rolling_update", variables(roll | {"node_timeout": 6}), fails=True)
+    output = op.playbook("rolling_update", variables(roll | {"node_timeout": 12}), fails=True)
     between = ids(op)
     assert f"no node has registered for server {between['c-w-0']}" in output
     assert between["c-w-0"] != before["c-w-0"]
