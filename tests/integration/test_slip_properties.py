@@ -53,6 +53,8 @@ PENDING = [{}, {"flavor": "m1.medium"}, {"pool_sizes": {"w": 3}}, {"pool_sizes":
 # An empty list undoes its entries, which closes doors.
 UNDONE = {"security_group_rule", "listener", "balancer_pool"}
 GOES_WITH_ITS_SERVER = {"server", "port", "keypair"}
+# Neither stands. A roll adds one for a while, after the last slot of a pool of two or of three.
+SURGE = {("server", "c-w-2"), ("server", "c-w-3")}
 
 
 def paths(value, path=()):
@@ -110,7 +112,7 @@ def faults(result, full, gates, slip):
     for kind, name in (
         (named(result, "delete") | named(result, "replace")) - named(full, "delete") - named(full, "replace")
     ):
-        is_replaced = any(name.startswith(each) for each in replaced) or (kind, name) == ("server", "c-w-2")
+        is_replaced = any(name.startswith(each) for each in replaced) or (kind, name) in SURGE
         if not (
             (is_replaced and (kind in GOES_WITH_ITS_SERVER or name.endswith("-root")))
             or (slip == "empty" and kind in UNDONE)
