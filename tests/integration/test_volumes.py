@@ -78,6 +78,8 @@ def test_data_volumes_come_on_a_running_machine_and_go_with_its_server(op):
     cinder.wait_for_status(cinder.get_volume(namesake.id), "in-use", interval=0.3)
 
     a, b = {"name": "a", "size": 1}, {"name": "b", "size": 1, "delete_on_termination": True}
+    assert f"{namesake.id}) is attached to node, but lacks our mark" in op.refused("instance", **lone(data_volumes=[a]))
+    cinder.update_volume(namesake, name="pvc-1")
     ours = converge(op, "instance", **lone(data_volumes=[a, b]))["machine"]["volumes"]
     ids = {each["name"]: each["id"] for each in ours}
     assert list(ids) == ["node-a", "node-b"]
