@@ -191,8 +191,6 @@ releases:
           is reported at once.
         - modules - a ``run_id`` that starts with ``planned-`` no longer skips the
           quota check.
-        - modules - a replacement is refused if an attached volume or port has lost
-          its mark.
         - modules - a replacement keeps a data volume that Nova was told to delete
           with its server.
         - modules - a write that the cloud accepts without effect fails the call.

@@ -55,7 +55,7 @@ def test_init_waits_for_every_control_plane_machine_and_spares_the_users_own_clu
 @pytest.mark.variation
 def test_it_names_a_failed_step_keeps_the_cloud_controllers_secret_and_never_starts_a_second_cluster(site):
     credential = {"id": "the-id", "secret": 'a "secret" \\ # word'}
-    kubernetes = {"cloud_controller": {"application_credential": credential}}
+    kubernetes = {"cloud_controller": {"application_credential": credential, "storage": False}}
     wanted = definition(site, [CONTROL_PLANE | {"taints": []}], kubernetes, api={"port": 8443})
     wanted["machine_defaults"].pop("floating_ip")  # the API's address leads there
     wanted["machine_defaults"]["user_data"] = "#!/bin/sh\nsystemd-run --unit squatter python3 -m http.server 10257\n"
@@ -86,8 +86,13 @@ def test_it_names_a_failed_step_keeps_the_cloud_controllers_secret_and_never_sta
     assert settings["Global"]["application-credential-secret"] == r'"a \"secret\" \\ # word"'
     assert settings["LoadBalancer"]["subnet-id"] == f'"{site.seen["subnet_ids"][0]}"'
     assert "password" not in settings["Global"]
-    site.kubectl("taint", "node", "k-cp-0", f"{UNINITIALIZED}-")  # as the controller would
+    # The sandbox has no image of the controller. So one of the user's own is played, which ours makes way for.
+    site.kubectl("create", "deployment", "own", "--image=openstack-cloud-controller-manager:own", "--replicas=0")
+    site.kubectl("taint", "node", "k-cp-0", f"{UNINITIALIZED}-")
     build(site, wanted)
+    daemons = site.kubectl("-n", "kube-system", "get", "daemonsets", "--output=name")
+    assert "kube-proxy" in daemons
+    assert "cloud-controller" not in daemons
     site.check_rolled()
     assert build(site, wanted)["stages"] == []
 
