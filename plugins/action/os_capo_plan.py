@@ -43,9 +43,8 @@ class ActionModule(EngineAction):
         result |= {"location": cluster["location"], "servers": [each["id"] for each in cluster["machines"]]}
         left = result["plan_lines"] if result["writes"] else []
         seen = only(result, ("findings", "alarms")) | {"left": left, "cluster": as_text(json.dumps(cluster))}
-        return result | {
-            "ansible_facts": {"capo_seen": seen}
-        }  # a fact, since any call of a looped task may read it anew
+        # A fact, since any call of a looped task may read it anew.
+        return result | {"ansible_facts": {"capo_seen": seen}}
 
     def _show(self, plan: dict[str, Any]) -> None:
         """A real run names its stages, and shows more only in diff mode."""

@@ -11,16 +11,22 @@ from __future__ import annotations
 import re
 import sys
 
+from ..module_utils._cloud.http import Http
+from ..module_utils._cloud.reads import list_all
+from ..module_utils._model.host_keys import stored_key
+from ..module_utils._model.marks import mark_of
+from ..module_utils._spec.connection import ConnectionSpec
+
+_PATIENCE = 10  # seconds; a person waits for ssh
+
 
 def main(cloud: str, location: str, machine: str, alias: str) -> None:
-    import openstack
-
     project, _slash, region = location.partition("/")
-    connection = openstack.connect(cloud=cloud or None, region_name=region or None)
-    named = connection.compute.servers(name=f"^{re.escape(machine)}$")
-    for server in (each for each in named if each.project_id == project and "capo:mark" in each.metadata):
-        pieces = (text for name, text in sorted(server.metadata.items()) if name.startswith("capo:host_key"))
-        sys.stdout.write(f"{alias} {''.join(pieces)}\n")
+    http = Http(ConnectionSpec(cloud=cloud or None, region_name=region or None), _PATIENCE)
+    http.authenticate()
+    for server in list_all(http, "server", {"name": f"^{re.escape(machine)}$"}):
+        if server["tenant_id"] == project and mark_of("server", server) and (key := stored_key(server)):
+            sys.stdout.write(f"{alias} {key}\n")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from pathlib import Path
 from ..module_utils._model.snapshot import Record
 from ..module_utils._report.ssh import Route, host_block, routes
 
-_ASK_THE_CLOUD = Path(__file__).with_name("_host_key_command.py")
+_COLLECTIONS = Path(__file__).parents[__name__.count(".")]
+_ASK_THE_CLOUD = ("env", f"PYTHONPATH={_COLLECTIONS}", sys.executable, "-P", "-m", f"{__package__}._host_key_command")
 # ssh also asks before it has seen a key. The cloud is asked only about one that is not on record.
 _SCRIPT = 'echo "$0 $1 $2"; case $3 in NONE|"$2") ;; *) shift 3; "$@" "$0" || :;; esac'
 
@@ -24,7 +25,7 @@ def ssh_config_text(cluster: Record, user: str | None, key_file: str | None, clo
     def block(route: Route) -> str:
         more = {"IdentityFile": identity}
         if route.host_key:
-            ask = (sys.executable, "-P", str(_ASK_THE_CLOUD), cloud, cluster["location"], route.machine["slot"])
+            ask = (*_ASK_THE_CLOUD, cloud, cluster["location"], route.machine["slot"])
             recorded = f"/bin/sh -c {_word(_SCRIPT)} {route.server_id} {route.host_key}"
             more["KnownHostsCommand"] = " ".join([recorded, "%K", *map(_word, ask)])
         return host_block(route, **more)
