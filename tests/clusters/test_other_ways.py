@@ -61,7 +61,7 @@ def test_add_ons_come_from_a_url_and_a_chart_repository(site):
     assert site.get("configmap/fetched")["data"] == {"a": "b"}
     (secret,) = site.get("-A", "secrets", "--field-selector=metadata.name=greeting")["items"]
     assert base64.b64decode(secret["data"]["text"]) == b"hello"
-    assert "upgrade --install" in "".join(Repository.command_lines)
+    assert "/greeting" in "".join(Repository.command_lines)  # it was seen as it fetched the chart
     assert "hush" not in site.output + "".join(Repository.command_lines)
     assert changed_count(site.play("cluster", site.wanted)) == 0
 
