@@ -6,7 +6,7 @@ import re
 
 import pytest
 from support.clusters import SANDBOX, cluster_site, taints
-from support.runs import build, roll
+from support.runs import build, eventually, ids, roll
 
 from .breakages import BREAK_RUNC, MEND_RUNC, UNINITIALIZED
 
@@ -109,6 +109,26 @@ def test_corrected_user_data_mends_a_cluster_that_could_not_start(site):
 
     assert "k-cp-0 fails its gate, since its cloud-init failed" in failure(site, wanted("exit 1"))
     roll(site, wanted("exit 0"))
+    site.check_whole(["k-cp-0"], ["k-w-0"])
+
+
+@pytest.mark.variation
+def test_machines_from_before_kubernetes_are_replaced_only_once_they_were_seen_blank(site):
+    wanted = definition(site, [CONTROL_PLANE, {"name": "w", "size": 1}], api={"vip": True})
+    build(site, wanted | {"kubernetes": None})
+    site.look()
+    eventually(lambda: site.sh("k-cp-0", "systemctl is-active ssh"))
+    site.sh("k-cp-0", "systemctl stop ssh")
+    assert "kubeadm init was not run" in failure(site, wanted | {"node_timeout": 5})
+    before, again = ids(site), wanted | {"replace_machines": ["k-cp-0"]}
+    with pytest.raises(AssertionError, match="k-cp-0 stood before it was given, and cannot be reached by SSH"):
+        roll(site, again)
+    assert ids(site) == before
+
+    site.sdk.compute.reboot_server(before["k-cp-0"], "HARD")
+    eventually(lambda: site.sh("k-cp-0", "true") == "")
+    roll(site, again)
+    assert ids(site)["k-cp-0"] != before["k-cp-0"]
     site.check_whole(["k-cp-0"], ["k-w-0"])
 
 

@@ -1,9 +1,11 @@
 """What is left out, left empty or only half given is refused or changes nothing: tables on the cloud in memory."""
 
+import re
 import shutil
 from types import SimpleNamespace
 
 import pytest
+from ansible_collections.capo.infra.plugins.module_utils._jobs import observe as job
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes import external
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeadm.config import against_moving_data
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.kubeadm.recorded_settings import (
@@ -17,7 +19,7 @@ from ansible_collections.capo.infra.plugins.module_utils._spec.kubernetes import
 from ansible_collections.capo.infra.plugins.plugin_utils._arguments import arguments_for
 from support.driver import KEY, SMALL
 from support.memory_cluster import HARDENED
-from support.runs import ROLL, build, ids
+from support.runs import ROLL, build, ids, roll
 
 HOOKS = {"before_delete": "hook.yml", "after_create": "hook.yml"}
 NEWER = {"image": "ubuntu-26.04"}
@@ -47,6 +49,45 @@ def test_a_cluster_that_we_installed_changes_no_machine_without_kubernetes(clust
     c = cluster()
     assert c.plan(options, kubernetes=None, **way, **work).startswith("kubernetes: is omitted")
     assert c.plan(options, kubernetes=None, **way) == ""
+
+
+@pytest.fixture
+def unstarted(memory, monkeypatch, tmp_path):
+    """A definition with Kubernetes, whose machines never answer."""
+
+    def kubernetes(actions, **arguments):
+        if "join" in actions:
+            raise TimeoutError
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(job, "observe", lambda *given: Observation())
+    monkeypatch.setattr(memory, "kubernetes", kubernetes, raising=False)
+    bastion = {"ssh_user": "ubuntu", "floating_ip": False}
+    return lambda plane: definition(plane, kubernetes={"version": "1.33.4"}, ssh_public_key=KEY, bastion=bastion)
+
+
+@pytest.mark.parametrize("plane", [1, 2, 3])
+def test_a_control_plane_that_never_started_has_no_quorum_to_keep(memory, unstarted, plane):
+    with pytest.raises(TimeoutError):
+        build(memory, unstarted(plane))
+    before = ids(memory)
+    with pytest.raises(TimeoutError):
+        roll(memory, unstarted(plane) | {"replace_machines": ["c-cp-0"]})
+    assert {name for name, id_ in ids(memory).items() if id_ != before[name]} == {"c-cp-0"}
+
+
+@pytest.mark.parametrize("way", [{}, {"kubeconfig": "k"}])
+@pytest.mark.parametrize(("work", "options"), [(NEWER, ROLL), ({"w_size": 1}, {})])
+def test_machines_from_before_kubernetes_go_only_once_they_were_seen_blank(
+    memory, monkeypatch, unstarted, way, work, options
+):
+    memory.cluster(**arguments_for("cluster", unstarted(3)))
+    build(memory, unstarted(3) | {"kubernetes": None} | way)
+    plane = [ids(memory)[f"c-cp-{index}"] for index in range(3)]
+    monkeypatch.setattr(job, "observe", lambda *given: Observation(blank=plane[1:]))
+    assert "kubernetes: c-cp-0 stood before it was given" in outcome(memory, unstarted(3) | work, options)
+    monkeypatch.setattr(job, "observe", lambda *given: Observation(blank=plane))
+    assert re.search("(Replace|Remove) c-w-1", outcome(memory, unstarted(3) | work, options))
 
 
 def test_the_module_alone_replaces_no_two_members_of_an_etcd_that_we_installed(cluster):

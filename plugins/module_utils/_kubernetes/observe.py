@@ -128,10 +128,13 @@ def _with_host_keys(session: Session, seen: Observation) -> Observation:
 def _without_the_api(session: Session, *, restoring: bool) -> Observation:
     if not session.cluster.initialised:
         foreign = (Holds.OTHER_DATA,) if restoring else (Holds.OTHER_DATA, Holds.OLD_ETCD)
+        blank = []
         for machine in session.control_plane:
-            if isinstance(connection := session.try_connect(machine), Connection) and connection.holds in foreign:
-                return Observation(refusal=left_alone(machine.name, connection.facts))
-        return Observation()
+            if isinstance(connection := session.try_connect(machine), Connection):
+                if connection.holds in foreign:
+                    return Observation(refusal=left_alone(machine.name, connection.facts))
+                blank.append(machine.id)
+        return Observation(blank=blank)
     seen = Observation(unknown=session.why_no_api(), machines=_facts_of(session, session.control_plane))
     if control := in_quorum(session):
         return replace(seen, etcd=_read_etcd(control)[0])

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 HOOK, READY = "hook", "ready"  # a stored format: see docs/stored-format.md
@@ -31,6 +31,11 @@ class Gates:
     @property
     def passable(self) -> frozenset[str]:
         return self.checked | self.waived
+
+
+def is_for_our_install(gates: Collection[str], *, has_kubeconfig: bool) -> bool:
+    """Nothing else asks for a Ready node without the user's kubeconfig."""
+    return READY in gates and not has_kubeconfig
 
 
 def gates_note(gates: Iterable[str]) -> str:

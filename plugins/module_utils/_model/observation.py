@@ -115,9 +115,7 @@ class Observation:
     demand: Demand = field(default_factory=Demand)
     etcd_images: Mapping[str, str] = field(default_factory=dict)  # by node
     patches: Mapping[str, Patches] = field(default_factory=dict)  # by server id
-    useless_keys: Sequence[
-        str
-    ] = ()  # of those that new servers boot with, the ones that would not admit this controller
+    useless_keys: Sequence[str] = ()  # new servers boot with these, and would not admit this controller
     faults: Sequence[Fault] = ()  # of the control plane's components, kube-proxy and DNS
     crowded_dns: Fault | None = None  # all of DNS stands on one node, and need not
     stale_nodes: Sequence[str] = ()  # ours, whose server is gone
@@ -142,5 +140,6 @@ class Observation:
     moved: bool = False  # the API's private address is not the one that the nodes know
     lost: str | None = None  # what shows that etcd has no quorum
     refusal: str | None = None  # why it must be left alone
+    blank: Sequence[str] = ()  # before it is initialised, the control-plane servers that hold no other cluster
     backup: BackupFacts = field(default_factory=BackupFacts)
     time: datetime = field(default_factory=lambda: datetime.now(UTC))

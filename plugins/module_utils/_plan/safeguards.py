@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._model.gates import HOOK, READY, SAFEGUARDS
+from .._model.gates import HOOK, READY, SAFEGUARDS, is_for_our_install
 from .._model.local_volumes import against_discarding
 from .._model.marks import Note
 from .._model.resources import CONTROL_PLANE, CurrentMachine
@@ -52,6 +52,8 @@ def check_safeguards(ctx: Context, definition: Definition, planned: DefinitionPl
                 "stay blank and old ones would go with their data. Give capo_cluster_kubernetes",
             )
         return
+    if going and definition.install.kubernetes and not planned.infrastructure.note(Note.INITIALISED):
+        _check_for_an_unseen_cluster(ctx, going)
     _check_for_a_renamed_control_plane(ctx, definition, planned)
     _check_local_volumes(ctx, definition, going)
     if going and definition.kubeconfig and ctx.seen.unknown:
@@ -109,6 +111,23 @@ def _check_omitted(ctx: Context, definition: Definition, pool: PoolPlan) -> None
                 "is omitted, but the machines were built with it. Give it again, or set "
                 f"capo_cluster_{option}=false to do without",
             )
+
+
+def _check_for_an_unseen_cluster(ctx: Context, going: list[CurrentMachine]) -> None:
+    """Nothing is drained before our cluster has started, and machines from before `kubernetes` may hold another."""
+    unseen = []
+    for machine in (each for each in ctx.owned.control_plane() if each.launched):
+        has_kubeconfig = SAFEGUARDS["kubeconfig"] in machine.note(Note.SAFEGUARDS)
+        is_ours = is_for_our_install(machine.noted_gates, has_kubeconfig=has_kubeconfig)
+        if machine.server and machine.server.id not in ctx.seen.blank and not is_ours:
+            unseen.append(machine)
+    if unseen:
+        ctx.plan.refuse(
+            "kubernetes",
+            f"{_names(unseen)} stood before it was given, and cannot be reached by SSH to see that it holds no other "
+            f"cluster. So {_names(going)} could go undrained. Mend the way there first, or leave "
+            "capo_cluster_kubernetes out of this run",
+        )
 
 
 def _check_for_a_renamed_control_plane(ctx: Context, definition: Definition, planned: DefinitionPlan) -> None:

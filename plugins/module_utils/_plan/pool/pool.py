@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ..._model.gates import is_for_our_install
 from ..._model.marks import Note
 from ..._model.resources import CONTROL_PLANE, CurrentMachine
 from ..._model.steps import GONE, Await, Step, later
@@ -185,13 +186,20 @@ def _check_control_plane(ctx: Context, infra: Infrastructure, spec: PoolSpec, po
             "the cluster's API is the address of its one control-plane machine; "
             "more need a cluster built with api.load_balancer or api.vip",
         )
-    # A role's plan checks all control-plane pools together, and where we installed etcd, it asks etcd.
-    if not (pool.request.gates or (ctx.run.stage and infra.note(Note.INITIALISED))):
+    # A role's plan checks all control-plane pools together. Where we install etcd, it asks etcd, if there is one yet.
+    if not (pool.request.gates or _is_a_stage_of_our_install(ctx, infra)):
         check_shrink(ctx, leaving)
         rebuilt = [each.current for each in _in_scope(ctx, pool.machines) if each.needs_server]
         check_quorum(ctx, [each.current for each in pool.roll.targets], rebuilt, leaving=leaving)
     if infra.note(Note.INITIALISED) and not (pool.request.gates or ctx.run.stage) and len(pool.roll.targets) > 1:
         ctx.plan.refuse("members", "names several members of etcd, and nothing would join one before the next goes")
+
+
+def _is_a_stage_of_our_install(ctx: Context, infra: Infrastructure) -> bool:
+    if not (stage := ctx.run.stage):
+        return False
+    installs = is_for_our_install(stage.gates, has_kubeconfig="kubeconfig" in stage.safeguards)
+    return installs or bool(infra.note(Note.INITIALISED))
 
 
 def _plan_machines(ctx: Context, infra: Infrastructure, pool: PoolPlan, group_id: str | None) -> None:
