@@ -42,7 +42,8 @@ def s3_store(folder):
         "--config=/dev/null",
         "--quiet",
     ]
-    command += [f"--auth-key={','.join(CREDENTIALS.values())}", "--dir-cache-time=0s"]
+    # Tests change its files behind its back. With no cache at all, its cleaner would spin on a whole core.
+    command += [f"--auth-key={','.join(CREDENTIALS.values())}", "--dir-cache-time=10ms"]
     backups = {"destination": "s3://bucket/prod", "endpoint": f"http://127.0.0.1:{port}", "credentials": CREDENTIALS}
     with subprocess.Popen(command) as server:
         try:
