@@ -85,6 +85,9 @@ releases:
           a running server. Run ``rolling_update``.
         - machines - another project's community image is not found by its name. Give
           its id.
+        - modules - a run is refused if a volume or port is attached under the name
+          that ours would have, but lacks our mark. A blank one would take its place.
+          Put the mark back as the message says, or detach it.
         - os_capo_cluster - an empty or omitted ``allowed_cidrs`` no longer opens
           the API or a balancer. Write ``0.0.0.0/0``.
         - 'os_capo_cluster - the rules of a key that ``security`` omits stay. To remove
@@ -240,6 +243,9 @@ releases:
         - roles - the routed pod network comes back by itself after a reconfigured
           link or a lost carrier. The next run of ``cluster`` or ``rolling_update``
           gives standing nodes that service, and restarts no pod.
+        - roles - where ``capo_cluster_kubernetes`` is given for machines that stand,
+          no server is deleted until the control plane has been seen to hold no other
+          cluster. If SSH did not reach it, its nodes went undrained.
         - 'roles - with ``network: none`` and neither ``security.cni`` nor rules of
           your own, the nodes admit each other''s traffic.'
         - rolling_update - a bastion that keeps the run from the nodes is replaced
@@ -254,6 +260,13 @@ releases:
           static pod's file has.
         - rolling_update - stripped the labels and taints of a pool that was marked
           absent, when it replaced a lone control plane.
+        - rolling_update - a control plane of one or two machines that never
+          started can be replaced, as with corrected user data. It was refused for
+          a quorum that did not exist.
+        - rolling_update - with ``capo_cluster_kubeconfig`` and no ``after_create``
+          hook, it waits for the node of the new server. It waited for that of the
+          deleted one until its timeout, and let a machine that it had just added
+          pass without a node.
       major_changes:
         - adopt - the playbook ``adopt``, the role ``capo_adopt`` and the module ``os_capo_adopt``
           take over a running cluster from CAPO, kOps or Terraform, and can give it
@@ -460,13 +473,16 @@ releases:
       - health.yml
       - importers.yml
       - kubernetes.yml
+      - lost-marks.yml
       - manual.yml
+      - new-server-ids.yml
       - nodes.yml
       - oldest.yml
       - one-loop.yml
       - safe-defaults.yml
       - speed.yml
       - unattended.yml
+      - unstarted.yml
       - vrrp.yml
     modules:
       - description: Add a cluster's machines to the in-memory inventory
@@ -485,4 +501,4 @@ releases:
       - description: End a run of the collection's roles
         name: report
         namespace: ''
-    release_date: '2026-12-31'
+    release_date: '2027-01-01'
