@@ -199,6 +199,8 @@ releases:
         - modules - a write that the cloud accepts without effect fails the call.
         - modules - scheduler hints and new ports are checked before a replacement
           deletes the old server.
+        - modules - wait for a load balancer or a data volume that the cloud is still
+          deleting, and then make it anew. The run used to fail.
         - os_capo_cluster - a balancer that Octavia rejects leaves no port, and one
           in ERROR stops only the runs that change it.
         - os_capo_cluster - a destroy removes routes through the cluster's subnet,
@@ -250,6 +252,9 @@ releases:
           your own, the nodes admit each other''s traffic.'
         - rolling_update - a bastion that keeps the run from the nodes is replaced
           first.
+        - rolling_update - a control plane of one or two machines that never started
+          can be replaced, as with corrected user data. It was refused for a quorum
+          that did not exist.
         - rolling_update - drained a pool's only Ready worker while a sick one stood
           beside it.
         - rolling_update - puts the last machine back into a balancer of an older
@@ -260,9 +265,6 @@ releases:
           static pod's file has.
         - rolling_update - stripped the labels and taints of a pool that was marked
           absent, when it replaced a lone control plane.
-        - rolling_update - a control plane of one or two machines that never
-          started can be replaced, as with corrected user data. It was refused for
-          a quorum that did not exist.
         - rolling_update - with ``capo_cluster_kubeconfig`` and no ``after_create``
           hook, it waits for the node of the new server. It waited for that of the
           deleted one until its timeout, and let a machine that it had just added
@@ -467,6 +469,7 @@ releases:
           such as an AWX job, can check them.
     fragments:
       - adoption.yml
+      - being-deleted.yml
       - clouds.yml
       - complete.yml
       - daily-work.yml

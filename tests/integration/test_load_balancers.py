@@ -1,8 +1,10 @@
 """Load balancers in front of pools."""
 
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from ansible_collections.capo.infra.plugins.plugin_utils._arguments import arguments_for
 from labcloud.client import admin
 from labcloud.profiles import PROFILES
 from support.driver import SMALL
@@ -144,6 +146,43 @@ def test_a_killed_run_is_finished_by_the_next(op, request_):
 
     assert members(op) == {"c-web-80": ["c-w-0:8080"]}
     assert list(floating(op).values()) == [op.held("loadbalancers")["c-web"]["vip_port_id"]]
+
+
+def test_balancers_that_are_being_deleted_are_made_again_behind_their_addresses(op):
+    definition = cluster(WEB | {"allowed_cidrs": ["192.0.2.0/24"]}, api={"load_balancer": True})
+    build(op, definition)
+    old, before = ids(op, "loadbalancers"), ids(op, "floatingips")
+    slow = op.project.fault("^linger", "fail", times=-1)
+    for each in old.values():
+        op.sdk.load_balancer.delete_load_balancer(each, cascade=True)
+    op.host["log"] = lambda text: "waiting for" in text and slow.clear()
+
+    build(op, definition)
+
+    assert slow.fired > 3
+    new = op.held("loadbalancers")
+    assert new.keys() == old.keys()
+    assert not {each["id"] for each in new.values()} & {*old.values()}
+    assert ids(op, "floatingips") == before
+    assert {*floating(op).values()} == {each["vip_port_id"] for each in new.values()}
+    assert members(op)["c-web-80"] == ["c-w-0:8080"]
+    assert "192.0.2.0/24" in op.sdk.load_balancer.find_listener("c-web-80").allowed_cidrs
+
+
+@pytest.mark.variation
+def test_a_pool_that_goes_between_two_reads_is_made_again(op):
+    build(op, cluster(WEB))
+    octavia = op.sdk.load_balancer
+    read = op.project.fault("GET .*/members", "hang")
+    with ThreadPoolExecutor() as threads:
+        run = threads.submit(op.plan, **arguments_for("plan", cluster(WEB), None))
+        wait_until(lambda: read.fired)
+        octavia.delete_pool(octavia.find_pool("c-web-80"))
+        wait_until(lambda: not list(octavia.pools()))
+        read.clear()
+        assert run.result()["writes"]
+    build(op, cluster(WEB))
+    assert members(op) == {"c-web-80": ["c-w-0:8080"]}
 
 
 @pytest.mark.variation

@@ -110,3 +110,22 @@ def test_data_volumes_come_on_a_running_machine_and_go_with_its_server(op):
 
     op.instance(name="node", state="absent")
     assert set(attached()) == {namesake.id, *ids.values()}
+
+
+@pytest.mark.variation
+def test_a_data_volume_that_is_being_deleted_is_made_anew(op):
+    op.network()
+    machine = lone(data_volumes=[{"name": "etcd", "size": 1}])
+    op.instance(**machine)
+    op.instance(name="node", state="absent")
+    old = op.held("volumes")["node-etcd"]["id"]
+    slow = op.project.fault("^linger", "fail", times=-1)
+    op.sdk.block_storage.delete_volume(old)
+    op.host["log"] = lambda text: "waiting for" in text and slow.clear()
+
+    op.instance(**machine)
+
+    assert slow.fired > 3
+    (volume,) = op.project.census("volumes")["volumes"]
+    assert volume["id"] != old
+    assert holder(volume) == [op.held("servers")["node"]["id"]]

@@ -82,6 +82,9 @@ def _from_octavia(http: Http, query: Query) -> list[Record]:
     try:
         return _records(http, query)
     except CloudError as error:
+        pool = dict(query.filters).get("pool")
+        if pool and error.status == 404 and not get(http, "balancer_pool", pool):
+            return []  # deleted since it was listed
         if error.status != 403 and not error.transient:
             raise
         cause = (

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .gates import gates_in
+from .kinds import KINDS
 from .marks import Mark, Note, Slot
 from .snapshot import Record
 
@@ -33,6 +34,11 @@ class Resource:
     @property
     def adopted(self) -> bool:
         return bool(self.mark.note(Note.ADOPTED))
+
+    @property
+    def deleting(self) -> bool:
+        kind = KINDS[self.kind]
+        return self.record.get(kind.status) in kind.deleting
 
     @property
     def label(self) -> str:

@@ -189,7 +189,8 @@ def _plan_address(ctx: Context, infra: Infrastructure, tags: Sources, attached_b
     )
     subnet = infra.api_subnet if infra.api_subnet and infra.api_subnet["ip_version"] == 4 else None
     had = infra.floating_ip["floating_ip_address"] if infra.floating_ip else attached_before
-    infra.floating_ip = plan_floating_ip(ctx, infra, request, Target(port_id, subnet))
+    target = Target(port_id, subnet, earlier_ports=infra.balancer.earlier_ports if infra.balancer else ())
+    infra.floating_ip = plan_floating_ip(ctx, infra, request, target)
     if had not in ("", "0", infra.api_address) and any(each.launched for each in ctx.owned.control_plane()):
         ctx.plan.warn(
             f"THE API'S ADDRESS CHANGES: its floating IP {'is gone' if had == '1' else f'was {had}'}, and the "

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..._model.kinds import BALANCER, NETWORK
 from ..._model.marks import Mark, Note, text_beside_mark
@@ -18,7 +18,7 @@ from ..._spec.problems import nearest
 from ..common.context import Context
 from ..common.infrastructure import Balancer
 from ..common.ledger import Sources, settle
-from ..common.marked import described
+from ..common.marked import await_gone, described
 from .octavia import OVN, await_settled, change, listeners_of, part_of, pools_of
 
 DEFAULT_IDLE_TIMEOUT = 3600  # Octavia's 50 s would cut `kubectl logs -f`, `exec` and WebSockets
@@ -53,6 +53,9 @@ def plan_balancer(ctx: Context, desired: DesiredBalancer) -> Balancer:
     current = ctx.owned.one("load_balancer", part_of("balancer", desired.label))
     if not current:
         return _create(ctx, desired)
+    if current.deleting:
+        successor = _create(ctx, replace(desired, after=(*desired.after, await_gone(ctx, current))))
+        return replace(successor, earlier_ports=(current.record["vip_port_id"],))
     balancer = Balancer(current)
     _refuse_changes(ctx, desired.spec, current.record)
     if current.record["provisioning_status"] not in ("ACTIVE", "ERROR"):

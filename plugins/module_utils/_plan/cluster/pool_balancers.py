@@ -135,6 +135,8 @@ def _plan_one(
 ) -> Balancer:
     current = infra.pool_balancers.get(entry.name)
     noted = current.resource.mark.note(Note.OWN_ADDRESS) if current else _NO_ADDRESS * (not way_out)
+    if current and current.resource.deleting:
+        current = None
     address = entry.floating_ip if entry.floating_ip is not None else noted != _NO_ADDRESS and (noted or True)
     family = f"IPv{subnet['ip_version']}"
     for cidr in (each for each in entry.allowed_cidrs or () if ether_type_of(each) != family):
@@ -160,19 +162,21 @@ def _plan_one(
         after=after,
     )
 
-    def plan_address(port_id: str) -> None:
+    def plan_address(holder: Balancer) -> None:
         mark = ctx.mark(part_of("address", entry.name))
         request = FloatingIpRequest(f"{entry.where}.floating_ip", desired.name(ctx), mark, address, None, tags, noted)
-        plan_floating_ip(ctx, infra, request, Target(port_id, subnet if family == "IPv4" else None))
+        port_id = holder.resource.record["vip_port_id"]
+        target = Target(port_id, subnet if family == "IPv4" else None, earlier_ports=holder.earlier_ports)
+        plan_floating_ip(ctx, infra, request, target)
 
     # The mark tells which address of the user's we attached, so it changes only after that one is let go.
     start = len(ctx.plan.steps)
     if current:
-        plan_address(current.resource.record["vip_port_id"])
+        plan_address(current)
     desired = replace(desired, after=(*after, *ctx.plan.since(start)))
     balancer = infra.pool_balancers[entry.name] = plan_balancer(ctx, desired)
     if not current:
-        plan_address(balancer.resource.record["vip_port_id"])
+        plan_address(balancer)
     if entry.proxy_protocol and balancer.resource.record.get("provider") == OVN:
         ctx.plan.refuse(
             f"{entry.where}.proxy_protocol", "Octavia's provider ovn has none, and keeps each client's address anyway"

@@ -43,6 +43,7 @@ class Balancer:
     listeners: dict[int, Resource] | None = None
     pools: dict[int, Resource] | None = None
     members: dict[int, set[Member]] = field(default_factory=dict)
+    earlier_ports: tuple[str, ...] = ()  # of the one that it succeeds, which may still hold its floating IP
 
     @property
     def label(self) -> str:

@@ -110,13 +110,15 @@ def plan_tags(ctx: Context, kind: str, name: str, path: str, change: Change, aft
 
 def delete(ctx: Context, resource: Resource, reason: str, after: Iterable[int] = ()) -> int:
     """Returns the step after which it is gone."""
-    kind = KINDS[resource.kind]
-    if resource.record.get(kind.status) not in kind.deleting:
-        key = ctx.plan.add("delete", resource.kind, resource.name, Delete(resource.id), reason, after=after)
-        if not kind.deleting:
-            return key
-        after = [key]
-    return ctx.plan.wait(resource.kind, resource.name, Await(resource.id, (GONE,), kind.failed), after=after)
+    if resource.deleting:
+        return await_gone(ctx, resource, after)
+    key = ctx.plan.add("delete", resource.kind, resource.name, Delete(resource.id), reason, after=after)
+    return await_gone(ctx, resource, [key]) if KINDS[resource.kind].deleting else key
+
+
+def await_gone(ctx: Context, resource: Resource, after: Iterable[int] = ()) -> int:
+    goal = Await(resource.id, (GONE,), KINDS[resource.kind].failed)
+    return ctx.plan.wait(resource.kind, resource.name, goal, after=after)
 
 
 def _may_tag(ctx: Context, name: str, count: int) -> bool:

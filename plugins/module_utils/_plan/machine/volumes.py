@@ -19,6 +19,7 @@ from ..._spec.references import Ref
 from ..._spec.volumes import ROOT, VolumeSpec
 from ..common.context import Context
 from ..common.infrastructure import Infrastructure
+from ..common.marked import await_gone
 from .state import MachineDiff
 from .volume_types import attach_version, default_type, volume_quota, zone_for
 
@@ -257,8 +258,8 @@ def plan_data_volume(
 ) -> tuple[str, list[int]]:
     """A volume that is to be attached. Returns its id, and the steps after which it is free."""
     notes: dict[str, str] = {Note.KEEP: "" if spec.delete_on_termination else "1"}
-    if not current:
-        made = _create(ctx, infra, machine, spec, zone, notes, None)
+    if not current or current.deleting:
+        made = _create(ctx, infra, machine, spec, zone, notes, None, [await_gone(ctx, current)] if current else [])
         return made.id, [await_volume(ctx, made, ("available",))]
     record, server = current.record, machine.current.server
     _refuse_if_taken(ctx, current, server)
