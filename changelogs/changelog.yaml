@@ -269,6 +269,9 @@ releases:
           hook, it waits for the node of the new server. It waited for that of the
           deleted one until its timeout, and let a machine that it had just added
           pass without a node.
+        - rolling_update - with kube-proxy in the mode ``nftables``, an upgrade could
+          leave a node whose pods did not reach the API. kube-proxy now rolls after
+          the last restart of an API server.
       major_changes:
         - adopt - the playbook ``adopt``, the role ``capo_adopt`` and the module ``os_capo_adopt``
           take over a running cluster from CAPO, kOps or Terraform, and can give it
@@ -482,6 +485,7 @@ releases:
       - nodes.yml
       - oldest.yml
       - one-loop.yml
+      - proxy-roll.yml
       - safe-defaults.yml
       - speed.yml
       - unattended.yml

@@ -55,6 +55,7 @@ def test_the_control_planes_upgrade():
             wanted["kubernetes"]["version"] = "1.34.3"
             tried.append(kill_and_finish(site, wanted, lambda step: step not in tried and not WORKER.search(step)))
             eventually(lambda site=site: site.versions() == {"1.34.3"})
+            site.check_proxy_rolled_last()
             assert roll(site, wanted)["stages"] == []
     assert len(tried) > 5
 

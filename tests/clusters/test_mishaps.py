@@ -1,7 +1,9 @@
 """Killed builds, bad settings, a late disk, lost keys and bad restores, on a lone control plane. None costs data."""
 
 import base64
+import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -257,6 +259,19 @@ def test_an_upgrade_names_a_gate_that_the_new_kubelet_lacks_and_finishes_without
     site.version = "1.34.3"
     roll(site, definition(site))
     assert site.versions() == {"1.34.3"}
+    site.check_proxy_rolled_last()
+
+
+@pytest.mark.variation
+def test_the_only_api_server_keeps_its_endpoint_as_it_stops(site):
+    path = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices?watch=1"
+    with ThreadPoolExecutor() as threads:
+        watch = threads.submit(site.try_kubectl, "get", f"--raw={path}", "--request-timeout=5m")
+        roll(site, definition(site) | {"renew_certificates": True})
+        assert watch.done()
+    seen = [json.loads(line)["object"] for line in watch.result().stdout.splitlines()]
+    assert [bool(each["endpoints"]) for each in seen if each["metadata"].get("name") == "kubernetes"] == [True]
+    check_serving(site)
 
 
 @pytest.mark.variation

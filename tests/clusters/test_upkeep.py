@@ -110,6 +110,7 @@ def test_an_upgrade_in_place_loses_no_write_and_outlives_kills(site, whole_sweep
         kill_rolls(site, wanted, whole_sweep=whole_sweep)
         site.play("rolling_update", wanted)
         assert site.versions() == {"1.34.3"}
+    site.check_proxy_rolled_last()
     assert ids(site) == servers
     assert roll(site, wanted)["stages"] == []
 

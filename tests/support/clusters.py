@@ -150,6 +150,12 @@ class ClusterSite(Site):
         assert len(self.dns_nodes()) == min(len(nodes), 2)
         assert self.probes() == []
 
+    def check_proxy_rolled_last(self):
+        """After the last restart of an API server."""
+        pods = self.get("-n", "kube-system", "pods", "--selector=component=kube-apiserver")["items"]
+        started = max(pod["status"]["containerStatuses"][0]["state"]["running"]["startedAt"] for pod in pods)
+        assert min(pod["metadata"]["creationTimestamp"] for pod in self.system_pods("kube-proxy")) > started
+
     def probes(self):
         return self.kubectl("get", "-A", "pods,services", "--selector=capo.infra/probe", "--output=name").split()
 

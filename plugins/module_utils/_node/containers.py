@@ -46,6 +46,11 @@ def stop(*components: str) -> None:
         raise StepFailed(f"{', '.join(components)} did not stop.")
 
 
+def kill(component: str) -> None:
+    for container in running(component):
+        attempt(*CTR, "tasks", "kill", "--signal=SIGKILL", container)
+
+
 def _end(left: set[str], grace: int) -> bool:
     for signal, seconds in (("SIGTERM", grace), ("SIGKILL", 30)):
         for container in left:

@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 
 from .api import request
-from .containers import COMPONENTS, halt, stop
+from .containers import COMPONENTS, halt, kill, stop
+from .control_plane import etcdctl
 from .diagnosis import explained
 from .facts import STOPPED
 from .system import StepFailed, attempt, run, write
@@ -26,7 +27,16 @@ def stop_api_server() -> None:
     """Until `start` or a reboot. etcd runs on."""
     write(STOPPED, "")
     run("systemctl", "stop", "kubelet")
-    stop("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+    _stop(["kube-apiserver", "kube-controller-manager", "kube-scheduler"])
+
+
+def _stop(components: list[str]) -> None:
+    """The only API server gets no time to take back its endpoint, since kube-proxy could not learn of its return."""
+    if "kube-apiserver" in components:
+        members = etcdctl(["member", "list", "--command-timeout=1s"])[1]
+        if len(members.splitlines()) == 1:
+            kill("kube-apiserver")
+    stop(*components)
 
 
 def _kubelet_changes_version() -> bool:
@@ -42,7 +52,7 @@ def restart(components: list[str], server: str | None, *, reload: bool = True) -
     run("systemctl", "stop", "kubelet")
     ended = time.time()
     try:
-        stop(*components)
+        _stop(components)
     finally:
         if reload:
             run("systemctl", "daemon-reload")

@@ -16,7 +16,7 @@ from ..._model.etcd import against_restart
 from ..._model.host_settings import DRAINING, LIVE, RESTARTING, differing, while_changing
 from ..._model.observation import NodeState
 from ..._model.snapshot import Record
-from ..._model.versions import OLDEST_CONTAINERD, least_containerd, oldest
+from ..._model.versions import OLDEST_CONTAINERD, least_containerd, numbers, oldest
 from ..._node import fallback, runtime, service, upgrade
 from ..._spec.fields import value_at
 from ..._spec.kubernetes import JOIN
@@ -142,6 +142,9 @@ def _upgrade(call: PhaseCall, machine: Machine, fetched: _Fetched, version: str,
     reconnect_kubelet(session, control, machine)
     withdraw(session, machine)
     command = ["apply", f"v{version}", "--yes"] if is_first else ["node"]
+    if numbers(version) >= (1, 33):
+        # It rolls in a later stage. With nftables, one that is replaced as the API restarts loses the API's Service.
+        command.append("--skip-phases=addon/kube-proxy")
     work = {
         "arguments": command + upgrade_options(joined),
         "flags": kubelet_flags(joined),
