@@ -217,13 +217,19 @@ def test_the_workloads_of_manifests_are_awaited_too(site):
 @pytest.mark.variation
 def test_a_node_that_is_full_of_pods_passes_and_loses_none(site):
     settings = "sed -i 's/^maxPods: .*/maxPods: {}/' /var/lib/kubelet/config.yaml; systemctl restart kubelet"
+
+    def proxies():
+        return [
+            each["metadata"]["uid"] for each in site.system_pods("kube-proxy") if each["spec"]["nodeName"] == "k-t-0"
+        ]
+
     site.sh("k-t-0", settings.format(1))
     try:
         eventually(lambda: site.nodes()["k-t-0"]["status"]["allocatable"]["pods"] == "1")
-        before = [each["metadata"]["uid"] for each in site.system_pods("kube-proxy")]
+        (before,) = proxies()
         site.kubernetes(**site.wanted, actions=["ready"], machines=["k-t-0"])
         site.play("verify", site.wanted)
-        assert [each["metadata"]["uid"] for each in site.system_pods("kube-proxy")] == before
+        assert proxies() == [before]
     finally:
         site.sh("k-t-0", settings.format(110))
 
