@@ -219,17 +219,17 @@ def test_a_node_that_is_full_of_pods_passes_and_loses_none(site):
     settings = "sed -i 's/^maxPods: .*/maxPods: {}/' /var/lib/kubelet/config.yaml; systemctl restart kubelet"
 
     def proxies():
-        return [
-            each["metadata"]["uid"] for each in site.system_pods("kube-proxy") if each["spec"]["nodeName"] == "k-t-0"
-        ]
+        """Less a deleted node's, which may be collected meanwhile."""
+        by_node = {each["spec"]["nodeName"]: each["metadata"]["uid"] for each in site.system_pods("kube-proxy")}
+        return [by_node[name] for name in ("k-cp-0", *WORKERS)]
 
     site.sh("k-t-0", settings.format(1))
     try:
         eventually(lambda: site.nodes()["k-t-0"]["status"]["allocatable"]["pods"] == "1")
-        (before,) = proxies()
+        before = proxies()
         site.kubernetes(**site.wanted, actions=["ready"], machines=["k-t-0"])
         site.play("verify", site.wanted)
-        assert proxies() == [before]
+        assert proxies() == before
     finally:
         site.sh("k-t-0", settings.format(110))
 
