@@ -219,9 +219,7 @@ def test_a_node_that_is_full_of_pods_passes_and_loses_none(site):
     settings = "sed -i 's/^maxPods: .*/maxPods: {}/' /var/lib/kubelet/config.yaml; systemctl restart kubelet"
 
     def proxies():
-        """Less a deleted node's, which may be collected meanwhile."""
-        by_node = {each["spec"]["nodeName"]: each["metadata"]["uid"] for each in site.system_pods("kube-proxy")}
-        return [by_node[name] for name in ("k-cp-0", *WORKERS)]
+        return {each["spec"]["nodeName"]: each["metadata"]["uid"] for each in site.system_pods("kube-proxy")}
 
     site.sh("k-t-0", settings.format(1))
     try:

@@ -69,9 +69,13 @@ def test_the_walkthrough_serves_a_page_all_through_a_surge_roll(site):
         print(f"{len(answers)} requests")
 
         assert "The cluster shop works." in run(steps.pop("Upgrade Kubernetes"))
-        proxies = run("kubectl -n kube-system get pods -l k8s-app=kube-proxy -o jsonpath='{..spec..image}'; echo")
-        assert proxies.split() == ["registry.lab.test/kube-proxy:v1.34.3"] * 3
-        assert len(re.findall(r"shop-\S+ +Ready .*v1\.34\.3", run("kubectl get nodes"))) == 3
+        nodes = re.findall(r"(shop-\S+) +Ready .*v1\.34\.3", run("kubectl get nodes"))
+        assert nodes == ["shop-cp-0", "shop-worker-0", "shop-worker-1"]
+        for node in nodes:  # by name, since Kubernetes may not yet have collected the spare worker's pod
+            pods = f"kubectl -n kube-system get pods -l k8s-app=kube-proxy --field-selector=spec.nodeName={node}"
+            assert run(pods + " -o jsonpath='{..spec..image}'; echo").split() == [
+                "registry.lab.test/kube-proxy:v1.34.3"
+            ]
 
         run(steps.pop("Destroy it"))
     assert (steps, site.project.census()) == ({}, {})

@@ -133,17 +133,18 @@ class ClusterSite(Site):
             assert "rotation" not in self.sh(name, "ls /etc/kubernetes/pki/capo")
 
     def system_pods(self, app):
-        pods = self.get("-n", "kube-system", "pods", f"--selector=k8s-app={app}")["items"]
-        return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+        """Without those of a deleted node, which Kubernetes collects only a minute or more later."""
+        pods, nodes = self.get("-n", "kube-system", "pods", f"--selector=k8s-app={app}")["items"], [None, *self.nodes()]
+        return [
+            pod for pod in pods if "deletionTimestamp" not in pod["metadata"] and pod["spec"].get("nodeName") in nodes
+        ]
 
     def dns_nodes(self):
         return {pod["spec"]["nodeName"] for pod in self.system_pods("kube-dns") if condition(pod, "Ready")}
 
     def check_rolled(self):
         """At once, since a run may end only when this holds. It leaves no pod of its own."""
-        nodes = self.nodes()
-        # A deleted node's pods are collected a minute later.
-        proxies = [pod for pod in self.system_pods("kube-proxy") if pod["spec"]["nodeName"] in nodes]
+        nodes, proxies = self.nodes(), self.system_pods("kube-proxy")
         ready = sorted(pod["spec"]["nodeName"] for pod in proxies if condition(pod, "Ready"))
         assert ready == sorted(nodes), [pod["status"] for pod in proxies]
         assert len({pod["metadata"]["labels"]["pod-template-generation"] for pod in proxies}) == 1
