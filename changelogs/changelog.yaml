@@ -158,6 +158,10 @@ releases:
           room left is refused. Mend them, name them in ``replace_machines``, or raise
           ``max_unavailable``.
       bugfixes:
+        - A control-plane node whose Node object was deleted gets its role label back.
+        - A new control-plane node has its taints as it registers. Before, ordinary
+          pods could be placed there in the seconds until kubeadm set them, and stayed.
+          Look for such pods with ``kubectl get pods -A -o wide``, and delete them.
         - adopt - never merges two clusters of one name, and keeps device tags, the
           old tool's ``cloud-config`` and the user's own API address.
         - capo_cluster role - a second cluster in one play reaches the inventory.
@@ -475,6 +479,7 @@ releases:
       - being-deleted.yml
       - clouds.yml
       - complete.yml
+      - control-plane-taint.yml
       - daily-work.yml
       - health.yml
       - importers.yml
@@ -508,4 +513,4 @@ releases:
       - description: End a run of the collection's roles
         name: report
         namespace: ''
-    release_date: '2027-01-01'
+    release_date: '2027-01-02'

@@ -62,6 +62,17 @@ def test_a_deleted_bastion_and_a_deleted_node_object_are_put_back(site):
     assert site.ready_nodes() == [*PLANE, "k-w-0"]
 
 
+def test_a_control_plane_node_registers_with_its_taint_and_gets_its_role_back(site):
+    labels = site.nodes()["k-cp-1"]["metadata"]["labels"]
+    site.kubectl("delete", "node", "k-cp-1")
+    site.sh("k-cp-1", "systemctl restart kubelet")
+    node = eventually(lambda: site.nodes().get("k-cp-1"))
+    assert {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"} in node["spec"]["taints"]
+    build(site, definition(site, 2, 1))
+    assert site.nodes()["k-cp-1"]["metadata"]["labels"] == labels
+    site.check_whole(PLANE, ["k-w-0"])
+
+
 def test_the_vip_moves_to_where_the_api_server_is_healthy(site):
     def holders():
         return [name for name in PLANE if f" {site.seen['api_private_address']}/" in site.sh(name, "ip address")]

@@ -52,6 +52,8 @@ def serving(site, what, linger=0):
         with site.writer() as writer:
             yield
         check_service(site, writer, what)
+        visitors = site.get("pods", "--selector=app=visitor")["items"]
+        assert {pod["spec"].get("nodeName") for pod in visitors} == set(WORKERS)  # none slips onto a new control plane
         time.sleep(linger)
     print(f"{what}: {traffic.fetched} pages, and the longest gap was {traffic.longest_gap:.1f} s")
     assert traffic.longest_gap < OUTAGE

@@ -8,7 +8,7 @@ from ansible_collections.capo.infra.plugins.module_utils._model.marks import mar
 from labcloud.profiles import PROFILES
 from support.driver import SMALL, changed_count
 from support.foreign import Builder, capo, capo_base, everything, kops, kubespray
-from support.runs import build, destroy, eventually, ids, killed_after, roll
+from support.runs import build, destroy, ids, killed_after, roll
 from support.steps import floating
 
 variation = pytest.mark.variation
@@ -116,8 +116,6 @@ def test_adopting_and_undoing_leaves_all_as_it_was_also_after_kills(op, tmp_path
         if not skip:
             killed_after(op, request, undo)
         undo()
-        # A resumed undo does not wait for a balancer that has lost its mark already.
-        eventually(lambda: [each["provisioning_status"] for each in op.held("loadbalancers").values()] == ["ACTIVE"])
         assert everything(op) == before, request
 
 

@@ -60,9 +60,8 @@ def test_a_node_has_the_pools_labels_and_taints_and_all_that_others_set(seed):
     for _ in range(6):
         labels = {key: chance.choice(["", "1"]) for key in chance.sample("abc", chance.randint(0, 3))}
         kinds = chance.sample(list(itertools.product("ab", ("NoSchedule", "NoExecute"))), chance.randint(0, 3))
-        pool = SimpleNamespace(
-            settings=None, labels=labels, taints=[Taint(key, chance.choice(["", "1"]), effect) for key, effect in kinds]
-        )
+        taints = [Taint(key, chance.choice(["", "1"]), effect) for key, effect in kinds]
+        pool = SimpleNamespace(settings=None, is_control_plane=False, labels=labels, taints=taints)
         if patch := relabelling(pool, node).patch:
             merged = node["metadata"]["labels"] | patch["metadata"]["labels"]
             node = patch | {

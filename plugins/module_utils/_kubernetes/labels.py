@@ -10,11 +10,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .._model.snapshot import Record
+from .._spec.nodes import CONTROL_PLANE_TAINT
 from .client.objects import Json
 from .cluster import Machine
 from .control import Control
 from .node_state import OURS, is_ours
 from .session import Session, doing
+
+_ROLE, _NOT_BALANCED = CONTROL_PLANE_TAINT.key, "node.kubernetes.io/exclude-from-external-load-balancers"
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,15 @@ def relabelling(machine: Machine, node: Json) -> Relabelling:
         wanted = {key: taint for key, taint in wanted.items() if key in ours["taints"]}
     labels: dict[str, str | None] = {key: text for key, text in machine.labels.items() if held.get(key) != text}
     labels |= {key: None for key in recorded.get("labels", ()) if key in held and key not in ours["labels"]}
+    earlier = recorded.get("taints", ())
+    if machine.is_control_plane and not recorded and _ROLE not in held:
+        # Its kubelet has registered anew, with the taint that it first had. It may not set kubeadm's labels.
+        labels |= dict.fromkeys((_ROLE, _NOT_BALANCED), "")
+        earlier = [CONTROL_PLANE_TAINT.identity]
     changes = [f"remove the label {key}" if text is None else f"label {key}={text}" for key, text in labels.items()]
 
     present = {f"{each['key']}:{each['effect']}": each for each in taints}
-    gone = [each for each in recorded.get("taints", ()) if each in present and each not in ours["taints"]]
+    gone = [each for each in earlier if each in present and each not in ours["taints"]]
     new = {
         key: taint
         for key, taint in wanted.items()

@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -47,14 +47,17 @@ def stop(*components: str) -> None:
 
 
 def kill(component: str) -> None:
-    for container in running(component):
-        attempt(*CTR, "tasks", "kill", "--signal=SIGKILL", container)
+    _send("SIGKILL", running(component))
+
+
+def _send(signal: str, containers: Iterable[str]) -> None:
+    for container in containers:
+        attempt(*CTR, "tasks", "kill", f"--signal={signal}", container)
 
 
 def _end(left: set[str], grace: int) -> bool:
     for signal, seconds in (("SIGTERM", grace), ("SIGKILL", 30)):
-        for container in left:
-            attempt(*CTR, "tasks", "kill", f"--signal={signal}", container)
+        _send(signal, left)
         deadline = time.monotonic() + seconds
         while left and time.monotonic() < deadline:
             time.sleep(0.1)

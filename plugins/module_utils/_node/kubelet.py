@@ -34,6 +34,10 @@ def _flags_in(text: str) -> list[str]:
     return [word.replace('"', "").replace("'", "") for word in "".join(values[-1:]).strip().strip("\"'").split()]
 
 
+def _name_of(flag: str) -> str:
+    return flag.lstrip("-").partition("=")[0]
+
+
 def kubelet_flags() -> list[str]:
     """Those that kubeadm or we gave it."""
     return _flags_in(read(_FLAGS))
@@ -51,7 +55,8 @@ def drop_removed_flags(version: str) -> None:
 
 def set_flags(flags: list[str], version: str) -> None:
     """It counts from the kubelet's next start. kubeadm writes the flags only at a join."""
-    kept = [each for each in kubelet_flags() if each.lstrip("-").partition("=")[0] in KUBEADMS_FLAGS]
+    names = set(KUBEADMS_FLAGS) - set(map(_name_of, flags))
+    kept = [each for each in kubelet_flags() if _name_of(each) in names]
     if Path(pool_file([])).exists() and not any(each.startswith("--config-dir=") for each in flags):
         kept.append(f"--config-dir={Path(pool_file([])).parent}")  # the definition omits the pool's, so they stay
     words = " ".join([*_usable(" ".join(kept), version).split(), *flags])

@@ -89,7 +89,7 @@ _KUBELET = {
         """cpuManagerPolicyOptions defaultPodSysctls evictionHard evictionMinimumReclaim evictionSoft
         evictionSoftGracePeriod kubeReserved qosReserved systemReserved topologyManagerPolicyOptions""",
     ),
-    **_all(ANY, "logging registerWithTaints reservedMemory staticPodURLHeader tracing"),
+    **_all(ANY, "logging reservedMemory staticPodURLHeader tracing"),
     "authentication": {
         "x509": {"clientCAFile": TEXT},
         "webhook": {"enabled": FLAG, "cacheTTL": DURATION},
@@ -99,6 +99,7 @@ _KUBELET = {
     "crashLoopBackOff": {"maxContainerRestartPeriod": DURATION},
     "featureGates": GATES,
     "memorySwap": {"swapBehavior": TEXT},
+    "registerWithTaints": [_all(TEXT, "key value effect") | {"timeAdded": ANY}],
     "shutdownGracePeriodByPodPriority": [_all(NUMBER, "priority shutdownGracePeriodSeconds")],
     "tlsCurvePreferences": [NUMBER],
     "userNamespaces": {"idsPerPod": NUMBER},

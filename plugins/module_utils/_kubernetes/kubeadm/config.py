@@ -17,7 +17,7 @@ from ..._node.kubeadm import DISCOVERY
 from ..._node.kubelet import POOL_FOLDER
 from ..._spec.fields import value_at
 from ..._spec.kubeadm import API_VERSIONS
-from ..._spec.nodes import LABEL_WORD
+from ..._spec.nodes import LABEL_WORD, Taint
 from ..cluster import Cluster, Machine
 from .hardening import api_server_volumes, component_flags, kubelet_settings
 
@@ -155,6 +155,8 @@ def _for_any_node(cluster: Cluster, machine: Machine, cgroup_driver: str) -> Rec
     flags = {"node-ip": machine.address, "provider-id": machine.provider_id}
     if labels := topology_labels(cluster, machine):
         flags["node-labels"] = ",".join(map("=".join, labels.items()))
+    if machine.taints:  # kubeadm itself taints a control-plane node only after it is Ready, when pods may have come
+        flags["register-with-taints"] = ",".join(map(str, _first_taints(cluster, machine)))
     if cluster.spec.cloud_controller:
         flags["cloud-provider"] = "external"
     if cgroup_driver != "systemd":
@@ -168,13 +170,20 @@ def _for_any_node(cluster: Cluster, machine: Machine, cgroup_driver: str) -> Rec
         "nodeRegistration": {
             "name": machine.node_name,
             "criSocket": "unix:///run/containerd/containerd.sock",
-            "taints": [taint.body() for taint in machine.taints],  # from the start, so that no pod comes first
+            "taints": [taint.body() for taint in machine.taints],
             "kubeletExtraArgs": _arguments(flags),
             "ignorePreflightErrors": ignored,
             "imagePullSerial": False,
         },
         "timeouts": {"kubernetesAPICall": "3m0s"},  # a balancer can take a minute to admit its first member
     }
+
+
+def _first_taints(cluster: Cluster, machine: Machine) -> list[Taint]:
+    """The flag takes the place of the kubelet's own setting, so it holds those too."""
+    given = cluster.spec.kubelet_setting("registerWithTaints", machine.settings) or ()
+    theirs = (Taint(*(each.get(key) or "" for key in ("key", "value", "effect"))) for each in given if each)
+    return list({each.identity: each for each in (*theirs, *machine.taints)}.values())
 
 
 def _arguments(flags: Mapping[str, Any]) -> list[Record]:

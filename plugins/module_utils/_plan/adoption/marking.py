@@ -61,7 +61,7 @@ def plan_undo(ctx: Context, *, kubernetes_is_marked: bool) -> list[Resource]:
     if kubernetes_is_marked:
         return held
     writer = _Writer(ctx, held, ctx.plan.since(start))
-    for each in held:
+    for each in sorted(held, key=lambda each: each.kind == "load_balancer"):  # last, so a resumed undo waits for it
         metadata = {key: text for key, text in each.record.get("metadata", {}).items() if not key.startswith("capo:")}
         text = text_before_mark(each.record["description"]) if KINDS[each.kind].mark == "description" else ""
         writer.write(each, metadata, text, "its mark is taken off")
