@@ -3,6 +3,7 @@
 import itertools
 import re
 import threading
+import uuid
 from collections import defaultdict
 
 from support.runs import eventually
@@ -12,7 +13,7 @@ BUSYBOX = "registry.lab.test/busybox:latest"
 CLIENT = """
 start=$(cut -d' ' -f1 /proc/uptime)
 while sleep 0.3; do
-  address=$(timeout 1 nslookup -type=a page.default.svc.cluster.local | awk '/^Address: / {print $2}')
+  address=$(timeout 1 nslookup -type=a $SERVICE.default.svc.cluster.local | awk '/^Address: / {print $2}')
   echo "$start $(cut -d' ' -f1 /proc/uptime) $(timeout 1 wget -qO- http://${address:-127.0.0.1}/ 2>/dev/null)"
 done
 """
@@ -32,6 +33,7 @@ class Traffic:
     def __init__(self, site):
         self.site, self.lines, self.done = site, defaultdict(set), threading.Event()
         self.thread = threading.Thread(target=self.collect, daemon=True)
+        self.service = f"page-{uuid.uuid4().hex[:8]}"  # for 30 s, CoreDNS answers with what it knew of a namesake
 
     def __enter__(self):
         kubectl = self.site.kubectl
@@ -39,9 +41,9 @@ class Traffic:
         graceful["lifecycle"] = {"preStop": {"sleep": {"seconds": 3}}}
         serve = "mkdir /www; echo Hello >/www/index.html; exec httpd -f -h /www"
         kubectl("create", "-f-", body=workload("Deployment", "page", serve, graceful, replicas=2))
-        kubectl("create", "service", "clusterip", "page", "--tcp=80")
+        kubectl("expose", "deployment/page", f"--name={self.service}", "--port=80")
         kubectl("create", "poddisruptionbudget", "page", "--selector=app=page", "--max-unavailable=1")
-        kubectl("create", "-f-", body=workload("DaemonSet", "visitor", CLIENT))
+        kubectl("create", "-f-", body=workload("DaemonSet", "visitor", f"SERVICE={self.service}{CLIENT}"))
         for name in ("deployment/page", "daemonset/visitor"):
             kubectl("rollout", "status", name)
         eventually(lambda: self.read() or (self.lines and all(self.answers(each) for each in self.lines)))
@@ -52,7 +54,7 @@ class Traffic:
         self.done.set()
         self.thread.join()
         self.read()
-        objects = ("deployment/page", "service/page", "poddisruptionbudget/page", "daemonset/visitor")
+        objects = ("deployment/page", f"service/{self.service}", "poddisruptionbudget/page", "daemonset/visitor")
         self.site.try_kubectl("delete", "--cascade=foreground", *objects)  # or the next would read these clients too
 
     def collect(self):
