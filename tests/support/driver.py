@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from ansible_collections.capo.infra.plugins.module_utils._apply.engine import Host
@@ -20,6 +19,8 @@ from ansible_collections.capo.infra.plugins.module_utils._jobs import (
     rehearsal,
 )
 from ansible_collections.capo.infra.plugins.module_utils._jobs.call import call
+
+from support.scratch import scratch_folder
 
 ROOT = Path(__file__).resolve().parents[2]
 KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIPWWe0grCP0vitYcFWX4W9Xdv3g48nP+bDDwGDJs8DjH tests"
@@ -142,7 +143,7 @@ class Operator:
 
     def start_playbook(self, playbook, variables=None, *flags, env=None):
         """`playbook` is a short name of ours, a path, or a list of tasks. Returns the process."""
-        directory = Path(tempfile.mkdtemp(prefix="capo-test-"))
+        directory = scratch_folder()
         if isinstance(playbook, list):
             play = {"hosts": "localhost", "gather_facts": False, "tasks": playbook}
             playbook = directory / "play.yml"

@@ -7,7 +7,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from labcloud.guests.link import why_not
 
 from support.driver import Operator, environment
 from support.runs import eventually
+from support.scratch import scratch_folder
 
 STOCK = {"image": "debian-12", "flavor": "m1.small"}
 KUBE = {"image": "debian-12-kube-1.34", "flavor": "m1.medium"}
@@ -35,7 +35,7 @@ class Desk:
     """An empty home folder. ssh ignores $HOME, so a wrapper points it here."""
 
     def __init__(self):
-        self.home = Path(tempfile.mkdtemp(prefix="capo-test-"))
+        self.home = scratch_folder()
         for folder in (".ssh", "bin"):
             (self.home / folder).mkdir()
         self.known_hosts = self.home / ".ssh/known_hosts"

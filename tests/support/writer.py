@@ -2,7 +2,6 @@
 
 import base64
 import itertools
-import tempfile
 import threading
 import time
 import uuid
@@ -10,6 +9,8 @@ from pathlib import Path
 
 import requests
 import yaml
+
+from support.scratch import scratch_folder
 
 PATH = "/api/v1/namespaces/default/configmaps"
 TIMEOUT = 2  # after which it tries a new connection
@@ -25,7 +26,7 @@ class Writer:
     def log_in(self):
         """As kubectl would, it follows a kubeconfig that a rotation writes anew."""
         self.text = self.kubeconfig.read_text()
-        held, folder = yaml.safe_load(self.text), Path(tempfile.mkdtemp(prefix="capo-test-"))
+        held, folder = yaml.safe_load(self.text), scratch_folder()
         for key, text in (held["clusters"][0]["cluster"] | held["users"][0]["user"]).items():
             if key.endswith("-data"):
                 (folder / key).write_bytes(base64.b64decode(text))
