@@ -76,6 +76,8 @@ def test_a_pass_with_nothing_to_do_sends_no_write(site):
     assert one_pass(site, wanted, "--check")["stages"] == ["Take a backup"]
     assert not site.store.objects.exists()
     assert one_pass(site, wanted)["stages"] == ["Take a backup"]
+    # Kubernetes removes kubeadm's first token a minute after the start, and then its signature from cluster-info.
+    eventually(lambda: list(site.get("-n", "kube-public", "configmap", "cluster-info")["data"]) == ["kubeconfig"])
     before, seconds = revision_of_all(site), {"maintain": [], "status": []}
     site.project.requests()
     for playbook in [*seconds] * 5:
