@@ -129,6 +129,39 @@ def test_the_corrected_definition_finishes(site):
     assert site.sh("k-cp-0", "ls /var/lib/capo") == "kubeadm.yaml\nprogress"
 
 
+def crowd_dns_on_the_worker(site):
+    site.kubectl("cordon", "k-cp-0")
+    site.kubectl("-n", "kube-system", "delete", "pods", "-l=k8s-app=kube-dns", "--field-selector=spec.nodeName=k-cp-0")
+    site.kubectl("-n", "kube-system", "rollout", "status", "deployment/coredns", "--timeout=90s")
+    site.kubectl("uncordon", "k-cp-0")
+    eventually(lambda: "unschedulable" not in json.dumps(site.nodes()["k-cp-0"]["spec"]))
+    assert site.dns_nodes() == {"k-w-0"}
+
+
+def stall_the_controllers(site, seconds):
+    """As after a restart of the API server: no evicted pod is replaced, and each workload's status still counts it."""
+    going_on = f"systemd-run --on-active={seconds} --timer-property=AccuracySec=1 pkill -CONT -x kube-controller"
+    site.sh("k-cp-0", f"pkill -STOP -x kube-controller && {going_on}")
+
+
+def test_a_run_waits_for_the_dns_pod_that_it_moved_while_the_controllers_lag(site):
+    crowd_dns_on_the_worker(site)
+    stall_the_controllers(site, 6)
+    site.act(definition(site), "components")
+    site.check_rolled()
+
+
+@pytest.mark.variation
+def test_dns_outlasts_a_drain_while_the_controllers_lag(site):
+    crowd_dns_on_the_worker(site)
+    stall_the_controllers(site, 20)
+    site.act(definition(site), "drain", machines=["k-w-0"])
+    serving = site.dns_nodes()
+    build(site, definition(site))
+    assert serving == {"k-cp-0"}
+    site.check_whole(["k-cp-0"], ["k-w-0"])
+
+
 def test_the_kubelet_waits_for_etcds_disk(site):
     stop = "systemctl stop kubelet; pkill -KILL -x 'etcd|kube-apiserver'"
     site.sh("k-cp-0", f"{stop}; umount /data; mv /srv/disk /srv/late; systemctl start kubelet || true")

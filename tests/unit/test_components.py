@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes import waiting
+from ansible_collections.capo.infra.plugins.module_utils._kubernetes.addons.dns import keep_dns_up
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.client.objects import Pod
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.client.rollout import pod_fault, why_not_rolled
 from ansible_collections.capo.infra.plugins.module_utils._kubernetes.components import Components
@@ -42,14 +43,15 @@ def proxy(on, generation="2", container=None):
     return pod(f"proxy-{on}", on, container, **{"k8s-app": "kube-proxy", "pod-template-generation": generation})
 
 
-def deployment(replicas=2, **status):
+def deployment(replicas=2, app="kube-dns", **status):
     status = {
         "observedGeneration": 1,
         "replicas": replicas,
         "updatedReplicas": replicas,
         "readyReplicas": replicas,
     } | status
-    return {"metadata": {"generation": 1}, "spec": {"replicas": replicas}, "status": status}
+    spec = {"replicas": replicas, "template": {"metadata": {"labels": {"k8s-app": app}}}}
+    return {"metadata": {"generation": 1}, "spec": spec, "status": status}
 
 
 def faults(routed=True, **changes):
@@ -94,6 +96,12 @@ def faults(routed=True, **changes):
         ({"dns_a": None, "dns_b": None, "deployments": None}, "CoreDNS has no Deployment"),
         ({"dns_b": dns("b", "w", CRASHING)}, "CoreDNS has a pod that is not ready on w"),
         ({"deployments": deployment(updatedReplicas=1)}, "CoreDNS has not rolled out: 1 of 2 pods are up to date"),
+        ({"dns_b": None}, "CoreDNS has 1 of its 2 pods"),
+        ({"dns_a": None, "dns_b": None}, "CoreDNS has 0 of its 2 pods"),
+        ({"dns_b": dns("b", "cp"), "deployments": deployment(3)}, "CoreDNS has 2 of its 3 pods"),
+        ({"dns_a": None, "dns_b": None, "deployments": deployment(app="the-users-own")}, None),
+        ({"deployments": None}, None),
+        ({"dns_b": None, "deployments": deployment(1)}, "CoreDNS stands on cp alone"),
         ({"dns_b": dns("b", "cp")}, "CoreDNS stands on cp alone"),
         ({"dns_a": dns("a", "w")}, "CoreDNS stands on w alone"),
         ({"dns_b": dns("b", "cp"), "w": None}, None),
@@ -183,6 +191,28 @@ def test_dns_that_keeps_coming_back_is_moved_for_a_minute_and_never_into_the_tim
     while rollout.find_faults(False):
         second += 1
     assert (moved, second) == (expected, expected[-1] + 1)
+
+
+@pytest.mark.parametrize(
+    ("replicas", "looks", "evicted"),
+    [
+        (2, [["w", "cp"]], 0),
+        (1, [["w"]], 0),
+        (2, [["w", "w"], ["w", "cp"]], 1),
+        (2, [["w", "w"], ["w"], ["w"], ["w", "cp"]], 1),
+        (2, [["w"], ["w", "cp"]], 0),
+        (3, [["w", "w", "w"], ["w", "w"], ["w", "w", "cp"]], 1),
+    ],
+)
+def test_a_drain_moves_one_dns_pod_and_waits_however_late_it_is_replaced(monkeypatch, replicas, looks, evicted):
+    moved, left = [], iter(looks)
+    api = SimpleNamespace(evict=moved.append, system_workload=lambda *_: deployment(replicas))
+    nodes = [node("cp"), node("w", unschedulable=True)]
+    monkeypatch.setattr(Components, "read", lambda _api: Components(api, nodes, [dns("a", on) for on in next(left)]))
+    cluster = SimpleNamespace(install=SimpleNamespace(node_timeout=300))
+    session = SimpleNamespace(cluster=cluster, record=lambda *_change: None, log=str)
+    keep_dns_up(session, SimpleNamespace(api=api), [SimpleNamespace(node_name="w")])
+    assert (len(moved), list(left)) == (evicted, [])
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,18 @@ class Components:
         return self._pods_of("kube-dns")
 
     @cached_property
+    def wanted_dns(self) -> int:
+        """Pods are counted against this, since the Deployment's status lags as the controller manager does."""
+        if self.dns and self.dns["spec"]["template"]["metadata"]["labels"].get("k8s-app") == "kube-dns":
+            return int(self.dns["spec"]["replicas"])
+        return len(self.dns_pods)  # the user runs a DNS of their own
+
+    @property
+    def lacks_a_dns_pod(self) -> bool:
+        """One has gone, and has yet to be replaced."""
+        return len(self.dns_pods) < self.wanted_dns
+
+    @cached_property
     def serving_dns(self) -> list[Pod]:
         return [pod for pod in self.dns_pods if pod.ready and pod.node in self.ready_nodes]
 
@@ -103,7 +115,7 @@ class Components:
     def crowded_dns(self) -> Fault | None:
         """Unless one more pod is on its way. It is `lasting` where there is no second pod to move."""
         nodes = {pod.node for pod in self.dns_pods}
-        if len(nodes) != 1 or not self.serving_dns or not self.room_for_dns(but=nodes):
+        if len(nodes) != 1 or not self.serving_dns or not self.room_for_dns(but=nodes) or self.lacks_a_dns_pod:
             return None
         text = f"stands on {nodes.pop()} alone, and would go down with that node"
         if len(self.dns_pods) == 1:
@@ -161,6 +173,9 @@ class Components:
             yield _idle_dns(idle[0], self.ready_nodes, api)
         elif self.dns and (why := why_not_rolled(self.dns)):
             yield Fault(DNS, f"has not rolled out: {why}", _see_workload("deployment/coredns"))
+        elif self.lacks_a_dns_pod:
+            text = f"has {len(self.dns_pods)} of its {self.wanted_dns} pods"
+            yield Fault(DNS, text, _see_workload("deployment/coredns"))
 
 
 def _idle_dns(pod: Pod, ready_nodes: Collection[str], api: Api | None) -> Fault:

@@ -47,9 +47,9 @@ def keep_dns_up(session: Session, control: Control, draining: Sequence[Machine])
         with suppress(KubeError):
             seen = Components.read(control.api)
             serving = {pod.node for pod in seen.serving_dns}
-            if not serving or serving - names or len(seen.dns_pods) < 2 or not seen.room_for_dns(but=names):
+            if not serving or serving - names or seen.wanted_dns < 2 or not seen.room_for_dns(but=names):
                 return
-            if all(pod.node in names for pod in seen.dns_pods):
+            if not seen.lacks_a_dns_pod and all(pod.node in names for pod in seen.dns_pods):
                 spare = min(seen.dns_pods, key=lambda pod: pod.ready)
                 _evict(session, seen, spare, "so that DNS outlasts the drain")
             move_off_dead_nodes(session, seen)
