@@ -138,15 +138,15 @@ def crowd_dns_on_the_worker(site):
     assert site.dns_nodes() == {"k-w-0"}
 
 
-def stall_the_controllers(site, seconds):
-    """As after a restart of the API server: no evicted pod is replaced, and each workload's status still counts it."""
-    going_on = f"systemd-run --on-active={seconds} --timer-property=AccuracySec=1 pkill -CONT -x kube-controller"
-    site.sh("k-cp-0", f"pkill -STOP -x kube-controller && {going_on}")
+def stall(site, program, seconds):
+    """As after a restart of the API server, when it sees no change for a while."""
+    going_on = f"systemd-run --on-active={seconds} --timer-property=AccuracySec=1 pkill -CONT -x {program}"
+    site.sh("k-cp-0", f"pkill -STOP -x {program} && {going_on}")
 
 
 def test_a_run_waits_for_the_dns_pod_that_it_moved_while_the_controllers_lag(site):
     crowd_dns_on_the_worker(site)
-    stall_the_controllers(site, 6)
+    stall(site, "kube-controller", 6)
     site.act(definition(site), "components")
     site.check_rolled()
 
@@ -154,12 +154,19 @@ def test_a_run_waits_for_the_dns_pod_that_it_moved_while_the_controllers_lag(sit
 @pytest.mark.variation
 def test_dns_outlasts_a_drain_while_the_controllers_lag(site):
     crowd_dns_on_the_worker(site)
-    stall_the_controllers(site, 20)
+    stall(site, "kube-controller", 20)
     site.act(definition(site), "drain", machines=["k-w-0"])
     serving = site.dns_nodes()
     build(site, definition(site))
     assert serving == {"k-cp-0"}
     site.check_whole(["k-cp-0"], ["k-w-0"])
+
+
+@pytest.mark.variation
+def test_verify_outwaits_a_scheduler_that_lags_for_over_a_minute(site):
+    stall(site, "kube-scheduler", 95)
+    checks = site.act(definition(site), "verify")["checks"]
+    assert [each["passed"] for each in checks if each["name"] == "scheduling"] == [True]
 
 
 def test_the_kubelet_waits_for_etcds_disk(site):

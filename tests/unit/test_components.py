@@ -175,8 +175,8 @@ def test_every_phase_has_its_description_and_its_function():
     assert list(DESCRIPTIONS) == list(_FUNCTIONS) == list(Phase)
 
 
-@pytest.mark.parametrize(("node_timeout", "expected"), [(300, [0, 5, 20, 40, 60]), (12, [0, 5])])
-def test_dns_that_keeps_coming_back_is_moved_for_a_minute_and_never_into_the_timeout(
+@pytest.mark.parametrize(("node_timeout", "expected"), [(300, [0, 5, 20, 40, 60, 90, 120]), (12, [0, 5])])
+def test_dns_that_keeps_coming_back_is_moved_for_two_minutes_and_never_into_the_timeout(
     monkeypatch, node_timeout, expected
 ):
     moved, second = [], 0

@@ -22,6 +22,8 @@ from .cluster import Cluster
 
 SYSTEM = "kube-system"
 DNS, PROXY = "CoreDNS", "kube-proxy"
+# After an API server's restart, a client backs off for up to a minute before it watches, and again before it lists.
+WATCH_SECONDS = 120
 _PHASES = {
     "kube-apiserver": "apiserver",
     "kube-controller-manager": "controller-manager",

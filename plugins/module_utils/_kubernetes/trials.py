@@ -15,7 +15,7 @@ from .._node import control_plane
 from .checks import Checks
 from .client.deadline import Deadline
 from .cluster import Machine
-from .components import SYSTEM, Components
+from .components import SYSTEM, WATCH_SECONDS, Components
 from .control import Control
 from .offers import Offers, remove_all_trials
 from .probes import Probes, Target
@@ -24,7 +24,6 @@ from .ssh.remote import Remote
 
 _POD_SECONDS = 60
 _ANSWER_SECONDS = 15
-_WATCH_SECONDS = 60  # after an API server has restarted, its clients may wait this long before they watch again
 _MOST_PEERS = 8  # up to one more node than this, every pair is tried
 
 
@@ -96,7 +95,7 @@ class _Trials:
     def _try_the_scheduler(self, name: str) -> None:
         """A full cluster is no fault: the scheduler then says why it places the pod nowhere."""
         faults = []
-        for _attempt in self._within(_WATCH_SECONDS).attempts():
+        for _attempt in self._within(WATCH_SECONDS).attempts():
             pod = self._get(f"/api/v1/namespaces/{SYSTEM}/pods/{name}")
             if pod["spec"].get("nodeName") or pod["status"].get("conditions"):
                 break
@@ -109,7 +108,7 @@ class _Trials:
         path = (
             f"/apis/discovery.k8s.io/v1/namespaces/{SYSTEM}/endpointslices?labelSelector=kubernetes.io/service-name%3D"
         )
-        for _attempt in self._within(_WATCH_SECONDS).attempts():
+        for _attempt in self._within(WATCH_SECONDS).attempts():
             if self._get(path + name)["items"]:
                 self._checks.add("controllers", "a new Service gets its endpoints", [])
                 return self._get(f"/api/v1/namespaces/{SYSTEM}/services/{name}")["spec"]["clusterIP"]
@@ -149,7 +148,7 @@ class _Trials:
 
     def _failures(self, machine: Machine, targets: Sequence[Target]) -> dict[Target, str]:
         failed = dict.fromkeys(targets, "its pod has stopped")
-        for _attempt in self._within(_WATCH_SECONDS).attempts():
+        for _attempt in self._within(WATCH_SECONDS).attempts():
             if (answers := self._probes.try_targets(machine, list(failed))) is not None:
                 failed = {target: why for target, why in answers.items() if why}
             if not failed:

@@ -16,11 +16,11 @@ from ..client.deadline import Deadline
 from ..client.errors import KubeError, Rejected
 from ..client.objects import Pod
 from ..cluster import Machine
-from ..components import Components
+from ..components import WATCH_SECONDS, Components
 from ..control import Control
 from ..session import Session
 
-_MOVE_SECONDS = 120
+_MOVE_SECONDS = WATCH_SECONDS + 60  # the new pod then has to start
 
 
 def is_movable(seen: Components) -> bool:

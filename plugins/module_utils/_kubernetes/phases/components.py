@@ -11,7 +11,7 @@ from ..._model.observation import Fault
 from ..._model.phases import Phase
 from ..addons.dns import is_movable, move_a_pod, move_off_dead_nodes
 from ..cluster import Machine
-from ..components import SYSTEM, Components
+from ..components import SYSTEM, WATCH_SECONDS, Components
 from ..control import Control
 from ..node_state import UNCHECKED, annotation_of, by_server
 from ..session import doing
@@ -19,8 +19,8 @@ from ..waiting import await_no_fault
 from .call import PhaseCall
 from .gate import see_working
 
-# Seconds after the first try. For up to a minute after an API server's restart, the scheduler may not see an uncordon.
-_MOVES_AFTER = (0, 5, 20, 40, 60)
+# Seconds after the first try. Until it watches again, the scheduler does not see an uncordon.
+_MOVES_AFTER = (0, 5, 20, 40, 60, 90, WATCH_SECONDS)
 _MANY_NODES, _PROOFS = 10, 3
 
 
