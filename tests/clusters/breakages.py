@@ -92,8 +92,7 @@ def remove_a_route(site):
     site.sh("k-w-0", f"systemctl stop capo-routes; ip route del 10.244.{site.address('k-w-1').rpartition('.')[2]}.0/24")
 
 
-def crowd_dns(site):
-    others = ("k-w-0", "k-w-1")
+def crowd_dns(site, others=("k-w-0", "k-w-1")):
     site.kubectl("cordon", *others)
     site.kubectl("delete", *SYSTEM, "pods", "--selector=k8s-app=kube-dns", "--wait=false")
     site.kubectl("rollout", "status", *SYSTEM, "deployment/coredns")

@@ -12,7 +12,7 @@ from support.clusters import SANDBOX, cluster_site
 from support.memory_cluster import contents_of
 from support.runs import build, eventually, ids, killed_before, restore, roll
 
-from .breakages import fill_etcd
+from .breakages import crowd_dns, fill_etcd
 from .kills import kill_when
 
 # A disk of etcd's own, which a test can take away.
@@ -130,10 +130,7 @@ def test_the_corrected_definition_finishes(site):
 
 
 def crowd_dns_on_the_worker(site):
-    site.kubectl("cordon", "k-cp-0")
-    site.kubectl("-n", "kube-system", "delete", "pods", "-l=k8s-app=kube-dns", "--field-selector=spec.nodeName=k-cp-0")
-    site.kubectl("-n", "kube-system", "rollout", "status", "deployment/coredns", "--timeout=90s")
-    site.kubectl("uncordon", "k-cp-0")
+    crowd_dns(site, ["k-cp-0"])
     eventually(lambda: "unschedulable" not in json.dumps(site.nodes()["k-cp-0"]["spec"]))
     assert site.dns_nodes() == {"k-w-0"}
 

@@ -148,9 +148,7 @@ class ClusterSite(Site):
         ready = sorted(pod["spec"]["nodeName"] for pod in proxies if condition(pod, "Ready"))
         assert ready == sorted(nodes), [pod["status"] for pod in proxies]
         assert len({pod["metadata"]["labels"]["pod-template-generation"] for pod in proxies}) == 1
-        dns = self.system_pods("kube-dns")
-        places = [(pod["spec"].get("nodeName"), condition(pod, "Ready"), pod["status"].get("startTime")) for pod in dns]
-        assert len({node for node, is_ready, _start in places if is_ready}) == min(len(nodes), 2), places
+        assert len(self.dns_nodes()) == min(len(nodes), 2), self.kubectl("get", "pods", "-A", "--output=wide")
         assert self.probes() == []
 
     def check_proxy_rolled_last(self):
