@@ -5,8 +5,10 @@ They run in a folder that holds `floor.json`. The benchmark writes the settings 
 
 import json
 import subprocess
+import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -18,7 +20,7 @@ CONTROL, WORKERS = ([f"k-{pool}-{index}" for index in range(STATE[pool])] for po
 NODES, PODS, TOKEN = CONTROL + WORKERS, "10.244.0.0/16", "abcdef.0123456789abcdef"
 SSH = ["ssh", "-i", STATE["key"], "-ldebian", "-oConnectTimeout=5"]
 SSH += ["-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null"]
-SOCKETS = tempfile.mkdtemp()
+SOCKETS = tempfile.TemporaryDirectory()
 VERSIONS = {
     "KubeletConfiguration": "kubelet.config.k8s.io/v1beta1",
     "KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
@@ -85,9 +87,18 @@ END
 """
 
 
+@contextmanager
+def logged(name, step):
+    """Logs a step as it ends, in one write, since many threads share the log."""
+    start = time.monotonic()
+    yield
+    sys.stdout.write(f"{name}: {step} took {time.monotonic() - start:.1f} s\n")
+
+
 @cache
 def bastion():
-    shared, quiet = f"-oControlPath={SOCKETS}/bastion", {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    shared = f"-oControlPath={SOCKETS.name}/bastion"
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     while subprocess.run([*SSH, shared, "-M", "-oControlPersist=30", "-fN", STATE["bastion"]], **quiet).returncode:
         time.sleep(0.5)
     return f"-oProxyCommand=ssh {shared} -W %h:%p {STATE['bastion']}"
@@ -97,10 +108,11 @@ def address(name):
     return STATE["ports"][name]["fixed_ips"][0]["ip_address"]
 
 
-def on(name, script):
+def on(name, step, script):
     command = [*SSH, bastion(), address(name), "sudo bash -e"]
-    while (done := subprocess.run(command, input=script, capture_output=True, text=True)).returncode == 255:
-        time.sleep(0.5)
+    with logged(name, step):
+        while (done := subprocess.run(command, input=script, capture_output=True, text=True)).returncode == 255:
+            time.sleep(0.5)
     if done.returncode:
         raise RuntimeError(f"{name}: {done.stderr}")
     return done.stdout
@@ -115,7 +127,7 @@ def prepare(name):
     addresses = {"type": "host-local", "subnet": ranges[name], "routes": [{"dst": "0.0.0.0/0"}]}
     cni = json.dumps({"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": addresses}]})
     routes = "\n".join(f"ip route add {ranges[each]} via {address(each)}" for each in NODES if each != name)
-    on(name, PREPARE.format(fetch=fetching(name, "/usr/local/bin"), cni=cni, routes=routes, **SETTINGS))
+    on(name, "prepare", PREPARE.format(fetch=fetching(name, "/usr/local/bin"), cni=cni, routes=routes, **SETTINGS))
 
 
 def configuring(*documents):
@@ -140,7 +152,7 @@ def configuring_the_cluster():
 
 
 def pull_images(name, kubeadm="kubeadm"):
-    on(name, f"{configuring_the_cluster()}{kubeadm} config images pull --config /root/kubeadm.yaml")
+    on(name, "pull", f"{configuring_the_cluster()}{kubeadm} config images pull --config /root/kubeadm.yaml")
 
 
 def signing(name):
@@ -165,18 +177,22 @@ def join(name):
         script += f"{unpacking_the_keys()}{signing(name)} | {SERVE}\n{HURRY}\n"
         config["controlPlane"] = {}
     else:
-        script += f"echo '{on(CONTROL[0], signing(name))}' | {SERVE}\n"
-    on(name, f"{script}{configuring(config)}kubeadm join --config /root/kubeadm.yaml")
+        script += f"echo '{on(CONTROL[0], 'sign', signing(name))}' | {SERVE}\n"
+    on(name, "join", f"{script}{configuring(config)}kubeadm join --config /root/kubeadm.yaml")
 
 
 def await_ready(*names):
     waiting = f"{KUBECTL} wait --for=condition=Ready --timeout=5m node {' '.join(names)}"
     # It fails at once for a node that has yet to register.
-    on(CONTROL[0], f"timeout 5m sh -c 'until {waiting}; do sleep 0.3; done'")
+    on(CONTROL[0], "await Ready", f"timeout 5m sh -c 'until {waiting}; do sleep 0.3; done'")
 
 
 def drain(name):
-    on(CONTROL[0], f"{KUBECTL} drain --ignore-daemonsets {name}")
+    on(CONTROL[0], f"drain {name}", f"{KUBECTL} drain --ignore-daemonsets {name}")
+
+
+def resolve(name):
+    on(name, "resolve", RESOLVE)
 
 
 def save():

@@ -90,7 +90,7 @@ def initialise():
         "kubeadm init --config /root/kubeadm.yaml >&2",
         f"tar -C {PKI} -c {nodes.SHARED} | base64 -w0; echo; base64 -w0 {PKI}/ca.crt",
     ]
-    STATE["keys"], STATE["authority"] = on(CONTROL[0], "\n".join(script)).split()
+    STATE["keys"], STATE["authority"] = on(CONTROL[0], "init", "\n".join(script)).split()
 
 
 def join(name):
@@ -126,6 +126,6 @@ for machine in CONTROL[1:]:  # etcd takes one at a time
 for job in jobs:
     job.result()
 nodes.await_ready(*NODES)
-for resolved in [start(on, name, nodes.RESOLVE) for name in NODES]:
+for resolved in [start(nodes.resolve, name) for name in NODES]:
     resolved()
 nodes.save()

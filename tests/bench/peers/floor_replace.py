@@ -8,11 +8,11 @@ from bare_servers import boot, delete
 for name in WORKERS:
     nodes.drain(name)
     delete(name)
-    forgotten = start(on, CONTROL[0], f"{KUBECTL} delete node {name}")
+    forgotten = start(on, CONTROL[0], f"forget {name}", f"{KUBECTL} delete node {name}")
     boot(name)
     nodes.prepare(name)
     forgotten()
     nodes.join(name)
     nodes.await_ready(name)
-    on(name, nodes.RESOLVE)
+    nodes.resolve(name)
 nodes.save()

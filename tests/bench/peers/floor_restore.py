@@ -37,7 +37,7 @@ done
 """
 
 if sys.argv[1:] == ["lose"]:
-    SNAPSHOT.write_text(on(NAME, PROGRAMS + SAVE))
+    SNAPSHOT.write_text(on(NAME, "snapshot", PROGRAMS + SAVE))
     delete(NAME)
     sys.exit()
 boot(NAME)
@@ -45,10 +45,10 @@ nodes.prepare(NAME)
 nodes.pull_images(NAME)
 keys = f"{nodes.unpacking_the_keys()}{nodes.signing(NAME)} | {nodes.SERVE}\n"
 restore = RESTORE.format(snapshot=SNAPSHOT.read_text(), name=NAME, peer=f"https://{nodes.address(NAME)}:2380")
-now = on(NAME, f"date -u +%FT%T; {{ {PROGRAMS}{keys}{restore} }} >&2").strip()
-for restarted in [start(on, name, "systemctl restart kubelet") for name in WORKERS]:
+now = on(NAME, "restore", f"date -u +%FT%T; {{ {PROGRAMS}{keys}{restore} }} >&2").strip()
+for restarted in [start(on, name, "restart", "systemctl restart kubelet") for name in WORKERS]:
     restarted()
-on(NAME, f"now={now}" + REPORTED.format(names=" ".join(NODES), kubectl=KUBECTL))
+on(NAME, "await leases", f"now={now}" + REPORTED.format(names=" ".join(NODES), kubectl=KUBECTL))
 nodes.await_ready(*NODES)
-for resolved in [start(on, name, nodes.RESOLVE) for name in NODES]:
+for resolved in [start(nodes.resolve, name) for name in NODES]:
     resolved()

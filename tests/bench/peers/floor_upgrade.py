@@ -31,7 +31,7 @@ until {kubectl} wait --for=condition=Ready node {name} && {kubectl} uncordon {na
 
 
 def fetch(name):
-    on(name, f"{nodes.fetching(name, '/opt')}wait")
+    on(name, "fetch", f"{nodes.fetching(name, '/opt')}wait")
     if name in CONTROL:
         nodes.pull_images(name, "/opt/kubeadm")
 
@@ -43,7 +43,7 @@ with ThreadPoolExecutor(len(NODES)) as pool:
         job.result()
         nodes.drain(name)
         verb = f"apply {VERSION} --yes" if name == CONTROL[0] else "node"
-        on(name, UPGRADE.format(verb=verb, ignored=",".join(SETTINGS["ignore_preflight_errors"])))
-        on(CONTROL[0], RETURN.format(kubectl=KUBECTL, name=name, version=VERSION))
-    on(CONTROL[0], f"{KUBECTL} -n kube-system rollout status daemonset/kube-proxy deployment/coredns")
-    list(pool.map(lambda name: on(name, nodes.RESOLVE), NODES))
+        on(name, "upgrade", UPGRADE.format(verb=verb, ignored=",".join(SETTINGS["ignore_preflight_errors"])))
+        on(CONTROL[0], f"uncordon {name}", RETURN.format(kubectl=KUBECTL, name=name, version=VERSION))
+    on(CONTROL[0], "await add-ons", f"{KUBECTL} -n kube-system rollout status daemonset/kube-proxy deployment/coredns")
+    list(pool.map(nodes.resolve, NODES))
